@@ -1,0 +1,1 @@
+"""Learn on whole graphs with node centralities."""

@@ -1,0 +1,1 @@
+"""Datasets as flat arrays: readers, downloads and the Parquet cache."""

@@ -1,0 +1,79 @@
+"""A dataset in memory: what every reader returns."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import polars as pl
+
+from acgl.data.structure import Indices, Structure, rows_of
+
+REJECTED_SCHEMA = {"row": pl.Int64, "graph_id": pl.String, "error": pl.String}
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The graphs of one training run, as 0-based positions."""
+
+    train: Indices
+    test: Indices
+    valid: Indices | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GraphSet:
+    """Graphs with their ids, features and targets. A table has one row per node, edge or graph, or no columns.
+
+    In a feature table, float columns are numeric and all others are categorical. Null is a missing value.
+    """
+
+    name: str
+    structure: Structure
+    graph_ids: pl.Series
+    node_ids: pl.Series
+    rows: Indices
+    """Each graph's 0-based position in the input, which counts rejected graphs too."""
+    node_features: pl.DataFrame = field(default_factory=pl.DataFrame)
+    edge_features: pl.DataFrame = field(default_factory=pl.DataFrame)
+    graph_features: pl.DataFrame = field(default_factory=pl.DataFrame)
+    targets: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """One column per task, with the labels as the input has them."""
+    annotations: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """Facts per graph that no model sees, where known: `smiles`, `group` and `split`."""
+    rejected: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=REJECTED_SCHEMA))
+    """The input's graphs that could not be read, and why."""
+    task: str | None = None
+    """`classification` or `regression`, where the format says which."""
+    metric: str | None = None
+    """The benchmark's own metric, where it has one."""
+    official_split: Fold | None = None
+    """In positions of the input."""
+    notes: tuple[str, ...] = ()
+    """What the reader chose or ignored, for the caller to show."""
+
+    def __len__(self) -> int:
+        return len(self.structure)
+
+    @property
+    def input_size(self) -> int:
+        return len(self) + self.rejected.height
+
+    def take(self, positions: Indices) -> Self:
+        """Return the graphs at `positions`, in that order."""
+        nodes = rows_of(self.structure.node_offsets, positions)
+        edges = rows_of(self.structure.edge_offsets, positions)
+        return replace(
+            self,
+            structure=self.structure.take(positions),
+            graph_ids=self.graph_ids.gather(positions),
+            node_ids=self.node_ids.gather(nodes),
+            rows=self.rows[positions],
+            node_features=_gather(self.node_features, nodes),
+            edge_features=_gather(self.edge_features, edges),
+            graph_features=_gather(self.graph_features, positions),
+            targets=_gather(self.targets, positions),
+            annotations=_gather(self.annotations, positions),
+        )
+
+
+def _gather(table: pl.DataFrame, rows: Indices) -> pl.DataFrame:
+    return table[rows] if table.width else table

@@ -1,0 +1,1 @@
+"""The CPU stage: graphs in, node centralities out."""

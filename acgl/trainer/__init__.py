@@ -1,0 +1,1 @@
+"""The learning stage: graphs and their centralities in, models and scores out."""

@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+DATASETS = Path(os.environ.get("ACGL_DATA") or Path(__file__).parents[2] / "shared" / "datasets")
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path, monkeypatch):
+    """No test touches the user's cache or leaves a run folder behind."""
+    monkeypatch.setenv("ACGL_CACHE", str(tmp_path / "acgl-cache"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
+    monkeypatch.delenv("ACGL_DATA", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def dataset():
+    """Return the path of a real benchmark file, or skip the test where it is absent."""
+
+    def find(name):
+        if not (DATASETS / name).exists():
+            pytest.skip(f"needs the benchmark file {name}: put it in $ACGL_DATA")
+        return DATASETS / name
+
+    return find
