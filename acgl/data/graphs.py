@@ -47,6 +47,8 @@ class GraphSet:
     """The benchmark's own metric, where it has one."""
     official_split: Fold | None = None
     """In positions of the input."""
+    id_source: str = "positions from 0"
+    """Where the graph ids came from, in words."""
     notes: tuple[str, ...] = ()
     """What the reader chose or ignored, for the caller to show."""
 
@@ -67,13 +69,14 @@ class GraphSet:
             graph_ids=self.graph_ids.gather(positions),
             node_ids=self.node_ids.gather(nodes),
             rows=self.rows[positions],
-            node_features=_gather(self.node_features, nodes),
-            edge_features=_gather(self.edge_features, edges),
-            graph_features=_gather(self.graph_features, positions),
-            targets=_gather(self.targets, positions),
-            annotations=_gather(self.annotations, positions),
+            node_features=gather(self.node_features, nodes),
+            edge_features=gather(self.edge_features, edges),
+            graph_features=gather(self.graph_features, positions),
+            targets=gather(self.targets, positions),
+            annotations=gather(self.annotations, positions),
         )
 
 
-def _gather(table: pl.DataFrame, rows: Indices) -> pl.DataFrame:
+def gather(table: pl.DataFrame, rows: Indices) -> pl.DataFrame:
+    """Return a table's rows, where a table without columns stands for any number of rows."""
     return table[rows] if table.width else table

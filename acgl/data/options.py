@@ -1,7 +1,10 @@
 """What a user can say about how an input is read."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import ClassVar
 
+from acgl.errors import check_choice
 from acgl.options import check_types, option
 
 
@@ -9,7 +12,34 @@ from acgl.options import check_types, option
 class ReadOptions:
     """Each field is an option of every command that reads data."""
 
-    target: tuple[str, ...] = option((), "A column to predict. Repeat it for several tasks.")
+    predicting: ClassVar[bool] = False
+
+    target: tuple[str, ...] = option((), "A column to predict, or a pattern such as 'NR-*'. Repeat for several tasks.")
+    feature: tuple[str, ...] = option((), "A column with one value per graph for the model to see, or a pattern.")
+    ignore: tuple[str, ...] = option((), "A column to leave out, or a pattern.")
+    categorical: tuple[str, ...] = option((), "A column whose numbers are categories, or a pattern.")
+    id_column: str | None = option(None, "The column of graph ids.")
+    node_column: str | None = option(None, "The nodes table's column of node ids.")
+    source_column: str | None = option(None, "The edges table's column for one end of an edge.")
+    destination_column: str | None = option(None, "The edges table's column for the other end of an edge.")
+    smiles_column: str | None = option(None, "The column of SMILES.")
+    group_column: str | None = option(None, "A column of groups, each of which stays on one side of every split.")
+    split_column: str | None = option(None, "A column that assigns each graph to a part of the split.")
+    decimal: str | None = option(None, "The decimal mark, point or comma, where a table's numbers leave it open.")
 
     def __post_init__(self) -> None:
         check_types(self)
+        if self.decimal is not None:
+            check_choice("decimal mark", self.decimal, ("point", "comma"))
+
+    def for_prediction(self, categorical: Iterable[str] = ()) -> "ReadOptions":
+        """Return a training run's options as they apply to new data, given the run's categorical columns.
+
+        No targets are read, a named column may be absent, and what a column holds never changes its role.
+        """
+        cleared = {"target": (), "group_column": None, "split_column": None}
+        return _PredictionOptions(**asdict(self) | cleared | {"categorical": (*self.categorical, *categorical)})
+
+
+class _PredictionOptions(ReadOptions):
+    predicting = True

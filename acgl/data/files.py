@@ -1,0 +1,32 @@
+"""Where acgl keeps its files, and how they appear only when complete."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+PathLike = str | os.PathLike[str]
+
+
+def cache_folder(cache: PathLike | None = None) -> Path:
+    """Return the cache's folder, without creating it: `cache`, else $ACGL_CACHE, else the user's cache folder."""
+    return Path(cache or os.environ.get("ACGL_CACHE") or platformdirs.user_cache_dir("acgl")).expanduser()
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a hidden sibling, `.NAME.RANDOM.tmp`, that replaces `path` on success and is removed on failure.
+
+    The caller creates the file, so its permissions follow the umask. Missing parent folders are created.
+    """
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name[:100]}.{secrets.token_hex(6)}.tmp")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

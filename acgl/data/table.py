@@ -1,0 +1,72 @@
+"""A table on its way in, which still knows where each row came from."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from acgl.errors import AcglError
+
+
+def plain(name: str) -> str:
+    """Return a column name without the differences that people overlook: case, and spaces against underscores."""
+    return re.sub(r"[\s_]+", "_", name.strip().lower())
+
+
+def listing(names: Iterable[object], most: int = 15) -> str:
+    """Return names for a message, shortened if there are many."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "") or "none"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def numbered(name: str, count: int) -> list[str]:
+    """Return the column names for a vector of `count` values."""
+    return [name] if count == 1 else [f"{name}_{index}" for index in range(count)]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as the input has them: text from a text file, typed values from anything else. Null is an empty cell."""
+
+    label: str
+    frame: pl.DataFrame = field(default_factory=pl.DataFrame)
+    place: Callable[[int], str] = "row {}".format
+    """Says where a row is, in the input's own terms, such as `line 7`."""
+    codes: frozenset[str] = frozenset()
+    """The columns whose whole numbers the format defines as categories."""
+    semicolons: bool = False
+    """Whether semicolons part the cells, as they do where the comma is the decimal mark."""
+
+    @property
+    def columns(self) -> list[str]:
+        return self.frame.columns
+
+    def error(self, row: int, cause: str) -> AcglError:
+        return AcglError(f"{self.label}, {self.place(row)}: {cause}")
+
+    def refuse(self, wrong: pl.Series | NDArray[np.bool_], cause: Callable[[int], str]) -> None:
+        """Raise an error about the first row that is `wrong`, if any."""
+        if wrong.any():
+            row = int(np.argmax(wrong.fill_null(False).to_numpy() if isinstance(wrong, pl.Series) else wrong))
+            raise self.error(row, cause(row))
+
+    def holding(self, frame: pl.DataFrame) -> Self:
+        """Return a table with other columns for the same rows."""
+        return replace(self, frame=frame)
+
+    def without(self, *columns: str | None) -> Self:
+        return self.holding(self.frame.drop([column for column in columns if column]))
+
+    def beside(self, other: "Table") -> "Table":
+        """Return both tables' columns, for the same rows."""
+        if not self.columns:
+            return other
+        return replace(self, frame=self.frame.hstack(other.frame.get_columns()), codes=self.codes | other.codes)

@@ -1,0 +1,160 @@
+"""What cells mean: ids, numbers, categories, labels and vectors."""
+
+import polars as pl
+
+from acgl.data.reading import Reading
+from acgl.data.table import Table, counted, numbered
+from acgl.errors import AcglError
+
+_MISSING = ["na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "-", "--", "–", "—", "?", "."]
+_SPACES_AND_APOSTROPHES = "[ \u00a0\u202f'’]"
+
+
+def _null_where(wrong: pl.Series, values: pl.Series) -> pl.Series:
+    return values.set(wrong.fill_null(False), None) if wrong.any() else values
+
+
+def _with_mark(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
+    """Parse numbers written with the given marks. Anything else becomes null."""
+    grouping = f"(?:[{thousands}]|{_SPACES_AND_APOSTROPHES})"
+    grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}({grouping}\d{{3}})+([{decimal}]\d*)?$")
+    bare = text.str.replace_all(grouping, "").zip_with(grouped.fill_null(False), text)
+    bare = _null_where(bare.str.contains(thousands, literal=True), bare)
+    return bare.str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def _parse(table: Table, column: str, reading: Reading) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """Return a text column's numbers, which cells hold something else, and which read differently by convention."""
+    text = table.frame[column]
+    decimal = reading.options.decimal
+    numbers = text.cast(pl.Float64, strict=False)
+    nowhere = pl.repeat(False, len(text), eager=True)
+    if numbers.null_count() == text.null_count() and decimal != "comma":
+        return numbers, nowhere, nowhere
+    text = _null_where(text.str.to_lowercase().is_in(_MISSING), text).str.replace("−", "-", literal=True)
+    point, comma = _with_mark(text, ".", ","), _with_mark(text, ",", ".")
+    tied = decimal is None and point.null_count() == comma.null_count() and text.str.contains(",", literal=True).any()
+    commas_fit = comma.null_count() < point.null_count() or (tied and table.semicolons)
+    numbers = comma if decimal == "comma" or (decimal is None and commas_fit) else point
+    return numbers, numbers.is_null() & text.is_not_null(), point != comma if tied and not table.semicolons else nowhere
+
+
+def looks_numeric(table: Table, column: str, reading: Reading) -> bool:
+    """Say whether a column holds numbers: some, and more of them than of anything else."""
+    values = table.frame[column]
+    if values.dtype != pl.String:
+        return values.dtype.is_numeric() and values.count() > 0
+    numbers, other, _ = _parse(table, column, reading)
+    return numbers.count() > other.sum()
+
+
+def as_numbers(table: Table, column: str, reading: Reading) -> pl.Series | None:
+    """Return a column as floats, with null for what is missing, or None if it does not hold numbers."""
+    values = table.frame[column]
+    if values.dtype == pl.String:
+        numbers, other, ambiguous = _parse(table, column, reading)
+        if other.any() and numbers.count() <= other.sum():
+            return None
+        table.refuse(
+            other,
+            lambda row: (
+                f"{column!r} holds {values[row]!r} among numbers. "
+                f"Correct or empty the cell, or pass --categorical {column!r} if the values are categories."
+            ),
+        )
+        table.refuse(
+            ambiguous,
+            lambda row: (
+                f"the comma of {values[row]!r} in {column!r} could mark decimals or thousands. "
+                "Pass --decimal comma or --decimal point."
+            ),
+        )
+    elif values.dtype.is_numeric() or values.dtype == pl.Null:
+        numbers = values if values.dtype.is_float() else values.cast(pl.Float64)
+    else:
+        return None
+    if infinite := int(numbers.is_infinite().sum()):
+        reading.note(f"Took {counted(infinite, 'infinite value')} in {column!r} as missing.")
+    return _null_where(~numbers.is_finite(), numbers)
+
+
+def _whole(numbers: pl.Series) -> pl.Series:
+    """Return floats as integers if that loses nothing."""
+    numbers = numbers.fill_nan(None)
+    return numbers.cast(pl.Int64) if ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all() else numbers
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Return ids as typed. A float that is a whole number loses the `.0` that nobody typed."""
+    if values.dtype.is_float():
+        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return values.cast(pl.String)
+
+
+def as_ids(values: pl.Series) -> pl.Series:
+    """Return ids as integers where the input stores numbers, and otherwise as text."""
+    values = _whole(values) if values.dtype.is_float() else values
+    return values if values.dtype.is_integer() else as_text(values)
+
+
+def as_categories(values: pl.Series) -> pl.Series:
+    """Return categories, spelled alike whichever program saved them: `1.0` as `1`, `TRUE` as `true`."""
+    if values.dtype.is_integer():
+        return values
+    text = as_text(values).str.replace(r"^(-?\d+)[.,]0$", "${1}")
+    return text.replace({spelling: spelling.lower() for spelling in ("True", "TRUE", "False", "FALSE")})
+
+
+def as_labels(table: Table, column: str, reading: Reading) -> pl.Series:
+    """Return a target as typed: Int64 for whole numbers, Float64 for other numbers, else text."""
+    values = table.frame[column]
+    if values.dtype.is_integer():
+        return values.cast(pl.Int64)
+    zero_padded = values.dtype == pl.String and values.str.contains(r"^0\d+$").any()
+    numbers = None if zero_padded else as_numbers(table, column, reading)
+    return as_text(values) if numbers is None else _whole(numbers.cast(pl.Float64))
+
+
+def _as_vectors(table: Table, column: str, reading: Reading) -> pl.Series | None:
+    """Return a column of lists, or of text such as `0.1, 0.2` or `[0.1, 0.2]`, as lists."""
+    values = table.frame[column]
+    if isinstance(values.dtype, pl.Array):
+        return values.arr.to_list()
+    if isinstance(values.dtype, pl.List):
+        return values
+    if values.dtype != pl.String or not values.count() or not values.str.contains(r",|^\[.*\]$").all():
+        return None
+    parts = values.str.strip_chars("[]").str.split(",")
+    vectors = parts.list.eval(pl.element().str.strip_chars().cast(pl.Float64, strict=False))
+    if (vectors.list.drop_nulls().list.len() != parts.list.len()).any() or not _parse(table, column, reading)[1].any():
+        return None
+    return vectors
+
+
+def spread_vectors(table: Table, reading: Reading) -> Table:
+    """Give each position of a vector column a column of its own: `feat` becomes `feat_0`, `feat_1` and so on."""
+    columns: list[pl.Series] = []
+    for column in table.columns:
+        vectors = _as_vectors(table, column, reading)
+        if vectors is None:
+            columns.append(table.frame[column])
+        elif vectors.count():
+            columns += _spread(table, vectors)
+    for values in columns:
+        if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
+            reading.note(f"Left out {values.name!r} of {table.label}: it holds neither numbers, text nor vectors.")
+    columns = [
+        values for values in columns if not values.dtype.is_nested() and values.dtype not in (pl.Object, pl.Binary)
+    ]
+    if len({values.name for values in columns}) < len(columns):
+        raise AcglError(f"{table.label} has a vector column and also columns named like its parts. Rename one.")
+    return table.holding(pl.DataFrame(columns))
+
+
+def _spread(table: Table, vectors: pl.Series) -> list[pl.Series]:
+    lengths = vectors.list.len()
+    width = lengths.drop_nulls()[0]
+    table.refuse(
+        lengths != width, lambda row: f"{vectors.name!r} has {lengths[row]} values here but {width} in earlier rows."
+    )
+    return [vectors.list.get(index).alias(name) for index, name in enumerate(numbered(vectors.name, width))]
