@@ -1,0 +1,26 @@
+"""Looking after the centrality cache."""
+
+import polars as pl
+
+from acgl.data.cache.files import format_folder
+from acgl.data.cache.upkeep import list_contents, prune_files, verify_files
+from acgl.data.files import PathLike
+from acgl.errors import AcglError, check_choice
+
+ACTIONS = ("list", "verify", "prune")
+
+
+def cache(action: str = "list", *, cache: PathLike | None = None, everything: bool = False) -> pl.DataFrame:
+    """Inspect or clean the centrality cache, and return a table of what was found or removed.
+
+    `list` gives a row per measure and version. `verify` checks every file, and its column `ok` says which are
+    intact. `prune` removes damaged files, retired measure versions and abandoned temporary files, or with
+    `everything` all cached centralities.
+    """
+    check_choice("cache action", action, ACTIONS)
+    if everything and action != "prune":
+        raise AcglError(f"--everything is an option of prune, not of {action}.")
+    folder = format_folder(cache)
+    if action == "prune":
+        return prune_files(folder, everything)
+    return verify_files(folder) if action == "verify" else list_contents(folder)

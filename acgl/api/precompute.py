@@ -1,0 +1,143 @@
+"""Centralities for a dataset: from the cache where it has them, and computed into it where not."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from acgl.console import note, progress
+from acgl.data.cache.lookup import Lookup
+from acgl.data.files import PathLike
+from acgl.data.graphs import GraphSet
+from acgl.data.options import ReadOptions
+from acgl.data.output import check_table_path, write_table
+from acgl.data.read import read_graphs
+from acgl.data.structure import Structure
+from acgl.errors import AcglError, check_choice
+from acgl.measures import DEFAULT_MEASURES, ENGINES, check_measures
+from acgl.options import option_names
+from acgl.parallel import usable_cores
+from acgl.pipeline.plan import plan_batches
+from acgl.pipeline.worker import ready_worker
+
+
+@dataclass(frozen=True, eq=False)
+class Precomputed:
+    """One dataset's centralities, and what it took to get them."""
+
+    graphs: GraphSet = field(repr=False)
+    measures: tuple[str, ...]
+    values: NDArray[np.float64] = field(repr=False)
+    """[nodes, measures], in input order."""
+    reused: int
+    """The graphs for which the cache held every measure at the start."""
+    compute_seconds: float
+    """Wall time from graphs in memory to all values, without starting the worker."""
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "dataset": self.graphs.name,
+            "graphs": len(self.graphs),
+            "nodes": self.graphs.structure.num_nodes,
+            "computed": len(self.graphs) - self.reused,
+            "reused": self.reused,
+            "compute_seconds": self.compute_seconds,
+        }
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """A row per node: `graph_id`, `node_id` and a column per measure."""
+        owners = np.repeat(np.arange(len(self.graphs)), self.graphs.structure.node_counts)
+        ids = {"graph_id": self.graphs.graph_ids.gather(owners), "node_id": self.graphs.node_ids}
+        return pl.DataFrame(ids | dict(zip(self.measures, self.values.T, strict=True)))
+
+
+def precompute(
+    data: Any,
+    *,
+    out: PathLike | None = None,
+    measures: Sequence[str] = DEFAULT_MEASURES,
+    engine: str = "auto",
+    jobs: int | None = None,
+    cache: PathLike | None = None,
+    **read_options: Any,
+) -> Precomputed | list[Precomputed]:
+    """Fill the cache with the centralities of a dataset, and write them to `out` if given.
+
+    A list of paths or names is several datasets and gives a list of results. A list of graphs is one dataset.
+    """
+    measures = check_measures(measures)
+    check_choice("engine", engine, ENGINES)
+    cores = usable_cores(jobs)
+    for name in read_options:
+        check_choice("option", name, option_names(ReadOptions))
+    options = ReadOptions(**read_options)
+    if out is not None:
+        check_table_path(out)
+
+    several = _is_list_of_datasets(data)
+    sources = data if several else [data]
+    if out is not None and any(_is_same_file(source, out) for source in sources):
+        raise AcglError(f"{out} is also an input. Name another file with --out.")
+    results = []
+    for source in sources:
+        graphs = read_graphs(source, options, jobs=jobs, cache=cache)
+        for text in graphs.notes:
+            note(text)
+        results.append(Precomputed(graphs, measures, *_gather(graphs.structure, measures, engine, cores, cache)))
+    if out is not None:
+        write_table(_joined(results), out)
+    return results if several else results[0]
+
+
+def centralities(
+    structure: Structure,
+    measures: Sequence[str] = DEFAULT_MEASURES,
+    *,
+    cache: PathLike | None = None,
+    jobs: int | None = None,
+) -> NDArray[np.float64]:
+    """Return [nodes, measures] values from the cache, and fill it where it lacks them."""
+    values, _, _ = _gather(structure, check_measures(measures), "auto", usable_cores(jobs), cache)
+    return values
+
+
+def _gather(
+    structure: Structure, measures: tuple[str, ...], engine: str, cores: int, cache: PathLike | None
+) -> tuple[NDArray[np.float64], int, float]:
+    """Return the values, the number of graphs reused, and the seconds taken."""
+    started = time.perf_counter()
+    lookup = Lookup(structure, measures, cache)
+    reused = lookup.read()
+    batches = [batch for lacking in lookup.missing() for batch in plan_batches(structure, *lacking, cores)]
+    seconds = time.perf_counter() - started
+    if batches:
+        with progress("Centralities", sum(batch.cost for batch in batches)) as advance, ready_worker() as worker:
+            started = time.perf_counter()
+            for number, cost, values in worker.compute(structure, batches, engine, cores):
+                if values is not None:
+                    lookup.add(batches[number].positions, batches[number].measures, values)
+                advance(cost)
+            seconds += time.perf_counter() - started
+    return lookup.finish(), reused, seconds
+
+
+def _is_list_of_datasets(data: Any) -> bool:
+    return isinstance(data, list | tuple) and bool(data) and all(isinstance(each, str | os.PathLike) for each in data)
+
+
+def _is_same_file(source: Any, out: PathLike) -> bool:
+    return isinstance(source, str | os.PathLike) and os.path.realpath(source) == os.path.realpath(out)
+
+
+def _joined(results: list[Precomputed]) -> pl.DataFrame:
+    if len(results) == 1:
+        return results[0].table
+    tables = [result.table.select(pl.lit(result.graphs.name).alias("dataset"), pl.all()) for result in results]
+    return pl.concat(tables, how="vertical_relaxed")  # ids become text if any dataset's are

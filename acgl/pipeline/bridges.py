@@ -1,0 +1,45 @@
+"""The ends of bridges, from one depth-first search."""
+
+import numpy as np
+
+from acgl.data.structure import Indices
+from acgl.pipeline.components import Nodes, Values
+from acgl.pipeline.kernel import kernel
+from acgl.pipeline.shard import Columns, Shard
+
+
+def bridge(shard: Shard) -> Columns:
+    """Return 1 for a node with an edge that lies on no cycle, else 0."""
+    starts, pointers, neighbours, places = shard.components
+    return {"bridge": _bridge_ends(starts, pointers, neighbours)[places]}
+
+
+@kernel
+def _bridge_ends(starts: Indices, pointers: Nodes, neighbours: Nodes) -> Values:
+    size = starts[-1]
+    ends = np.zeros(size)
+    depth = np.zeros(size, np.int64)  # 0 until visited
+    highest = np.zeros(size, np.int64)  # the least depth that the node's subtree has an edge to
+    parent = np.full(size, -1, np.int64)
+    cursor = pointers.copy()
+    for root in starts[:-1]:
+        node = root
+        depth[root] = highest[root] = 1
+        while node >= 0:
+            above = parent[node]
+            if cursor[node] < pointers[node + 1]:
+                other = root + neighbours[cursor[node]]
+                cursor[node] += 1
+                if depth[other] == 0:
+                    parent[other] = node
+                    depth[other] = highest[other] = depth[node] + 1
+                    node = other
+                elif other != above:
+                    highest[node] = min(highest[node], depth[other])
+                continue
+            if above >= 0:
+                highest[above] = min(highest[above], highest[node])
+                if highest[node] == depth[node]:
+                    ends[node] = ends[above] = 1.0
+            node = above
+    return ends

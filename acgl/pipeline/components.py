@@ -1,0 +1,77 @@
+"""Adjacency lists by connected component: the form in which the kernels read graphs."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acgl.data.structure import Indices, Structure
+from acgl.pipeline.kernel import kernel
+
+# Unsigned indices spare the kernels a test for negative ones at every access.
+Nodes = NDArray[np.uint32]
+Values = NDArray[np.float64]
+
+
+class Components(NamedTuple):
+    """Nodes renumbered in breadth-first order, so that component c holds `starts[c]:starts[c + 1]`.
+
+    A graph's nodes keep their range. Node v's neighbours, numbered from 0 within the component, are
+    `neighbours[pointers[v]:pointers[v + 1]]`. `values[places]` puts values back in the input's order.
+    """
+
+    starts: Indices
+    pointers: Nodes
+    neighbours: Nodes
+    places: Indices
+
+
+def find_components(structure: Structure) -> Components:
+    return Components(*_renumber(structure.num_nodes, structure.union_edges()))
+
+
+@kernel
+def _adjacency(size: int, edges: Indices) -> tuple[Indices, Indices]:
+    pointers = np.zeros(size + 2, np.int64)
+    for edge in range(len(edges)):
+        pointers[edges[edge, 0] + 2] += 1
+        pointers[edges[edge, 1] + 2] += 1
+    for node in range(size):
+        pointers[node + 2] += pointers[node + 1]
+    neighbours = np.empty(2 * len(edges), np.int64)
+    for edge in range(len(edges)):
+        for end in range(2):
+            node = edges[edge, end]
+            neighbours[pointers[node + 1]] = edges[edge, 1 - end]
+            pointers[node + 1] += 1
+    return pointers, neighbours
+
+
+@kernel
+def _renumber(size: int, edges: Indices) -> tuple[Indices, Nodes, Nodes, Indices]:
+    old_pointers, old_neighbours = _adjacency(size, edges)
+    starts = np.zeros(size + 1, np.int64)
+    pointers = np.zeros(size + 1, np.uint32)
+    neighbours = np.empty(len(old_neighbours), np.uint32)
+    places = np.full(size, -1, np.int64)
+    queue = np.empty(size, np.int64)
+    count = head = tail = filled = 0
+    for root in range(size):
+        if places[root] >= 0:
+            continue
+        places[root], queue[tail] = tail, root
+        tail += 1
+        while head < tail:
+            node = queue[head]
+            for slot in range(old_pointers[node], old_pointers[node + 1]):
+                other = old_neighbours[slot]
+                if places[other] < 0:
+                    places[other], queue[tail] = tail, other
+                    tail += 1
+                neighbours[filled] = places[other] - starts[count]
+                filled += 1
+            head += 1
+            pointers[head] = filled
+        count += 1
+        starts[count] = tail
+    return starts[: count + 1], pointers, neighbours, places

@@ -1,0 +1,83 @@
+"""Cutting the work into shards of about equal cost. Costs are in nodes and edges visited."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from acgl.data.structure import Indices, Structure
+from acgl.errors import AcglError
+from acgl.measures import MEASURES
+
+MAX_EXACT_NODES = 50_000
+MAX_EXACT_NODES_TIMES_EDGES = 10**11
+
+# A shard takes a fraction of a second, which is all that a killed run loses, and becomes one file in the cache.
+SHARD_COST = 60_000_000
+SHARD_NODES = 65_536
+MIN_SHARD_COST = 2_000_000
+SHARDS_PER_CORE = 8
+# PageRank and HITS pass over a graph about this often.
+PASSES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Graphs that need the same measures."""
+
+    positions: Indices
+    measures: tuple[str, ...]
+    cost: int
+    parts: int = 1
+    """How many workers may share the search from every node, if this is one large graph."""
+
+
+class Progress(NamedTuple):
+    """Some work on a batch is done. If that completes the batch, here are its [measures, nodes] values."""
+
+    batch: int
+    cost: float
+    values: np.ndarray | None
+
+
+def check_sizes(structure: Structure, positions: Indices, measures: Sequence[str]) -> None:
+    """Refuse a graph whose search from every node would take too long."""
+    nodes, edges = structure.node_counts[positions], structure.edge_counts[positions]
+    too_large = np.flatnonzero((nodes > MAX_EXACT_NODES) | (nodes * edges > MAX_EXACT_NODES_TIMES_EDGES))
+    if (slow := [name for name in measures if MEASURES[name].all_pairs]) and len(too_large):
+        first = too_large[0]
+        raise AcglError(
+            f"The graph at position {positions[first]} has {nodes[first]:,} nodes and {edges[first]:,} edges. "
+            f"Exact shortest-path measures stop at {MAX_EXACT_NODES:,} nodes, and at "
+            f"{MAX_EXACT_NODES_TIMES_EDGES:.0e} for nodes times edges. "
+            f"Remove the graph, or leave {', '.join(slow)} out of --measures."
+        )
+
+
+def plan_batches(structure: Structure, positions: Indices, measures: tuple[str, ...], cores: int) -> list[Batch]:
+    """Return batches that cover the graphs at `positions`, the costliest first so that the cores finish together."""
+    check_sizes(structure, positions, measures)
+    nodes = structure.node_counts[positions]
+    visits = nodes + 2 * structure.edge_counts[positions]
+    search_costs = visits * nodes * any(MEASURES[name].all_pairs for name in measures)
+    costs = search_costs + visits * PASSES
+    # The parts decide the order of a sum, so they depend on nothing but the graph.
+    parts = search_costs // SHARD_COST + 1
+    batches = [Batch(positions[[at]], measures, int(costs[at]), int(parts[at])) for at in np.flatnonzero(parts > 1)]
+
+    budget = int(np.clip(costs.sum() // (cores * SHARDS_PER_CORE), MIN_SHARD_COST, SHARD_COST))
+    whole = np.flatnonzero(parts == 1)
+    for first, last in runs_within(np.maximum(costs[whole] / budget, nodes[whole] / SHARD_NODES), 1):
+        batches.append(Batch(positions[whole[first:last]], measures, int(costs[whole[first:last]].sum())))
+    return sorted(batches, key=lambda batch: -batch.cost)
+
+
+def runs_within(amounts: np.ndarray, limit: int) -> Iterator[tuple[int, int]]:
+    """Yield the bounds of consecutive runs that add up to at most `limit`. A larger amount stands alone."""
+    totals = np.cumsum(amounts)
+    first = 0
+    while first < len(amounts):
+        last = max(int(totals.searchsorted(totals[first] - amounts[first] + limit, side="right")), first + 1)
+        yield first, last
+        first = last

@@ -1,0 +1,70 @@
+"""What a measure's routine receives: some graphs, and the forms of them that several routines share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import networkit as nk
+import numpy as np
+
+from acgl.data.structure import Indices, Structure
+from acgl.pipeline.components import Components, Values, find_components
+from acgl.pipeline.plan import runs_within
+
+Columns = dict[str, Values]
+
+# Small enough that the processor's cache and branch predictor hold a union across PageRank's iterations.
+UNION_NODES = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """With `parts` above 1, a search from every node starts from its share of them only, and the parts add up."""
+
+    structure: Structure
+    part: int = 0
+    parts: int = 1
+
+    @cached_property
+    def components(self) -> Components:
+        return find_components(self.structure)
+
+    @cached_property
+    def unions(self) -> list[tuple[Any, int]]:
+        """Return NetworKit graphs that each join consecutive graphs, and how many of their nodes are real.
+
+        Isolated nodes pad each to a power of two. Scaling by the union's size then rounds nothing, so a graph's
+        values are the same to the last bit whichever graphs stand beside it.
+        """
+        nodes, edges, pairs = self.structure.node_offsets, self.structure.edge_offsets, self.structure.union_edges()
+        unions = []
+        for first, last in runs_within(self.structure.node_counts, UNION_NODES):
+            size = int(nodes[last] - nodes[first])
+            padded = 1 << (size - 1).bit_length()
+            unions.append((networkit_graph(padded, pairs[edges[first] : edges[last]] - nodes[first]), size))
+        return unions
+
+    @cached_property
+    def graph_sizes(self) -> Indices:
+        """Return, for each node, the node count of its graph."""
+        return self.per_node(self.structure.node_counts)
+
+    def per_node(self, per_graph: np.ndarray) -> np.ndarray:
+        return np.repeat(per_graph, self.structure.node_counts)
+
+    def sum_to_one(self, values: Values) -> Values:
+        """Scale each graph's values to sum to 1. Where all are zero they become uniform."""
+        totals = self.per_node(np.add.reduceat(values, self.structure.node_offsets[:-1]))
+        return np.divide(values, totals, out=1 / self.graph_sizes, where=totals > 0)
+
+    def per_pair(self, values: Values) -> Values:
+        """Divide by the number of ordered pairs of other nodes."""
+        return values / np.maximum((self.graph_sizes - 1) * (self.graph_sizes - 2), 1)
+
+
+def networkit_graph(size: int, edges: np.ndarray) -> Any:
+    """Return the undirected graph on `size` nodes with the given [edges, 2] pairs."""
+    graph = nk.Graph(size)
+    if len(edges):
+        graph.addEdges(tuple(np.ascontiguousarray(edges.T, dtype=np.uintp)))
+    return graph

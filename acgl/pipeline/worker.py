@@ -1,0 +1,117 @@
+"""The process in which centralities are computed.
+
+NetworKit and torch change each other's thread settings, and their two OpenMP runtimes can abort on macOS, so
+NetworKit never enters the caller's process. A worker is kept for the next call, and ends when its parent does.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from joblib.externals.loky.backend.process import LokyProcess
+
+from acgl.data.structure import Structure
+from acgl.errors import AcglError
+from acgl.pipeline.plan import Batch, Progress
+
+# joblib's threads are the only parallelism, so that `jobs` caps the cores.
+SINGLE_THREADED = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# NetworKit imports these if it can, for plots and conversions, and they take longer than all the rest.
+UNUSED_PACKAGES = ("matplotlib", "networkx", "pandas", "seaborn", "sklearn")
+
+_idle: list[tuple[int, "Worker"]] = []
+
+
+class Worker:
+    """A started process with every routine loaded."""
+
+    def __init__(self) -> None:
+        self.connection, far_end = multiprocessing.Pipe()
+        self.process = LokyProcess(target=_serve, args=(far_end,), daemon=True, env=SINGLE_THREADED)
+        # A pool's processes may have no children lest they leave orphans, and this one cannot become an orphan.
+        caller = multiprocessing.current_process()
+        was_daemon, caller.daemon = caller.daemon, False
+        try:
+            self.process.start()
+        finally:
+            caller.daemon = was_daemon
+            far_end.close()
+
+    def compute(self, structure: Structure, batches: Sequence[Batch], engine: str, cores: int) -> Iterator[Progress]:
+        with self._noticing_death():
+            self.connection.send((structure, batches, engine, cores))
+        while report := self.receive():
+            yield report
+
+    def receive(self) -> Any:
+        """Return the next report, or None once the worker is ready for a request."""
+        with self._noticing_death():
+            message = self.connection.recv()
+        if isinstance(message, Exception):
+            raise message
+        return message
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.join()
+        self.connection.close()
+
+    @contextmanager
+    def _noticing_death(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, OSError):
+            self.process.join()
+            raise AcglError(
+                f"The process computing centralities ended with code {self.process.exitcode}, perhaps for lack of "
+                "memory. Finished graphs are in the cache: run again, with fewer --jobs if it recurs."
+            ) from None
+
+
+@contextmanager
+def ready_worker() -> Iterator[Worker]:
+    """Lend a worker to this thread alone. An error or Ctrl-C in the block stops it."""
+    kept = _take_idle()
+    worker = kept or Worker()
+    try:
+        if not kept:
+            worker.receive()
+        yield worker
+    except BaseException:
+        worker.stop()
+        raise
+    _idle.append((os.getpid(), worker))
+
+
+def _take_idle() -> Worker | None:
+    with suppress(IndexError):
+        while True:
+            owner, worker = _idle.pop()
+            if owner == os.getpid() and worker.process.is_alive():  # a fork inherits its parent's list
+                return worker
+    return None
+
+
+def _serve(connection: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    for package in UNUSED_PACKAGES:
+        sys.modules.setdefault(package, None)  # type: ignore[arg-type]
+    try:
+        from acgl.pipeline.compute import compute, load_routines
+
+        load_routines()
+        while True:
+            connection.send(None)
+            for report in compute(*connection.recv()):
+                connection.send(report)
+    except Exception as error:
+        error.add_note(f"In the worker:\n{traceback.format_exc()}" if not isinstance(error, AcglError) else "")
+        with suppress(OSError):  # the parent may be gone
+            connection.send(error)
+    os._exit(0)  # without waiting for the threads' queued tasks
