@@ -23,7 +23,7 @@ from acgl.errors import AcglError, check_choice
 from acgl.measures import DEFAULT_MEASURES, ENGINES, check_measures
 from acgl.options import option_names
 from acgl.parallel import usable_cores
-from acgl.pipeline.plan import plan_batches
+from acgl.pipeline.plan import Request, plan_batches
 from acgl.pipeline.worker import ready_worker
 
 
@@ -38,7 +38,7 @@ class Precomputed:
     reused: int
     """The graphs for which the cache held every measure at the start."""
     compute_seconds: float
-    """Wall time from graphs in memory to all values, without starting the worker."""
+    """Wall time from graphs in memory to all values, without starting the worker or writing the cache."""
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -116,16 +116,24 @@ def _gather(
     lookup = Lookup(structure, measures, cache)
     reused = lookup.read()
     batches = [batch for lacking in lookup.missing() for batch in plan_batches(structure, *lacking, cores)]
-    seconds = time.perf_counter() - started
-    if batches:
-        with progress("Centralities", sum(batch.cost for batch in batches)) as advance, ready_worker() as worker:
-            started = time.perf_counter()
-            for number, cost, values in worker.compute(structure, batches, engine, cores):
-                if values is not None:
-                    lookup.add(batches[number].positions, batches[number].measures, values)
-                advance(cost)
-            seconds += time.perf_counter() - started
-    return lookup.finish(), reused, seconds
+    overhead = _compute_into(lookup, Request(structure, batches, engine, cores, lookup.writer())) if batches else 0.0
+    return lookup.finish(), reused, time.perf_counter() - started - overhead
+
+
+def _compute_into(lookup: Lookup, request: Request) -> float:
+    """Return how many of the seconds taken went into starting the worker and writing the cache."""
+    started, cache_problem = time.perf_counter(), None
+    with progress("Centralities", sum(batch.cost for batch in request.batches)) as advance, ready_worker() as worker:
+        overhead = time.perf_counter() - started
+        for report in worker.compute(request):
+            batch = request.batches[report.batch]
+            if report.values is not None:
+                lookup.fill(batch.positions, batch.measures, report.values)
+            if report.cache_problem and not cache_problem:
+                note(cache_problem := report.cache_problem)
+            overhead += report.writing_seconds
+            advance(report.cost)
+    return overhead
 
 
 def _is_list_of_datasets(data: Any) -> bool:

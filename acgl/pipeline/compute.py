@@ -1,6 +1,7 @@
 """Running batches on joblib's threads. The kernels and NetworKit both release the GIL."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -10,31 +11,45 @@ from joblib import Parallel, delayed
 from acgl.data.structure import Structure
 from acgl.measures import MEASURES
 from acgl.pipeline.components import Values
-from acgl.pipeline.plan import Batch, Progress
+from acgl.pipeline.plan import Batch, Report, Request
 from acgl.pipeline.shard import Shard
 
 
 class Task(NamedTuple):
     """One thread's share of a batch. A batch's values are the sum of its tasks'."""
 
-    batch: int
     routines: dict[str, str]
     part: int = 0
     parts: int = 1
 
 
-def compute(structure: Structure, batches: Sequence[Batch], engine: str, cores: int) -> Iterator[Progress]:
+def compute(request: Request) -> Iterator[Report]:
     """Yield a report for every finished task. They come in a fixed order, so sums round alike on any cores."""
-    tasks = [_tasks(number, batch, engine) for number, batch in enumerate(batches)]
-    flat = [task for own in tasks for task in own]
-    threads = Parallel(min(cores, len(flat)), backend="threading", return_as="generator", pre_dispatch="all")
-    results = threads(delayed(_run)(structure, batches[task.batch], task) for task in flat)
-    for number, (batch, own) in enumerate(zip(batches, tasks, strict=True)):
-        values = next(results)
+    tasks = [_tasks(batch, request.engine) for batch in request.batches]
+    threads = min(request.cores, sum(map(len, tasks)))
+
+    def store(batch: Batch, values: Values) -> float:
+        started = time.perf_counter()
+        request.writer.write(batch.positions, batch.measures, values)
+        return (time.perf_counter() - started) / threads
+
+    def run(batch: Batch, task: Task, alone: bool) -> tuple[Values, float]:
+        values = _run_routines(request.structure, batch, task)
+        return values, store(batch, values) if alone else 0.0
+
+    results = Parallel(threads, backend="threading", return_as="generator", pre_dispatch="all")(
+        delayed(run)(batch, task, len(own) == 1)
+        for batch, own in zip(request.batches, tasks, strict=True)
+        for task in own
+    )
+    for number, (batch, own) in enumerate(zip(request.batches, tasks, strict=True)):
+        values, writing_seconds = next(results)
         for _ in own[1:]:
-            yield Progress(number, batch.cost / len(own), None)
-            values += next(results)
-        yield Progress(number, batch.cost / len(own), values)
+            yield Report(number, batch.cost / len(own))
+            values += next(results)[0]
+        if len(own) > 1:
+            writing_seconds = store(batch, values)
+        yield Report(number, batch.cost / len(own), values, writing_seconds, request.writer.problem)
     next(results, None)  # lets joblib end its threads
 
 
@@ -45,7 +60,7 @@ def load_routines() -> None:
         resolve_name(f"acgl.pipeline.{routine}")(edge)
 
 
-def _tasks(number: int, batch: Batch, engine: str) -> list[Task]:
+def _tasks(batch: Batch, engine: str) -> list[Task]:
     whole, shared = {}, {}
     for name in batch.measures:
         measure = MEASURES[name]
@@ -55,11 +70,11 @@ def _tasks(number: int, batch: Batch, engine: str) -> list[Task]:
             shared[name] = measure.routine
         else:
             whole[name] = measure.routine
-    tasks = [Task(number, whole), *(Task(number, shared, part, batch.parts) for part in range(batch.parts))]
+    tasks = [Task(whole), *(Task(shared, part, batch.parts) for part in range(batch.parts))]
     return [task for task in tasks if task.routines]
 
 
-def _run(structure: Structure, batch: Batch, task: Task) -> Values:
+def _run_routines(structure: Structure, batch: Batch, task: Task) -> Values:
     """Return [measures, nodes] values, zero for the measures that are other tasks' work."""
     shard = Shard(structure.take(batch.positions), task.part, task.parts)
     columns = {routine: resolve_name(f"acgl.pipeline.{routine}")(shard) for routine in set(task.routines.values())}

@@ -190,7 +190,7 @@ def _sharpen(diagonal: Values, beside: Values, eigenvalue: float, weights: Value
     points = np.int64(2)
     while points < MAX_CONTOUR_POINTS:
         points *= 2
-        blunter, weights = weights, _filter(diagonal, beside, eigenvalue, points)  # type: ignore[arg-type]
+        blunter, weights = weights, _filter(diagonal, beside, eigenvalue, points)
         for row in range(len(weights)):
             blunter[row] -= weights[row]
         if _dot(blunter, blunter) <= 1e-12 * _dot(weights, weights):

@@ -94,9 +94,8 @@ def _fold(pointers: Nodes, neighbours: Nodes) -> tuple[Indices, Indices, Values,
         below[node, 0] = 1
     folded = np.empty(size, np.int64)
     count = 0
-    # In breadth-first order a tree's nodes come after its root, unless the search began inside the tree.
     for leaf in range(size - 1, -1, -1):
-        node = leaf
+        node = np.int64(leaf)
         while degree[node] == 1 and height[node] < FOLDED_LEVELS:
             slot = np.int64(pointers[node])
             while parent[neighbours[slot]] >= 0:
@@ -210,7 +209,7 @@ def _search(
     nearer: Nodes,
     further: Nodes,
     at_distance: Indices,
-) -> tuple[int, int]:
+) -> tuple[np.int64, np.int64]:
     """Fill in distances, nodes per distance, and the edges on shortest paths. Return their count and the radius."""
     size = np.uint64(len(distance))
     for place in range(len(distance)):
@@ -234,7 +233,7 @@ def _search(
                 steps += np.uint64(known >= radius)
                 slot += ONE
         at_distance[radius] = tail - level_end
-    return np.int64(steps), np.int64(radius)  # type: ignore[return-value]
+    return np.int64(steps), np.int64(radius)
 
 
 @kernel
@@ -267,8 +266,8 @@ def _send_back(
             paths[further[step]] = np.logaddexp(paths[further[step]], paths[nearer[step]])
 
     for back in range(steps):
-        step = np.uint64(steps - 1 - back)
-        near, far = nearer[step], further[step]
+        last = np.uint64(steps - 1 - back)
+        near, far = nearer[last], further[last]
         share = np.exp(paths[near] - paths[far]) if overflowed else paths[near] / paths[far]
         by_paths[near] += share * by_paths[far]
         by_splits[near] += by_splits[far] / predecessors[far]

@@ -26,7 +26,7 @@ def harmonic(shard: Shard) -> Columns:
 
 def _scores(shard: Shard, algorithm: Callable[[Any], Any]) -> Values:
     structure = shard.structure
-    scores = []
+    scores: list[float] = []
     for size, edges in zip(structure.node_counts, np.split(structure.edges, structure.edge_offsets[1:-1]), strict=True):
         graph = networkit_graph(size, edges)  # named, because the algorithm must not outlive it
         scores += algorithm(graph).run().scores() if len(edges) else [0.0] * size

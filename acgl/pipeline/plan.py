@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
+from acgl.data.cache.writer import Writer
 from acgl.data.structure import Indices, Structure
 from acgl.errors import AcglError
 from acgl.measures import MEASURES
@@ -16,8 +16,10 @@ MAX_EXACT_NODES_TIMES_EDGES = 10**11
 # A shard takes a fraction of a second, which is all that a killed run loses, and becomes one file in the cache.
 SHARD_COST = 60_000_000
 SHARD_NODES = 65_536
-MIN_SHARD_COST = 2_000_000
-SHARDS_PER_CORE = 8
+MIN_SHARD_COST = 8_000_000
+SHARDS_PER_CORE = 4
+# Each part of a large graph builds its own adjacency lists, which must stay cheap beside its searches.
+MIN_SOURCES_PER_PART = 128
 # PageRank and HITS pass over a graph about this often.
 PASSES = 200
 
@@ -33,12 +35,28 @@ class Batch:
     """How many workers may share the search from every node, if this is one large graph."""
 
 
-class Progress(NamedTuple):
-    """Some work on a batch is done. If that completes the batch, here are its [measures, nodes] values."""
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What the worker is asked to compute and store."""
+
+    structure: Structure
+    batches: list[Batch]
+    engine: str
+    cores: int
+    writer: Writer
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """Some work on a batch is done."""
 
     batch: int
     cost: float
-    values: np.ndarray | None
+    values: np.ndarray | None = None
+    """[measures, nodes], if that completes the batch."""
+    writing_seconds: float = 0.0
+    """The run's wall time that went into storing them: one thread's time, divided among the threads."""
+    cache_problem: str | None = None
 
 
 def check_sizes(structure: Structure, positions: Indices, measures: Sequence[str]) -> None:
@@ -63,7 +81,7 @@ def plan_batches(structure: Structure, positions: Indices, measures: tuple[str, 
     search_costs = visits * nodes * any(MEASURES[name].all_pairs for name in measures)
     costs = search_costs + visits * PASSES
     # The parts decide the order of a sum, so they depend on nothing but the graph.
-    parts = search_costs // SHARD_COST + 1
+    parts = np.minimum(search_costs // SHARD_COST, nodes // MIN_SOURCES_PER_PART) + 1
     batches = [Batch(positions[[at]], measures, int(costs[at]), int(parts[at])) for at in np.flatnonzero(parts > 1)]
 
     budget = int(np.clip(costs.sum() // (cores * SHARDS_PER_CORE), MIN_SHARD_COST, SHARD_COST))

@@ -65,6 +65,8 @@ class Shard:
 def networkit_graph(size: int, edges: np.ndarray) -> Any:
     """Return the undirected graph on `size` nodes with the given [edges, 2] pairs."""
     graph = nk.Graph(size)
-    if len(edges):
-        graph.addEdges(tuple(np.ascontiguousarray(edges.T, dtype=np.uintp)))
+    add_edge = graph.addEdge
+    # Quicker than `addEdges`, which makes three NumPy scalars per edge.
+    for low, high in zip(edges[:, 0].data, edges[:, 1].data, strict=True):
+        add_edge(low, high)
     return graph

@@ -9,21 +9,22 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
 from joblib.externals.loky.backend.process import LokyProcess
 
-from acgl.data.structure import Structure
+from acgl.console import note
 from acgl.errors import AcglError
-from acgl.pipeline.plan import Batch, Progress
+from acgl.pipeline.plan import Report, Request
 
 # joblib's threads are the only parallelism, so that `jobs` caps the cores.
 SINGLE_THREADED = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 # NetworKit imports these if it can, for plots and conversions, and they take longer than all the rest.
 UNUSED_PACKAGES = ("matplotlib", "networkx", "pandas", "seaborn", "sklearn")
+PATIENCE_SECONDS = 4
 
 _idle: list[tuple[int, "Worker"]] = []
 
@@ -43,9 +44,11 @@ class Worker:
             caller.daemon = was_daemon
             far_end.close()
 
-    def compute(self, structure: Structure, batches: Sequence[Batch], engine: str, cores: int) -> Iterator[Progress]:
+    def compute(self, request: Request) -> Iterator[Report]:
+        umask = os.umask(0o077)  # the only way to read it; the caller may have changed it since the worker started
+        os.umask(umask)
         with self._noticing_death():
-            self.connection.send((structure, batches, engine, cores))
+            self.connection.send((request, umask))
         while report := self.receive():
             yield report
 
@@ -67,7 +70,7 @@ class Worker:
         try:
             yield
         except (EOFError, OSError):
-            self.process.join()
+            self.process.join(PATIENCE_SECONDS)
             raise AcglError(
                 f"The process computing centralities ended with code {self.process.exitcode}, perhaps for lack of "
                 "memory. Finished graphs are in the cache: run again, with fewer --jobs if it recurs."
@@ -81,6 +84,8 @@ def ready_worker() -> Iterator[Worker]:
     worker = kept or Worker()
     try:
         if not kept:
+            if not worker.connection.poll(PATIENCE_SECONDS):
+                note("Preparing the centrality kernels. The first run compiles them, and later runs reuse them.")
             worker.receive()
         yield worker
     except BaseException:
@@ -108,10 +113,13 @@ def _serve(connection: Connection) -> None:
         load_routines()
         while True:
             connection.send(None)
-            for report in compute(*connection.recv()):
+            request, umask = connection.recv()
+            os.umask(umask)
+            for report in compute(request):
                 connection.send(report)
     except Exception as error:
-        error.add_note(f"In the worker:\n{traceback.format_exc()}" if not isinstance(error, AcglError) else "")
+        if not isinstance(error, AcglError):
+            error.add_note(f"In the worker:\n{traceback.format_exc()}")
         with suppress(OSError):  # the parent may be gone
             connection.send(error)
     os._exit(0)  # without waiting for the threads' queued tasks

@@ -34,7 +34,7 @@ def format_folder(cache: PathLike | None) -> Path:
     root = cache_folder(cache)
     if root.is_file():
         raise AcglError(f"The cache {root} is a file. Name a folder with --cache or $ACGL_CACHE.")
-    return root / "centralities" / f"v{FORMAT}"
+    return root.absolute() / "centralities" / f"v{FORMAT}"
 
 
 def list_files(folder: Path, name: re.Pattern[str] = FILE_NAME) -> list[Path]:

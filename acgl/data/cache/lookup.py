@@ -1,4 +1,4 @@
-"""The centralities of one dataset, as they are gathered from the cache and added to it."""
+"""The centralities of one dataset, gathered from the cache and from computed shards."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from acgl.console import note
 from acgl.data.cache import files
 from acgl.data.cache.keys import Keys, graph_keys, measure_column
+from acgl.data.cache.writer import Writer
 from acgl.data.files import PathLike
-from acgl.data.structure import Indices, Structure, offsets_of, rows_of
+from acgl.data.structure import Indices, Structure, rows_of
 
 
 class Lookup:
@@ -21,7 +22,6 @@ class Lookup:
         self._offsets = structure.node_offsets
         self._measures = tuple(measures)
         self._folder = files.format_folder(cache)
-        self._writable = True
         self._keys = graph_keys(structure)
         self._distinct, self._first, self._key_of_graph = np.unique(self._keys, return_index=True, return_inverse=True)
         self._known = np.zeros((len(self._distinct), len(measures)), bool)
@@ -40,7 +40,7 @@ class Lookup:
                     path.unlink()
             except (files.ForeignFileError, OSError):
                 continue  # another format's, another user's, or pruned since the listing
-        return int(self._known.all(axis=1)[self._key_of_graph].sum())
+        return int(self._known[self._key_of_graph].all(axis=1).sum())
 
     def missing(self) -> Iterator[tuple[Indices, tuple[str, ...]]]:
         """Yield the positions of distinct graphs that lack the same measures, and those measures."""
@@ -52,18 +52,12 @@ class Lookup:
             yield np.sort(self._first[lacking[alike]]), names
             lacking = lacking[~alike]
 
-    def add(self, positions: Indices, measures: Sequence[str], values: NDArray[np.float64]) -> None:
-        """Take computed [measures, nodes] values, and store them if the cache can be written."""
+    def writer(self) -> Writer:
+        return Writer(self._folder, self._keys, np.diff(self._offsets))
+
+    def fill(self, positions: Indices, measures: Sequence[str], values: NDArray[np.float64]) -> None:
+        """Take the computed [measures, nodes] values of the graphs at `positions`."""
         self._place(positions, [self._measures.index(name) for name in measures], values)
-        if not self._writable:
-            return
-        offsets = offsets_of(self._offsets[positions + 1] - self._offsets[positions])
-        columns = dict(zip(map(measure_column, measures), values, strict=True))
-        try:
-            files.write_file(self._folder, files.build_table(self._keys[positions], offsets, columns))
-        except OSError as error:
-            self._writable = False
-            note(f"Cannot write to the cache {self._folder} ({error.strerror}), so new values are not kept.")
 
     def finish(self) -> NDArray[np.float64]:
         """Return the [nodes, measures] values, once nothing is missing."""
@@ -84,14 +78,14 @@ class Lookup:
             nodes = rows_of(offsets, rows)
             values = [column[nodes] for column in values]
         self._place(self._first[found], wanted, np.stack(values))
-        self._known[np.ix_(found, wanted)] = True
+        self._known[found[:, None], wanted] = True
 
     def _match(self, keys: Keys, columns: list[str]) -> tuple[Indices, Indices, list[int]]:
         """Return a file's rows that hold something still needed, their distinct keys, and which measures it has."""
         wanted = [column for column, name in enumerate(self._measures) if measure_column(name) in columns]
         nearest = np.minimum(self._distinct.searchsorted(keys), len(self._distinct) - 1)
         rows = np.flatnonzero(self._distinct[nearest] == keys)
-        rows = rows[~self._known[np.ix_(nearest[rows], wanted)].all(axis=1)]
+        rows = rows[~self._known[nearest[rows, None], wanted].all(axis=1)]
         return rows, nearest[rows], wanted
 
     def _place(self, positions: Indices, columns: list[int], values: NDArray[np.float64]) -> None:
@@ -99,4 +93,4 @@ class Lookup:
         if columns == list(range(len(self._measures))):  # whole rows are much quicker to copy
             self._values[nodes] = values.T
         else:
-            self._values[np.ix_(nodes, columns)] = values.T
+            self._values[nodes[:, None], columns] = values.T
