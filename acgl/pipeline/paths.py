@@ -89,9 +89,9 @@ def _fold(pointers: Nodes, neighbours: Nodes) -> tuple[Indices, Indices, Values,
     weight = np.ones(size)
     height = np.zeros(size, np.int64)
     below = np.zeros((size, FOLDED_LEVELS + 1), np.int64)
-    for node in range(size):
-        degree[node] = pointers[node + 1] - pointers[node]
-        below[node, 0] = 1
+    for place in range(size):
+        degree[place] = pointers[place + 1] - pointers[place]
+        below[place, 0] = 1
     folded = np.empty(size, np.int64)
     count = 0
     for leaf in range(size - 1, -1, -1):

@@ -13,8 +13,8 @@ from acgl.pipeline.plan import runs_within
 
 Columns = dict[str, Values]
 
-# Small enough that the processor's cache and branch predictor hold a union across PageRank's iterations.
-UNION_NODES = 2048
+# Enough to hide the cost of a call, yet a union stays in the processor's cache and needs little padding.
+UNION_NODES = 4096
 
 
 @dataclass(frozen=True, eq=False)

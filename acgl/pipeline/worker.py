@@ -22,6 +22,8 @@ from acgl.pipeline.plan import Report, Request
 
 # joblib's threads are the only parallelism, so that `jobs` caps the cores.
 SINGLE_THREADED = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# Arrow's own allocator holds on to tens of megabytes for every thread that has written a file.
+LEAN_ALLOCATOR = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 # NetworKit imports these if it can, for plots and conversions, and they take longer than all the rest.
 UNUSED_PACKAGES = ("matplotlib", "networkx", "pandas", "seaborn", "sklearn")
 PATIENCE_SECONDS = 4
@@ -34,7 +36,7 @@ class Worker:
 
     def __init__(self) -> None:
         self.connection, far_end = multiprocessing.Pipe()
-        self.process = LokyProcess(target=_serve, args=(far_end,), daemon=True, env=SINGLE_THREADED)
+        self.process = LokyProcess(target=_serve, args=(far_end,), daemon=True, env=SINGLE_THREADED | LEAN_ALLOCATOR)
         # A pool's processes may have no children lest they leave orphans, and this one cannot become an orphan.
         caller = multiprocessing.current_process()
         was_daemon, caller.daemon = caller.daemon, False
