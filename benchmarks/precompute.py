@@ -1,0 +1,204 @@
+"""Time the compute stage beside igraph, NetworKit and NetworkX, and measure its scaling and memory.
+
+    python benchmarks/precompute.py [DATA...]
+
+Names resolve as they do for `acgl`, through $ACGL_DATA. Needs the `dev` extra, and an idle machine with two cores.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import igraph
+import networkit as nk
+import networkx as nx
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_limits
+
+from acgl.api.precompute import precompute
+from acgl.console import note, quiet
+from acgl.data.graphs import GraphSet
+from acgl.data.read import read_graphs
+from acgl.pipeline.shard import networkit_graph
+
+NETWORKX_LARGEST_GRAPH = 1000
+REPEATS = 3
+REPEAT_UNDER_SECONDS = 12
+
+
+def with_igraph(graph: igraph.Graph) -> None:
+    """All but load. On an undirected graph igraph's hubs are its authorities, so one call serves for both."""
+    graph.degree()
+    graph.betweenness(directed=False)
+    graph.closeness()
+    graph.harmonic_centrality(normalized=False)
+    graph.pagerank(directed=False)
+    graph.hub_score()
+    graph.bridges()
+
+
+def with_networkit(graph: nk.Graph) -> None:
+    """All but load and HITS. A biconnected component of two nodes is a bridge."""
+    centrality = nk.centrality
+    for algorithm in [
+        centrality.DegreeCentrality(graph),
+        centrality.Betweenness(graph),
+        centrality.Closeness(graph, True, centrality.ClosenessVariant.GENERALIZED),
+        centrality.HarmonicCloseness(graph, normalized=False),
+        centrality.PageRank(graph),
+    ]:
+        algorithm.run().scores()
+    nk.components.BiconnectedComponents(graph).run().getComponents()
+
+
+def with_networkx(graph: nx.Graph) -> None:
+    """All nine."""
+    nx.degree_centrality(graph)
+    nx.betweenness_centrality(graph)
+    nx.closeness_centrality(graph)
+    nx.pagerank(graph)
+    nx.load_centrality(graph)
+    nx.harmonic_centrality(graph)
+    list(nx.bridges(graph))
+    if graph.number_of_edges():
+        nx.hits(graph)
+
+
+def networkx_graph(size: int, edges: np.ndarray) -> nx.Graph:
+    graph = nx.empty_graph(size)
+    graph.add_edges_from(edges.tolist())
+    return graph
+
+
+PEERS: dict[str, tuple[Callable[[int, np.ndarray], Any], Callable[[Any], None]]] = {
+    "igraph (no load)": (lambda size, edges: igraph.Graph(size, edges.tolist()), with_igraph),
+    "NetworKit (no load, no HITS)": (networkit_graph, with_networkit),
+    "NetworkX": (networkx_graph, with_networkx),
+}
+
+
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """Confine this process and acgl's worker to `count` cores, where the system has a way to."""
+
+    def confine(cores: list[int]) -> None:
+        for process in [psutil.Process(), *psutil.Process().children()]:
+            process.cpu_affinity(cores)
+
+    if not hasattr(psutil.Process, "cpu_affinity"):
+        yield
+        return
+    allowed = psutil.Process().cpu_affinity()
+    confine(allowed[:count])
+    try:
+        yield
+    finally:
+        confine(allowed)
+
+
+def best_seconds(run: Callable[[], float]) -> float:
+    times = [run()]
+    while len(times) < REPEATS and times[0] < REPEAT_UNDER_SECONDS:
+        times.append(run())
+    return min(times)
+
+
+def time_acgl(graphs: GraphSet, cores: int) -> float:
+    def run() -> float:
+        with TemporaryDirectory() as cold, quiet():
+            return precompute(graphs, cache=cold, jobs=cores).compute_seconds
+
+    with on_cores(cores):
+        return best_seconds(run)
+
+
+def time_peer(peer: str, graphs: GraphSet) -> float:
+    """The peer's own graph objects are built before the clock starts; acgl builds its own on the clock."""
+    build, measure = PEERS[peer]
+    structure = graphs.structure
+    built = list(map(build, structure.node_counts.tolist(), np.split(structure.edges, structure.edge_offsets[1:-1])))
+
+    def run() -> float:
+        started = time.perf_counter()
+        for graph in built:
+            measure(graph)
+        return time.perf_counter() - started
+
+    with on_cores(1), threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        return best_seconds(run)
+
+
+def peak_megabytes(source: str) -> float:
+    """Return the largest resident memory of all processes together, over a cold run that reads and writes files."""
+    peak = 0
+    with TemporaryDirectory() as folder:
+        call = f"precompute({source!r}, cache={folder!r}, out={folder + '/out.parquet'!r})"
+        process = psutil.Popen([sys.executable, "-c", f"from acgl.api.precompute import precompute; {call}"])
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            time.sleep(0.01)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, call)
+    return peak / 1e6
+
+
+def samples(graphs: GraphSet, options: argparse.Namespace) -> Iterator[tuple[str, str, GraphSet]]:
+    """Yield each peer, its sample in words, and that sample."""
+    igraph_name, networkit_name, networkx_name = PEERS
+    for peer, step in [(igraph_name, options.igraph_every), (networkit_name, options.networkit_every)]:
+        if step == 1:
+            yield peer, "all", graphs
+        else:
+            yield peer, f"1 in {step}", graphs.take(np.arange(0, len(graphs), step))
+    sizes = graphs.structure.node_counts
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(sizes <= NETWORKX_LARGEST_GRAPH))
+    if len(chosen := shuffled[np.cumsum(sizes[shuffled]) <= options.networkx_nodes]):
+        yield networkx_name, f"random, up to {NETWORKX_LARGEST_GRAPH:,} nodes each", graphs.take(chosen)
+
+
+def print_table(header: list[str], rows: list[list[str]], text_columns: int) -> None:
+    rule = ["---"] * text_columns + ["--:"] * (len(header) - text_columns)
+    print(*(f"| {' | '.join(row)} |" for row in [header, rule, *rows]), "", sep="\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", nargs="*", default=["NCI1", "ogbg-molhiv", "DD", "REDDIT-BINARY"])
+    parser.add_argument("--igraph-every", type=int, default=1, metavar="N", help="give igraph one graph in N")
+    parser.add_argument("--networkit-every", type=int, default=8, metavar="N", help="give NetworKit one graph in N")
+    parser.add_argument("--networkx-nodes", type=int, default=4000, metavar="N", help="nodes in NetworkX's sample")
+    options = parser.parse_args()
+    nk.setNumberOfThreads(1)
+
+    peer_rows, own_rows = [], []
+    for source in options.data:
+        note(f"Timing {source}")
+        graphs = read_graphs(source)
+        one, two = time_acgl(graphs, 1), time_acgl(graphs, 2)
+        figures = [f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}x", f"{peak_megabytes(source):.0f}"]
+        own_rows.append([graphs.name, f"{len(graphs):,}", *figures])
+        for peer, which, sample in samples(graphs, options):
+            theirs, ours = time_peer(peer, sample), one if sample is graphs else time_acgl(sample, 1)
+            figures = [f"{len(sample):,}", f"{theirs:.3f}", f"{ours:.3f}", f"{theirs / ours:.1f}x"]
+            peer_rows.append([graphs.name, peer, which, *figures])
+
+    print(
+        f"Seconds for the compute stage on one core, from a cold cache; the best of {REPEATS} runs where one takes "
+        f"under {REPEAT_UNDER_SECONDS} s. In each row acgl computes all nine measures on the peer's graphs.\n"
+    )
+    print_table(["dataset", "peer, a call per graph", "sample", "graphs", "peer", "acgl", "speed-up"], peer_rows, 3)
+    print(f"acgl alone. Memory is the peak of all processes together in a whole run on {os.cpu_count()} cores.\n")
+    print_table(["dataset", "graphs", "1 core", "2 cores", "scaling", "memory (MB)"], own_rows, 1)
+
+
+if __name__ == "__main__":
+    main()
