@@ -12,7 +12,7 @@ from acgl.data.roles import graph_columns, part_features
 from acgl.data.structure import Indices, Structure, offsets_of
 from acgl.data.table import Table, counted, listing, plain
 
-MAX_UNLISTED_NODES = 50_000_000
+MAX_UNLISTED_NODES = 20_000_000
 """The most nodes that an input may claim by a count or a node number alone, since each costs memory."""
 
 

@@ -18,6 +18,8 @@ MAX_EXPANDED_BYTES = 2 << 30
 """The most that one zip member or gzip file may expand to."""
 
 _MAX_DEPTH = 4  # The deepest file of any layout is hiv/split/scaffold/train.csv.gz.
+_SNIFFED_BYTES = 1 << 22
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
@@ -45,6 +47,21 @@ class Member:
         except _UNREADABLE as error:
             cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
             raise AcglError(f"Cannot read {self.label}: {cause}.") from error
+
+    @contextmanager
+    def open_text(self) -> Iterator[IO[str]]:
+        """Yield the content as text, with its line ends as they are."""
+        import chardet
+
+        with self.open() as file:
+            found = chardet.detect(file.read(_SNIFFED_BYTES), max_bytes=_SNIFFED_BYTES, include_encodings=_ENCODINGS)
+            file.seek(0)
+            # Text that starts as ASCII may go on as UTF-8.
+            encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+            try:
+                yield io.TextIOWrapper(file, encoding, newline="")
+            except UnicodeError as error:
+                raise AcglError(f"{self.label} is not text in one known encoding. Save it as UTF-8.") from error
 
     def read(self) -> bytes:
         with self.open() as file:

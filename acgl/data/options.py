@@ -1,7 +1,7 @@
 """What a user can say about how an input is read."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import ClassVar
 
 from acgl.errors import check_choice
@@ -37,8 +37,9 @@ class ReadOptions:
 
         No targets are read, a named column may be absent, and what a column holds never changes its role.
         """
-        cleared = {"target": (), "group_column": None, "split_column": None}
-        return _PredictionOptions(**asdict(self) | cleared | {"categorical": (*self.categorical, *categorical)})
+        names = (*self.categorical, *categorical)
+        cleared = replace(self, target=(), group_column=None, split_column=None, categorical=names)
+        return _PredictionOptions(**asdict(cleared))
 
 
 class _PredictionOptions(ReadOptions):

@@ -27,10 +27,14 @@ def named_by(pattern: str, columns: Sequence[str]) -> list[str]:
     )
 
 
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
 def known_column(columns: Sequence[str], names: Sequence[str]) -> str | None:
     """Return the column with the earliest of the usual `names`, however it is cased or punctuated."""
-    bare = {re.sub(r"[\W_]", "", column.lower()): column for column in reversed(columns)}
-    return next((bare[key] for name in names if (key := name.replace("_", "")) in bare), None)
+    bare = {_bare(column): column for column in reversed(columns)}
+    return next((bare[key] for name in names if (key := _bare(name)) in bare), None)
 
 
 @dataclass

@@ -8,12 +8,16 @@ import polars as pl
 
 from acgl.data.reading import Reading, known_column, named_by
 from acgl.data.table import Table, listing, plain
-from acgl.data.values import as_categories, as_labels, as_numbers, as_text, looks_numeric, spread_vectors
+from acgl.data.values import as_categories, as_labels, as_numbers, as_text, found_numbers, spread_vectors
 from acgl.errors import AcglError
 
 LABEL_NAMES = ("label", "labels", "target", "class", "y", "graph_label")
 _SPLIT_NAMES = ("split", "fold", "set", "subset", "train_mask", "val_mask", "valid_mask", "test_mask")
-_ID_NAME = re.compile(r"(.*[_.-])?(id|idx|index|uuid|name)|(mol|node|edge|graph|c|s)id|num|no\.?|#|row|unnamed:.*")
+_ROWS_TO_JUDGE = 10
+_ID_NAME = re.compile(
+    r"(.*[_.-])?(id|uuid)|(mol|node|edge|graph|c|s)id|num|no\.?|#|row|unnamed:.*|_index_level_\d_"
+    r"|((graph|node|edge|row|file|mol|molecule|compound|drug|iupac)_?)?(name|index|idx)"
+)
 
 
 def is_id(column: str) -> bool:
@@ -50,62 +54,98 @@ def part_features(table: Table, reading: Reading) -> pl.DataFrame:
 
 
 def _is_binary(table: Table, column: str, reading: Reading) -> bool:
-    return as_categories(table.frame[column]).cast(pl.String).drop_nulls().str.contains(r"^[01]$|^\D+$").all() and (
-        looks_numeric(table, column, reading)
-    )
+    numbers = found_numbers(table, column, reading)
+    return numbers is not None and numbers.drop_nulls().is_in([0.0, 1.0]).all()
 
 
-def _named_targets(table: Table, free: list[str], candidates: list[str], reading: Reading) -> list[str]:
-    targets = []
+def _tells_rows_apart(table: Table, column: str, reading: Reading) -> bool:
+    """Say whether a column's values mark it as an id: text that never repeats, or numbers that count the rows."""
+    values = table.frame[column]
+    if len(values) < _ROWS_TO_JUDGE or values.n_unique() < len(values):
+        return False
+    numbers = found_numbers(table, column, reading)
+    return numbers is None or (numbers.diff().drop_nulls() == 1).all()
+
+
+def _candidates(table: Table, columns: list[str], reading: Reading) -> list[str]:
+    """Return the columns that could be a target."""
+    return [
+        column
+        for column in columns
+        if table.frame[column].count()
+        and not (is_id(column) or known_column([column], _SPLIT_NAMES))
+        and (known_column([column], LABEL_NAMES) or not _tells_rows_apart(table, column, reading))
+    ]
+
+
+def _is_glob(pattern: str, columns: list[str]) -> bool:
+    return any(wildcard in pattern for wildcard in "*?") and plain(pattern) not in map(plain, columns)
+
+
+def _named_targets(table: Table, free: list[str], reading: Reading) -> list[str]:
+    """Return what --target names. A glob pattern takes numeric candidates only."""
     reading.select("target", free)
+    targets = []
     for pattern in reading.options.target:
         matches = named_by(pattern, free)
-        if any(wildcard in pattern for wildcard in "*?") and pattern not in matches:
-            matches = [column for column in matches if column in candidates and looks_numeric(table, column, reading)]
+        if _is_glob(pattern, free):
+            matches = [c for c in _candidates(table, matches, reading) if found_numbers(table, c, reading) is not None]
         if not matches:
             raise AcglError(
                 f"{table.label} has no column to predict that matches {pattern!r} "
-                f"(candidates: {listing(candidates, 30)}). Name the right one with --target."
+                f"(candidates: {listing(_candidates(table, free, reading), 30)}). Name the right one with --target."
             )
         targets += matches
     return list(dict.fromkeys(targets))
 
 
-def _guessed_targets(table: Table, candidates: list[str], reading: Reading) -> list[str]:
+def _guessed_targets(table: Table, free: list[str], usual: Sequence[str], reading: Reading) -> list[str]:
+    if defined := [column for name in usual for column in named_by(name, free)]:
+        return defined
+    candidates = _candidates(table, free, reading)
     labels = [column for column in candidates if known_column([column], LABEL_NAMES)]
     if len(labels) == 1:
         return labels
-    if len(candidates) == 1:
-        return candidates
-    if candidates and all(_is_binary(table, column, reading) for column in candidates):
-        reading.note(f"Took all {len(candidates)} columns of 0 and 1 as tasks. Choose among them with --target.")
-        return candidates
-    if candidates and reading.need_targets:
+    # `num` probably counts rows and is never guessed, but it may be a measurement, so it leaves the choice open.
+    rivals = [column for column in free if column in candidates or (candidates and plain(column) == "num")]
+    if len(rivals) == 1:
+        return rivals
+    if rivals and all(_is_binary(table, column, reading) for column in rivals):
+        reading.note(f"Took all {len(rivals)} columns of 0 and 1 as tasks. Choose among them with --target.")
+        return rivals
+    if rivals and reading.need_targets:
         raise AcglError(
-            f"Several columns of {table.label} could be the target: {listing(map(repr, candidates), 30)}. "
+            f"Several columns of {table.label} could be the target: {listing(map(repr, rivals), 30)}. "
             "Name one or more with --target."
+        )
+    if reading.need_targets:
+        raise AcglError(
+            f"{table.label} has no labels to learn from (other columns: {listing(free, 30)}). "
+            "Give each graph a label, and name that column with --target."
         )
     return []
 
 
-def _targets(table: Table, free: list[str], usual: Sequence[str], reading: Reading) -> list[str]:
+def _targets_and_features(
+    table: Table, free: list[str], usual: Sequence[str], reading: Reading
+) -> tuple[list[str], list[str]]:
+    """Share out the columns: first those that --feature names outright, then the targets, then its patterns."""
+    matched = reading.select("feature", table.columns)
+    outright = [
+        c for name in reading.options.feature if not _is_glob(name, free) for c in named_by(name, table.columns)
+    ]
+    if both := [column for column in outright if plain(column) in map(plain, reading.options.target)]:
+        raise AcglError(f"{both[0]!r} cannot be both --target and --feature.")
+    free = [column for column in free if column not in outright]
     if reading.options.predicting:
-        return []
-    filled = [column for column in free if table.frame[column].count()]
-    # A numeric column is never passed over for its name alone: `num` may count rows or be what is to be predicted.
-    candidates = [column for column in filled if not is_id(column) and not known_column([column], _SPLIT_NAMES)]
-    if reading.options.target:
-        return _named_targets(table, free, candidates, reading)
-    if defined := [column for name in usual for column in named_by(name, filled)]:
-        return defined
-    counters = [column for column in filled if plain(column) in ("num", "no", "no.")]
-    targets = _guessed_targets(table, [c for c in filled if c in candidates or (candidates and c in counters)], reading)
-    if not targets and reading.need_targets:
-        raise AcglError(
-            f"{table.label} has no labels to learn from (other columns: {listing(free, 30)}). "
-            "Add a column of labels, one per graph, and name it with --target."
-        )
-    return targets
+        targets = []
+    elif reading.options.target:
+        targets = _named_targets(table, free, reading)
+    else:
+        open_to_guess = [column for column in free if column not in matched or known_column([column], LABEL_NAMES)]
+        targets = _guessed_targets(table, open_to_guess, usual, reading)
+    left = [column for column in free if column not in targets and not is_id(column)]
+    return targets, [column for column in matched if column in outright or column in left]
 
 
 def graph_columns(table: Table, reading: Reading, usual: Sequence[str] = ()) -> dict[str, pl.DataFrame]:
@@ -116,25 +156,14 @@ def graph_columns(table: Table, reading: Reading, usual: Sequence[str] = ()) -> 
     table = _kept(table, reading)
     annotated = {role: column for role in ("group", "split") if (column := reading.column(table, f"{role}_column"))}
     free = [column for column in table.columns if column not in annotated.values()]
-    features = reading.select("feature", table.columns)
-    # Between the two options, a column's own name wins over a pattern.
-    named = {plain(pattern) for pattern in reading.options.feature}
-    if reading.options.target and "*" not in reading.options.target:
-        features = [c for c in features if plain(c) in named or c not in reading.select("target", free)]
-    if both := [c for c in features if plain(c) in map(plain, reading.options.target)]:
-        raise AcglError(f"{both[0]!r} cannot be both --target and --feature.")
-    features = [column for column in features if plain(column) in named or (column in free and not is_id(column))]
-    free = [column for column in free if column not in features]
-    targets = _targets(table, free, usual, reading)
-    if (unused := [column for column in free if column not in targets]) and not reading.options.predicting:
-        reading.note(f"Not used: {listing(unused, 8)}. Name a column with --target or --feature to use it.")
-    as_typed = reading.select("categorical", table.columns)
-    labels = [
-        as_text(table.frame[column])
-        if column in as_typed and table.frame[column].dtype == pl.String
-        else as_labels(table, column, reading)
-        for column in targets
-    ]
+    targets, features = _targets_and_features(table, free, usual, reading)
+    unused = [column for column in free if column not in (*targets, *features) and table.frame[column].count()]
+    if unused and not reading.options.predicting:
+        reading.note(f"Not used: {listing(unused, 8)}. To use one, name it with --target, --feature or --id-column.")
+    as_typed = [c for c in reading.select("categorical", table.columns) if table.frame[c].dtype == pl.String]
+    labels = [table.frame[column] if column in as_typed else as_labels(table, column, reading) for column in targets]
+    if reading.need_targets and labels and not any(column.count() for column in labels):
+        raise AcglError(f"{table.label} has no labels to learn from: {listing(targets)} is empty.")
     return {
         "targets": pl.DataFrame(labels),
         "graph_features": _features(table, features, reading),

@@ -1,9 +1,15 @@
 """What a dataset holds, in words and in numbers."""
 
+from typing import Any
+
+import numpy as np
 import polars as pl
 
 from acgl.data.graphs import GraphSet
+from acgl.data.structure import Indices
 from acgl.data.table import counted, listing
+
+_MOST_CLASSES_SHOWN = 30
 
 
 def _feature_tables(graphs: GraphSet) -> dict[str, pl.DataFrame]:
@@ -35,3 +41,65 @@ def describe(graphs: GraphSet) -> list[str]:
         f"Features: {'; '.join(features) or 'none'}",
         f"Targets: {listing(graphs.targets.columns, 6)}",
     ]
+
+
+def _target_facts(values: pl.Series, task: str | None) -> dict[str, Any]:
+    filled = values.drop_nulls()
+    facts: dict[str, Any] = {"name": values.name, "missing": values.null_count()}
+    few = filled.n_unique() <= _MOST_CLASSES_SHOWN
+    if filled.dtype.is_numeric() and len(filled) and (task == "regression" or filled.dtype.is_float() or not few):
+        return facts | {"min": filled.min(), "mean": filled.mean(), "max": filled.max()}
+    counts = filled.alias("label").value_counts().sort("count", "label", descending=[True, False])
+    shown = counts.head(_MOST_CLASSES_SHOWN).sort("label")
+    return facts | {"distinct": counts.height, "classes": {str(label): count for label, count in shown.iter_rows()}}
+
+
+def _oddities(graphs: GraphSet) -> dict[str, int]:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    structure = graphs.structure
+    nodes, edges = structure.node_counts, structure.edge_counts
+    adjacency = coo_array((np.ones(edges.sum(), bool), tuple(structure.union_edges().T)), (structure.num_nodes,) * 2)
+    components, starts = connected_components(adjacency, directed=False)[1], structure.node_offsets[:-1]
+    shapes = {
+        (size, part.tobytes())
+        for size, part in zip(nodes, np.split(structure.edges, structure.edge_offsets[1:-1]), strict=True)
+    }
+    counts = {
+        "rejected_graphs": graphs.rejected.height,
+        "disconnected_graphs": (
+            np.minimum.reduceat(components, starts) != np.maximum.reduceat(components, starts)
+        ).sum(),
+        "isolated_nodes": (structure.degrees() == 0).sum(),
+        "graphs_without_edges": (edges == 0).sum(),
+        "complete_graphs": ((edges == nodes * (nodes - 1) // 2) & (edges > 0)).sum(),
+        "repeated_structures": len(graphs) - len(shapes),
+        "missing_feature_values": sum(c.null_count() for table in _feature_tables(graphs).values() for c in table),
+    }
+    return {name: int(count) for name, count in counts.items()}
+
+
+def _spread(counts: Indices) -> dict[str, float]:
+    return {"min": int(counts.min()), "median": float(np.median(counts)), "max": int(counts.max())}
+
+
+def facts(graphs: GraphSet) -> dict[str, Any]:
+    """Return a dataset's sizes, features, targets and oddities, ready for JSON."""
+    split = graphs.official_split
+    return {
+        "dataset": graphs.name,
+        "graphs": len(graphs),
+        "nodes": graphs.structure.num_nodes,
+        "edges": len(graphs.structure.edges),
+        "nodes_per_graph": _spread(graphs.structure.node_counts),
+        "edges_per_graph": _spread(graphs.structure.edge_counts),
+        "ids": graphs.id_source,
+        "features": {level: _kinds(table) for level, table in _feature_tables(graphs).items()},
+        "targets": [_target_facts(values, graphs.task) for values in graphs.targets],
+        "task": graphs.task,
+        "metric": graphs.metric,
+        "official_split": split and {part: len(rows) for part, rows in vars(split).items() if rows is not None},
+        "oddities": _oddities(graphs),
+        "notes": list(graphs.notes),
+    }

@@ -1,15 +1,29 @@
 """A table on its way in, which still knows where each row came from."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from itertools import islice
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from acgl.data.structure import offsets_of
 from acgl.errors import AcglError
+
+CHUNK_ROWS = 10_000
+
+Item = TypeVar("Item")
+
+
+def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
+    """Yield lists of `CHUNK_ROWS` items, or one empty list if there are none."""
+    items = iter(items)
+    yield list(islice(items, CHUNK_ROWS))
+    while chunk := list(islice(items, CHUNK_ROWS)):
+        yield chunk
 
 
 def plain(name: str) -> str:
@@ -44,6 +58,27 @@ class Table:
     """The columns whose whole numbers the format defines as categories."""
     semicolons: bool = False
     """Whether semicolons part the cells, as they do where the comma is the decimal mark."""
+
+    @classmethod
+    def of_frame(cls, label: str, frame: pl.DataFrame, start: int, unit: str = "row") -> Self:
+        """Wrap typed columns whose first row messages should call number `start`."""
+        frame = frame.with_columns(
+            column.cast(pl.String) for column in frame if column.dtype in (pl.Categorical, pl.Enum)
+        )
+        return cls(label, frame, lambda row: f"{unit} {start + row}")
+
+    @staticmethod
+    def joined(pieces: "Sequence[Table]") -> "Table":
+        """Return consecutive pieces as one table, less the columns that have neither a name nor a value."""
+        offsets, places = offsets_of([piece.frame.height for piece in pieces]), [piece.place for piece in pieces]
+
+        def place(row: int) -> str:
+            piece = int(np.searchsorted(offsets, row, side="right")) - 1
+            return places[piece](int(row - offsets[piece]))
+
+        frame = pieces[0].frame if len(pieces) == 1 else pl.concat([piece.frame for piece in pieces], how="diagonal")
+        blank = [column.name for column in frame if column.name.startswith("unnamed:") and not column.count()]
+        return replace(pieces[0], frame=frame.drop(blank), place=place)
 
     @property
     def columns(self) -> list[str]:

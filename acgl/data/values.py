@@ -1,9 +1,13 @@
 """What cells mean: ids, numbers, categories, labels and vectors."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 import polars as pl
 
 from acgl.data.reading import Reading
-from acgl.data.table import Table, counted, numbered
+from acgl.data.table import Table, counted, listing, numbered
 from acgl.errors import AcglError
 
 _MISSING = ["na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "-", "--", "–", "—", "?", "."]
@@ -39,13 +43,13 @@ def _parse(table: Table, column: str, reading: Reading) -> tuple[pl.Series, pl.S
     return numbers, numbers.is_null() & text.is_not_null(), point != comma if tied and not table.semicolons else nowhere
 
 
-def looks_numeric(table: Table, column: str, reading: Reading) -> bool:
-    """Say whether a column holds numbers: some, and more of them than of anything else."""
+def found_numbers(table: Table, column: str, reading: Reading) -> pl.Series | None:
+    """Return the numbers in a column if it holds more of them than of anything else. Nothing is refused."""
     values = table.frame[column]
     if values.dtype != pl.String:
-        return values.dtype.is_numeric() and values.count() > 0
+        return values.cast(pl.Float64).fill_nan(None) if values.dtype.is_numeric() else None
     numbers, other, _ = _parse(table, column, reading)
-    return numbers.count() > other.sum()
+    return numbers.fill_nan(None) if numbers.count() > other.sum() else None
 
 
 def as_numbers(table: Table, column: str, reading: Reading) -> pl.Series | None:
@@ -84,6 +88,31 @@ def _whole(numbers: pl.Series) -> pl.Series:
     return numbers.cast(pl.Int64) if ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all() else numbers
 
 
+def _plain_value(value: Any) -> Any:
+    """Return a Python scalar, or a flat list of them, with None for what is missing."""
+    if isinstance(value, list | tuple) or hasattr(value, "tolist"):
+        flat = np.asarray(value.tolist() if hasattr(value, "tolist") else value, dtype=object).ravel().tolist()
+        value = flat if len(flat) > 1 else flat[0] if flat else None
+    return None if isinstance(value, float) and np.isnan(value) else value
+
+
+def column_of(name: str, values: Sequence[Any]) -> pl.Series:
+    """Return Python values as a column of the narrowest kind that holds them all: numbers, vectors or text."""
+    values = [value if type(value) in (int, str) else _plain_value(value) for value in values]
+    kinds = {type(value) for value in values} - {type(None)}
+    try:
+        if kinds <= {int, float}:
+            return pl.Series(name, values, dtype=pl.Float64 if float in kinds else pl.Int64)
+        if list in kinds and kinds <= {list, int, float}:
+            vectors = [each if each is None else np.array(each, np.float64, ndmin=1).tolist() for each in values]
+            return pl.Series(name, vectors, dtype=pl.List(pl.Float64))
+    except (ValueError, TypeError, OverflowError):
+        pass
+    if dict in kinds:  # Such as a drawing's styles. A struct is left out with a note.
+        return pl.Series(name, [{"text": str(value)} for value in values])
+    return pl.Series(name, [None if value in (None, "") else str(value) for value in values], dtype=pl.String)
+
+
 def as_text(values: pl.Series) -> pl.Series:
     """Return ids as typed. A float that is a whole number loses the `.0` that nobody typed."""
     if values.dtype.is_float():
@@ -112,7 +141,17 @@ def as_labels(table: Table, column: str, reading: Reading) -> pl.Series:
         return values.cast(pl.Int64)
     zero_padded = values.dtype == pl.String and values.str.contains(r"^0\d+$").any()
     numbers = None if zero_padded else as_numbers(table, column, reading)
-    return as_text(values) if numbers is None else _whole(numbers.cast(pl.Float64))
+    if numbers is not None:
+        return _whole(numbers.cast(pl.Float64))
+    labels = as_text(values)
+    distinct = labels.drop_nulls().unique(maintain_order=True)
+    folded = distinct.str.to_lowercase()
+    if len(odd := distinct.filter(folded.is_in(_MISSING) | folded.is_duplicated())):
+        reading.note(
+            f"Labels count as typed, so each of these in {column!r} is a class: {listing(map(repr, odd), 6)}. "
+            "Only an empty cell is a missing label."
+        )
+    return labels
 
 
 def _as_vectors(table: Table, column: str, reading: Reading) -> pl.Series | None:
@@ -138,17 +177,14 @@ def spread_vectors(table: Table, reading: Reading) -> Table:
         vectors = _as_vectors(table, column, reading)
         if vectors is None:
             columns.append(table.frame[column])
-        elif vectors.count():
+        elif vectors.list.len().max():
             columns += _spread(table, vectors)
-    for values in columns:
-        if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
-            reading.note(f"Left out {values.name!r} of {table.label}: it holds neither numbers, text nor vectors.")
-    columns = [
-        values for values in columns if not values.dtype.is_nested() and values.dtype not in (pl.Object, pl.Binary)
-    ]
+    unusable = [values.name for values in columns if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary)]
+    if unusable:
+        reading.note(f"Left out of {table.label}, as neither numbers, text nor vectors: {listing(unusable)}.")
     if len({values.name for values in columns}) < len(columns):
         raise AcglError(f"{table.label} has a vector column and also columns named like its parts. Rename one.")
-    return table.holding(pl.DataFrame(columns))
+    return table.holding(pl.DataFrame(columns).drop(unusable))
 
 
 def _spread(table: Table, vectors: pl.Series) -> list[pl.Series]:

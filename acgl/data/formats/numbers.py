@@ -1,7 +1,7 @@
 """Files of comma-separated numbers without a header, as TU and OGB use them."""
 
 import codecs
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -11,16 +11,20 @@ from acgl.data.table import Table, counted, numbered
 from acgl.errors import AcglError
 
 
+def _lines(member: Member) -> pl.Series:
+    with member.open_text() as file:
+        return pl.Series(file.readlines(), dtype=pl.String).str.strip_chars()
+
+
 def _line_of(member: Member, row: int) -> str:
     """Find a row's line again, which is worth doing only for a message."""
-    filled = [number for number, line in enumerate(member.read().splitlines(), 1) if line.strip()]
-    return f"line {filled[row]}"
+    return f"line {(_lines(member) != '').arg_true()[row] + 1}"
 
 
-def _split(table: Table, content: bytes, names: Sequence[str], keep_blank: bool) -> pl.DataFrame:
+def _split(table: Table, lines: pl.Series, name: str, width: int | None = None) -> pl.DataFrame:
     """Return the cells as text. Slower than parsing numbers directly, but it can say which line is wrong."""
-    lines = pl.Series(content.decode(errors="replace").splitlines(), dtype=pl.String).str.strip_chars()
-    cells = (lines if keep_blank else lines.filter(lines != "")).str.split(",")
+    cells = lines.str.split(",")
+    names = numbered(name, width or next((line.count(",") + 1 for line in lines if line), 1))
     counts = cells.list.len()
     table.refuse(
         (counts != len(names)) & (cells.list.join("") != ""),
@@ -44,27 +48,31 @@ def _parse(table: Table, text: pl.Series, whole: bool) -> pl.Series:
 def read_numbers(member: Member, name: str, *, whole: bool, width: int | None = None) -> Table:
     """Return a file's numbers in columns called `name` or `name_0` and so on. Blank lines do not count."""
     content = member.read().removeprefix(codecs.BOM_UTF8).strip()
-    names = numbered(name, width or content[: 1 << 20].split(b"\n", 1)[0].split(b"\r", 1)[0].count(b",") + 1)
-    table = Table(member.label, place=partial(_line_of, member), codes=frozenset(names if whole else ()))
+    first_line = content[: 1 << 20].partition(b"\n")[0].partition(b"\r")[0]
+    table = Table(member.label, place=partial(_line_of, member))
+    schema = dict.fromkeys(numbered(name, width or first_line.count(b",") + 1), pl.Int64 if whole else pl.Float64)
     try:
-        schema = dict.fromkeys(names, pl.Int64 if whole else pl.Float64)
         frame = pl.read_csv(content, has_header=False, schema=schema, raise_if_empty=False)
-        if not any(column.has_nulls() for column in frame):
-            return table.holding(frame)
     except pl.exceptions.PolarsError:
-        pass
-    return table.holding(pl.DataFrame([_parse(table, text, whole) for text in _split(table, content, names, False)]))
+        frame = None
+    if frame is None or any(column.has_nulls() for column in frame):
+        lines = _lines(member)
+        frame = pl.DataFrame(
+            [_parse(table, text, whole) for text in _split(table, lines.filter(lines != ""), name, width)]
+        )
+    return replace(table, frame=frame, codes=frozenset(frame.columns if whole else ()))
 
 
 def read_labels(member: Member, name: str, count: int | None = None) -> Table:
     """Return a file's cells as text, since labels may be words. Given a `count`, a blank line is a missing label."""
-    content = member.read().removeprefix(codecs.BOM_UTF8)
-    names = numbered(name, content.lstrip().split(b"\n", 1)[0].split(b"\r", 1)[0].count(b",") + 1)
+    lines = _lines(member)
     if count is None:
         table = Table(member.label, place=partial(_line_of, member))
-        return table.holding(_split(table, content, names, False))
-    table = Table(member.label, place=lambda row: f"line {row + 1}")
-    return table.holding(_split(table, content, names, True).head(max(count, len(content.rstrip().splitlines()))))
+        lines = lines.filter(lines != "")
+    else:
+        table = Table(member.label, place=lambda row: f"line {row + 1}")
+        lines = lines if (lines.slice(count) != "").any() else lines.head(count)
+    return table.holding(_split(table, lines, name))
 
 
 def check_length(table: Table, count: int, noun: str, source: Member) -> Table:

@@ -1,0 +1,22 @@
+"""`acgl info`: what a dataset holds, as acgl reads it."""
+
+from typing import Any
+
+from acgl.data.files import PathLike
+from acgl.data.options import ReadOptions
+from acgl.data.read import read_graphs
+from acgl.data.summary import facts
+from acgl.errors import check_choice
+from acgl.options import option_names
+
+
+def info(
+    data: object, *, jobs: int | None = None, cache: PathLike | None = None, **read_options: Any
+) -> dict[str, Any]:
+    """Return a dataset's sizes, features, targets, oddities and the reader's notes, ready for JSON.
+
+    `read_options` are the fields of `ReadOptions`.
+    """
+    for name in read_options:
+        check_choice("option", name, option_names(ReadOptions))
+    return facts(read_graphs(data, ReadOptions(**read_options), jobs=jobs, cache=cache))

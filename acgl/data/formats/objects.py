@@ -1,0 +1,105 @@
+"""Python objects. Each kind is known by its attributes, so that none of their libraries is imported."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from acgl.data.formats.networks import read_networkx
+from acgl.data.formats.records import read_records, table_of_records
+from acgl.data.formats.smiles import read_smiles
+from acgl.data.formats.tabular import read_table
+from acgl.data.graphs import GraphSet
+from acgl.data.reading import Reading
+from acgl.data.table import CHUNK_ROWS, Table, in_chunks
+from acgl.data.values import column_of
+from acgl.errors import AcglError
+
+_EXPECTED = "a path, a dataset's name, a data frame, or a list of PyG graphs, NetworkX graphs or SMILES"
+
+
+def _kind(item: object) -> str | None:
+    if isinstance(item, str):
+        return "SMILES"
+    if hasattr(item, "adj") and hasattr(item, "is_multigraph"):
+        return "NetworkX graph"
+    if hasattr(type(item), "edge_index") and hasattr(item, "to_dict") and not hasattr(item, "node_types"):
+        return "PyG graph"
+    return "record" if isinstance(item, Mapping) and "edge_index" in item else None
+
+
+def _alike(items: Iterable[Any], kind: str) -> Iterator[Any]:
+    for position, item in enumerate(items):
+        missing = kind == "SMILES" and (item is None or (isinstance(item, float) and np.isnan(item)))
+        if _kind(item) != kind and not missing:
+            raise AcglError(f"Item {position} is a {type(item).__name__}, unlike the first, which is a {kind}.")
+        yield None if missing else item
+
+
+def _array(value: Any) -> Any:
+    if not hasattr(value, "detach"):
+        return value
+    tensor = value.detach().cpu().to_dense()
+    return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
+
+
+def _pyg_record(data: Any, reading: Reading) -> dict[str, Any]:
+    stored = data.to_dict()
+    if "edge_index" not in stored and ("adj_t" in stored or "adj" in stored):
+        raise AcglError("These graphs hold a sparse adjacency matrix. Pass them with their edge_index.")
+    with warnings.catch_warnings(action="ignore"):  # PyG warns when it has only the edges to count nodes by.
+        record = {"edge_index": [], "num_nodes": data.num_nodes}
+    for key, value in stored.items():
+        if key in ("edge_index", "x", "edge_attr", "y") or isinstance(value, str | int | float):
+            record[key] = _array(value)
+        elif hasattr(value, "numel") and value.numel() == 1 and key not in ("edge_weight", "z", "batch"):
+            record[key] = value.item()
+        elif not reading.options.predicting:
+            reading.note(f"Not used: the graphs' {key}. Features come from x and edge_attr.")
+    return record
+
+
+def _record_chunks(records: Iterable[Mapping[str, Any]], reading: Reading) -> Iterator[Table]:
+    for index, chunk in enumerate(in_chunks(records) if reading.streaming else [list(records)]):
+        yield table_of_records(reading.name, chunk, index * CHUNK_ROWS)
+
+
+def _frame_chunks(frame: pl.DataFrame, reading: Reading) -> Iterator[Table]:
+    for start in range(0, max(frame.height, 1), CHUNK_ROWS):
+        yield Table.of_frame(reading.name, frame.slice(start, CHUNK_ROWS), start)
+
+
+def read_objects(source: Any, reading: Reading) -> Iterator[GraphSet]:
+    """Read a data frame, one graph, or any iterable of graphs or SMILES."""
+    if hasattr(source, "iloc") and hasattr(source, "columns"):  # pandas
+        source = pl.DataFrame([column_of(str(name), source[name].tolist()) for name in source.columns])
+    if isinstance(source, pl.DataFrame):
+        yield from read_table(_frame_chunks(source, reading), reading)
+        return
+    if hasattr(type(source), "to_data_list"):
+        source = source.to_data_list()
+    elif _kind(source):
+        source = [source]
+    try:
+        items = iter(source)
+        first = next(items)
+    except TypeError as error:
+        raise AcglError(f"Cannot read graphs from a {type(source).__name__}. Pass {_EXPECTED}.") from error
+    except StopIteration:
+        raise AcglError("The list of graphs is empty.") from None
+    kind = "SMILES" if first is None else _kind(first)
+    if kind is None:
+        raise AcglError(f"Cannot read graphs from items of type {type(first).__name__}. Pass {_EXPECTED}.")
+    items = _alike(chain([first], items), kind)
+    if kind == "SMILES":
+        frames = (pl.DataFrame({"smiles": chunk}, {"smiles": pl.String}) for chunk in in_chunks(items))
+        yield from read_smiles((Table(reading.name, frame) for frame in frames), reading)
+    elif kind == "NetworkX graph":
+        yield read_networkx(list(items), reading)
+    else:
+        typed = kind == "PyG graph"
+        records = (_pyg_record(item, reading) for item in items) if typed else items
+        yield from read_records(_record_chunks(records, reading), reading, typed=typed)

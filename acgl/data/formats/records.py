@@ -1,0 +1,179 @@
+"""One graph per record, with `edge_index` and optional `num_nodes`, `node_feat`, `edge_attr` and `y`."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from acgl.data.assemble import MAX_UNLISTED_NODES, Listed, assemble, owners, positions_within
+from acgl.data.formats.rows import Rows, identified
+from acgl.data.graphs import GraphSet
+from acgl.data.members import Member, only_dataset
+from acgl.data.reading import Reading, known_column
+from acgl.data.structure import Indices, offsets_of
+from acgl.data.table import Table, counted, in_chunks, listing, numbered
+from acgl.data.values import column_of
+from acgl.errors import AcglError
+
+ID_NAMES = ("graph_id", "id")
+_ARRAYS = {"edge_index": ("edge_index",), "node_feat": ("node_feat", "x"), "edge_attr": ("edge_attr", "edge_feat")}
+_ARRAY_NAMES = [name for names in _ARRAYS.values() for name in names]
+
+
+def table_of_records(label: str, records: Sequence[Mapping[str, Any]], start: int = 0, unit: str = "graph") -> Table:
+    """Return records as rows. Their arrays stay Python objects, since they differ in size."""
+    columns = []
+    for key in dict.fromkeys(key for record in records for key in record):
+        values = [record.get(key) for record in records]
+        if known_column([key], _ARRAY_NAMES):
+            boxed = np.fromiter(values, object, len(values))
+            columns.append(pl.Series(key, boxed, dtype=pl.Object))
+        else:
+            columns.append(column_of(key, values))
+    return Table.of_frame(label, pl.DataFrame(columns), start, unit)
+
+
+def _arrays(table: Table, column: str | None) -> list[NDArray[Any] | None]:
+    if column is None:
+        return [None] * table.frame.height
+    arrays: list[NDArray[Any] | None] = []
+    for row, value in enumerate(table.frame[column].to_list()):
+        try:
+            array = None if value is None else np.asarray(value)
+            arrays.append(array if array is None or array.dtype.kind in "iuf" else array.astype(np.float64))
+        except (ValueError, TypeError, OverflowError) as error:
+            raise table.error(row, f"{column} is not a list of equally long lists of numbers.") from error
+    return arrays
+
+
+def _pairs(table: Table, row: int, array: NDArray[Any] | None) -> Indices:
+    if array is None:
+        raise table.error(row, "edge_index is missing. For a graph without edges, write [[], []].")
+    if not array.size:
+        return np.zeros((2, 0), np.int64)
+    if array.ndim != 2 or len(array) != 2:
+        raise table.error(row, f"edge_index has shape {list(array.shape)}. It should be [sources, destinations].")
+    if array.min() < 0 or not array.max() < MAX_UNLISTED_NODES or (array.dtype.kind == "f" and (array % 1).any()):
+        raise table.error(row, f"edge_index should hold whole node numbers from 0 to below {MAX_UNLISTED_NODES:,}.")
+    return array.astype(np.int64, copy=False)
+
+
+def _node_counts(table: Table, pairs: list[Indices], features: list[NDArray[Any] | None]) -> Indices:
+    """Return `num_nodes` where it is given, else the rows of features, else as many nodes as the edges need."""
+    needed = np.array([ends.max(initial=-1) + 1 for ends in pairs])
+    counts = np.array(
+        [least if x is None else len(np.atleast_1d(x)) for least, x in zip(needed, features, strict=True)]
+    )
+    if column := known_column(table.columns, ["num_nodes"]):
+        written = table.frame[column]
+        if written.dtype.is_nested():
+            raise AcglError(f"{table.label}: {column} should be one number per graph.")
+        stated = written.cast(pl.Float64, strict=False)
+        table.refuse(
+            (stated.is_null() & written.is_not_null())
+            | (stated < 0)
+            | (stated > MAX_UNLISTED_NODES)
+            | (stated % 1 != 0),
+            lambda row: f"{column} should be a whole number from 0 to {MAX_UNLISTED_NODES:,}, not {written[row]!r}.",
+        )
+        counts = stated.cast(pl.Int64).fill_null(pl.Series(counts)).to_numpy()
+    table.refuse(
+        needed > counts,
+        lambda row: f"edge_index names node {needed[row] - 1}, out of range for {counted(counts[row], 'node')}.",
+    )
+    table.refuse(
+        np.cumsum(counts * [x is None for x in features]) > MAX_UNLISTED_NODES,
+        lambda _: f"the graphs up to here claim more than {MAX_UNLISTED_NODES:,} nodes without features, the limit.",
+    )
+    return counts
+
+
+def _features(table: Table, name: str, arrays: list[NDArray[Any] | None], counts: Indices, typed: bool) -> Table:
+    """Stack each graph's rows of features. A graph without any has missing values."""
+    given = {row: np.atleast_1d(array) for row, array in enumerate(arrays) if array is not None and array.size}
+    if not given:
+        return Table(table.label)
+    width = next(iter(given.values()))[0].size
+    for row, array in given.items():
+        if len(array) != counts[row] or array[0].size != width:
+            raise table.error(row, f"{name} has shape {list(array.shape)} where [{counts[row]}, {width}] is needed.")
+    names = numbered(name, width)
+    stacked = np.concatenate([array.reshape(-1, width) for array in given.values()])
+    frame = pl.DataFrame(dict(zip(names, stacked.T, strict=True)))
+    if len(stacked) < counts.sum():
+        present = np.repeat([row in given for row in range(len(counts))], counts)
+        frame = frame.select(pl.all().gather(pl.Series(np.cumsum(present) - 1).set(pl.Series(~present), None)))
+    return Table(table.label, frame, codes=frozenset(names if typed and stacked.dtype.kind in "iu" else ()))
+
+
+def _graphs(rows: Rows, reading: Reading, typed: bool) -> GraphSet:
+    table = rows.table
+    columns = {role: known_column(table.columns, names) for role, names in _ARRAYS.items()}
+    if columns["edge_index"] is None:
+        raise AcglError(f"{table.label} has no edge_index (found: {listing(table.columns)}).")
+    arrays = {role: _arrays(table, column) for role, column in columns.items()}
+    pairs = [_pairs(table, row, array) for row, array in enumerate(arrays["edge_index"])]
+    node_counts = _node_counts(table, pairs, arrays["node_feat"])
+    edge_counts = np.array([ends.shape[1] for ends in pairs])
+    sources, destinations = np.concatenate(pairs, axis=1) + np.repeat(offsets_of(node_counts)[:-1], edge_counts)
+    listed = Listed(
+        graph_ids=rows.ids,
+        id_source=rows.id_source,
+        first_row=rows.start,
+        node_ids=pl.Series(positions_within(node_counts)),
+        node_graphs=owners(node_counts),
+        sources=sources,
+        destinations=destinations,
+        graphs=table.without(*columns.values(), known_column(table.columns, ["num_nodes"])),
+        nodes=_features(table, "node_feat", arrays["node_feat"], node_counts, typed),
+        edges=_features(table, "edge_attr", arrays["edge_attr"], edge_counts, typed),
+        usual_targets=["y"],
+    )
+    return assemble(listed, reading)
+
+
+def read_records(chunks: Iterable[Table], reading: Reading, *, typed: bool = False) -> Iterator[GraphSet]:
+    """Read a graph per row. With `typed`, an integer array means categories, as it does in PyG."""
+    for rows in identified(chunks, ID_NAMES, reading):
+        yield _graphs(rows, reading, typed)
+
+
+def _json_lines(member: Member) -> Iterator[tuple[int, dict[str, Any]]]:
+    with member.open_text() as file:
+        for number, line in enumerate(file, 1):
+            if not line.strip():
+                continue
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError) as error:
+                cause = getattr(error, "msg", "too deeply nested or too long a number")
+                raise AcglError(
+                    f"{member.label}, line {number}: not valid JSON ({cause}). Each line should hold one whole graph."
+                ) from error
+            if not isinstance(record, dict):
+                raise AcglError(f"{member.label}, line {number}: each line should hold one graph, as a JSON object.")
+            yield number, record
+
+
+def _json_table(label: str, lines: Sequence[tuple[int, dict[str, Any]]]) -> Table:
+    numbers = [number for number, _ in lines]
+    table = table_of_records(label, [record for _, record in lines])
+    return replace(table, place=lambda row: f"line {numbers[row]}")
+
+
+def is_json_lines(members: list[Member]) -> bool:
+    return any(member.suffix in (".jsonl", ".ndjson") for member in members) or (
+        len(members) == 1 and members[0].suffix == ".json"
+    )
+
+
+def read_json_lines(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
+    """Read a JSON object per line."""
+    member = only_dataset([member for member in members if member.suffix in (".jsonl", ".ndjson")] or members)
+    lines = _json_lines(member)
+    chunks = in_chunks(lines) if reading.streaming else [list(lines)]
+    return read_records((_json_table(member.label, chunk) for chunk in chunks), reading)

@@ -1,0 +1,95 @@
+"""Which format a table, a workbook or a folder of tables holds."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from acgl.data.formats.records import read_records
+from acgl.data.formats.smiles import read_smiles
+from acgl.data.formats.tables import read_tables
+from acgl.data.graphs import GraphSet
+from acgl.data.members import Member
+from acgl.data.reading import Reading, known_column
+from acgl.data.table import Table, listing
+from acgl.data.tablefiles import DESTINATION_NAMES, SMILES_NAMES, SOURCE_NAMES, TableFile, is_table, table_files
+from acgl.errors import AcglError
+
+_ROLES = {"edges": r"edges?(_?list)?|links", "nodes": r"nodes?(_?list)?|vertices", "graphs": r"graphs?|(graph_)?labels"}
+
+
+def has_tables(members: list[Member]) -> bool:
+    return any(map(is_table, members))
+
+
+def _with_role(tables: list[TableFile], role: str) -> TableFile | None:
+    """Return the table called `edges`, say, or else the one with such a name as `trial_edges`."""
+    for prefix in ("", r"(?!(node|edge)s?_label).*_"):
+        pattern = re.compile(f"{prefix}({_ROLES[role]})")
+        matches = [table for table in tables if pattern.fullmatch(re.sub(r"[\s.-]+", "_", table.name.strip().lower()))]
+        if len(matches) > 1:
+            raise AcglError(f"Found several tables of {role}: {listing(each.label for each in matches)}. Keep one.")
+        if matches:
+            return matches[0]
+    return None
+
+
+def _kind(table: Table, reading: Reading) -> str | None:
+    """Say what a row holds. An option outranks the columns' names."""
+    options = reading.options
+    if options.smiles_column and not options.predicting:
+        return "molecule"
+    if (options.source_column or options.destination_column) and not options.predicting:
+        return "edge"
+    if known_column(table.columns, ["edge_index"]):
+        return "graph"
+    if reading.column(table, "smiles_column", SMILES_NAMES):
+        return "molecule"
+    ends = [("source_column", SOURCE_NAMES), ("destination_column", DESTINATION_NAMES)]
+    return "edge" if all(reading.column(table, *end) for end in ends) else None
+
+
+def read_table(chunks: Iterator[Table], reading: Reading) -> Iterator[GraphSet]:
+    """Read one table whose rows are molecules, graphs or edges."""
+    first = next(chunks)
+    kind, chunks = _kind(first, reading), chain([first], chunks)
+    if kind == "molecule":
+        yield from read_smiles(chunks, reading)
+    elif kind == "graph":
+        yield from read_records(chunks, reading)
+    elif kind == "edge":
+        yield read_tables(Table.joined(list(chunks)), None, None, reading)
+    else:
+        raise AcglError(
+            f"{first.label} has no column of SMILES and no columns 'source' and 'target' "
+            f"(found: {listing(first.columns, 30)}). "
+            "Name them with --smiles-column, or with --source-column and --destination-column."
+        )
+
+
+def _the_data(tables: list[TableFile], members: list[Member], reading: Reading) -> TableFile:
+    """Return the only table, or of a workbook's sheets the only one with graphs: the others tend to be remarks."""
+    if len(tables) > 1 and len(members) == 1:
+        trial = Reading(reading.name, reading.options.for_prediction())
+        tables = [table for table in tables if _kind(next(table.chunks(trial)), trial)] or tables
+    if len(tables) > 1:
+        raise AcglError(
+            f"Found several tables, and none called edges: {listing((table.label for table in tables), 5)}. "
+            "Pass one, or call them edges, nodes and graphs."
+        )
+    return tables[0]
+
+
+def read_tabular(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
+    """Read tables called edges, nodes and graphs, or else the one table that holds graphs."""
+    tables = table_files(members)
+    if not tables:
+        raise AcglError(f"{members[0].label} is empty.")
+    edges, nodes, graphs = (_with_role(tables, role) for role in _ROLES)
+    used = [edges, nodes, graphs] if edges else [_the_data(tables, members, reading)]
+    if unused := [table.label for table in tables if table not in used]:
+        reading.note(f"Did not read {listing(unused, 5)}.")
+    if edges:
+        optional = [table.whole(reading) if table else None for table in (nodes, graphs)]
+        yield read_tables(edges.whole(reading), optional[0], optional[1], reading)
+    else:
+        yield from read_table(next(table for table in tables if table in used).chunks(reading), reading)

@@ -1,0 +1,78 @@
+"""RDKit's work on many molecules: spread over cores, and kept in Parquet so that it is done only once."""
+
+import io
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import polars as pl
+import xxhash
+
+from acgl.console import progress
+from acgl.data import chemistry
+from acgl.data.files import PathLike, atomic_path, cache_folder
+from acgl.data.table import CHUNK_ROWS
+from acgl.errors import AcglError
+from acgl.parallel import usable_cores
+
+Job = Callable[[Sequence[str]], chemistry.Columns]
+
+_VERSION = 1  # Raise it when any job's results change.
+_BLOCK = 250
+_WORTH_PROCESSES = 2500  # Fewer molecules are done before workers would have started.
+_TYPES = {"atoms": pl.Binary, "bonds": pl.Binary, "ends": pl.Binary}
+
+
+def _compute(job: Job, texts: list[str], jobs: int | None, advance: Callable[[float], None]) -> pl.DataFrame:
+    from joblib import Parallel, delayed
+
+    if find_spec("rdkit") is None:
+        raise AcglError("Reading molecules needs RDKit. Install it with: pip install rdkit")
+    cores = usable_cores(jobs)
+    parallel = Parallel(n_jobs=cores if len(texts) >= _WORTH_PROCESSES else 1, return_as="generator", batch_size=1)
+    frames = []
+    for columns in parallel(delayed(job)(texts[start : start + _BLOCK]) for start in range(0, len(texts), _BLOCK)):
+        frames.append(pl.DataFrame(columns, schema={name: _TYPES.get(name, pl.String) for name in columns}))
+        advance(frames[-1].height)
+    return pl.concat(frames)
+
+
+def _load(folder: Path, key: str) -> pl.DataFrame | None:
+    """Return a stored result. Its name ends in the hash of its bytes, so a damaged file is passed over."""
+    with suppress(OSError):
+        for path in folder.glob(f"{key}-*.parquet"):
+            content = path.read_bytes()
+            if path.stem == f"{key}-{xxhash.xxh3_64_hexdigest(content)}":
+                return pl.read_parquet(content)
+    return None
+
+
+def _store(folder: Path, key: str, frame: pl.DataFrame) -> None:
+    frame.write_parquet(buffer := io.BytesIO())
+    name = f"{key}-{xxhash.xxh3_64_hexdigest(buffer.getvalue())}.parquet"
+    with suppress(OSError), atomic_path(folder / name) as temporary:  # A read-only cache serves what it has.
+        temporary.write_bytes(buffer.getvalue())
+
+
+def run_cached(job: Job, texts: pl.Series, jobs: int | None, cache: PathLike | None) -> pl.DataFrame:
+    """Return a row of a `chemistry` function's results for each text. Pieces are keyed by their texts alone."""
+    folder = cache_folder(cache) / "molecules"
+    frames = []
+    with progress("Reading molecules", len(texts)) as advance:
+        for start in range(0, len(texts), CHUNK_ROWS):
+            chunk = texts.slice(start, CHUNK_ROWS).fill_null("").to_list()
+            key = f"{job.__name__}-v{_VERSION}-{xxhash.xxh3_128_hexdigest(repr(chunk).encode())}"
+            if (frame := _load(folder, key)) is None:
+                _store(folder, key, frame := _compute(job, chunk, jobs, advance))
+            else:
+                advance(len(chunk))
+            frames.append(frame)
+    return pl.concat(frames)
+
+
+def scaffolds(smiles: pl.Series, jobs: int | None = None, cache: PathLike | None = None) -> pl.Series:
+    """Return each molecule's Bemis-Murcko scaffold as SMILES: empty if it has no ring, null if RDKit rejects it."""
+    if smiles.is_empty():
+        return pl.Series("scaffold", dtype=pl.String)
+    return run_cached(chemistry.murcko_scaffolds, smiles, jobs, cache)["scaffold"]
