@@ -1,1 +1,41 @@
-"""Learn on whole graphs with node centralities."""
+"""Learn on whole graphs with node centralities. Each command of the command line is a function here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from acgl.api.benchmark import benchmark as benchmark
+    from acgl.api.cache import cache as cache
+    from acgl.api.info import info as info
+    from acgl.api.precompute import precompute as precompute
+    from acgl.api.train import cluster as cluster
+    from acgl.api.train import train as train
+    from acgl.config import Settings as Settings
+    from acgl.data.options import ReadOptions as ReadOptions
+    from acgl.data.runs import Run as Run
+    from acgl.errors import AcglError as AcglError
+
+# Loaded on first use, so that importing acgl costs nothing and precompute never loads torch.
+_HOMES = {
+    "AcglError": "errors",
+    "ReadOptions": "data.options",
+    "Run": "data.runs",
+    "Settings": "config",
+    "benchmark": "api.benchmark",
+    "cache": "api.cache",
+    "cluster": "api.train",
+    "info": "api.info",
+    "precompute": "api.precompute",
+    "train": "api.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'acgl' has no attribute {name!r}")
+    return getattr(import_module(f"acgl.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

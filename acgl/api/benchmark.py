@@ -1,0 +1,187 @@
+"""The `benchmark` workflow: every cell of a grid as a run folder of its own."""
+
+import itertools
+import json
+import re
+import shutil
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import filelock
+import polars as pl
+import xxhash
+
+from acgl.api.prepare import Dataset, Plan
+from acgl.console import note, progress, quiet
+from acgl.data.files import PathLike
+from acgl.data.runs import CELLS, FORMAT_VERSION, MANIFEST, RECORD, Run, fold_folder, write_json
+from acgl.errors import AcglError
+from acgl.grid import Cell, Grid, blaming, read_grid
+from acgl.parallel import usable_cores
+from acgl.trainer.device import Device, choose_device, count_workers
+from acgl.trainer.experiment import Experiment, run_folds
+from acgl.trainer.network import check_names, source_of
+from acgl.trainer.results import finish
+from acgl.trainer.splits import folds_to_json
+
+
+@dataclass(eq=False)
+class _Job:
+    cell: Cell
+    plan: Plan
+    folder: Path
+    error: str | None = None
+
+    @property
+    def finished(self) -> bool:
+        return (self.folder / RECORD).exists()
+
+    @property
+    def folds_left(self) -> list[int]:
+        return [number for number in range(len(self.plan.folds)) if not fold_folder(self.folder, number).exists()]
+
+
+def benchmark(
+    grid: PathLike, *, out: PathLike, device: str = "auto", jobs: int | None = None, cache: PathLike | None = None
+) -> pl.DataFrame:
+    """Run the folds of a grid that `out` does not hold yet, and return a row per cell.
+
+    A cell that fails has its message in the column `error`, and is tried again by the next call.
+    """
+    checked, out = read_grid(grid), Path(out).expanduser().absolute()
+    chosen_device = choose_device(device)
+    workers = count_workers(chosen_device, usable_cores(jobs), max(cell.settings.threads for cell in checked.cells))
+    if out.exists() and not (out / CELLS).exists() and not (out.is_dir() and not any(out.iterdir())):
+        raise AcglError(f"{out} already exists and is not a benchmark's folder. Name another with --out.")
+    all_jobs = _plan(checked, out, jobs, cache)
+
+    (out / CELLS).mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(out / ".lock", blocking=False).acquire()
+    except filelock.Timeout as error:
+        raise AcglError(f"Another benchmark is writing to {out}. Wait for it, or name another --out.") from error
+    with lock:
+        for abandoned in out.glob(f"{CELLS}/*/.fold-*.tmp"):
+            shutil.rmtree(abandoned)
+        _write_manifest(checked, out, all_jobs)
+        _Runner(all_jobs, chosen_device, workers).run()
+        _write_manifest(checked, out, all_jobs)
+    return pl.DataFrame([_row(job) for job in all_jobs], infer_schema_length=None)
+
+
+def _plan(grid: Grid, out: Path, jobs: int | None, cache: PathLike | None) -> list[_Job]:
+    """Find every mistake that can be found without training."""
+    for cell in grid.cells:
+        for key, settings in (("encoders", replace(cell.settings, readout="sum")), ("readouts", cell.settings)):
+            with blaming(grid.path, key):
+                check_names(settings, grid.path.parent.absolute())
+    datasets: dict[Any, Dataset] = {}
+    planned: dict[Path, _Job] = {}
+    for cell in grid.cells:
+        key, is_new = (cell.data, cell.read_options), (cell.data, cell.read_options) not in datasets
+        with blaming(grid.path, f"datasets ({cell.data})"), nullcontext() if is_new else quiet():
+            if is_new:
+                datasets[key] = Dataset.read(cell.data, cell.read_options, cell.settings.method is None, jobs, cache)
+            plan = datasets[key].plan(cell.settings)
+        folder = out / CELLS / _folder_name(plan)
+        planned.setdefault(folder, _Job(cell, plan, folder))
+    return list(planned.values())
+
+
+def _folder_name(plan: Plan) -> str:
+    """Name a cell by all that decides its result, so that an edited grid, file or class never reuses stale folds."""
+    settings, graphs = plan.settings, plan.dataset.graphs
+    identity = [
+        plan.dataset.fingerprint,
+        asdict(settings) | {"split": None, "folds": None},
+        folds_to_json(plan.folds, graphs),
+        [source_of(name) for name in (settings.encoder, settings.readout)],
+    ]
+    name = re.sub(r"[^\w.-]+", "_", f"{graphs.name}-{settings.encoder}-{settings.readout}")[:120]
+    return f"{name}-{xxhash.xxh3_64_hexdigest(json.dumps(identity).encode())[:12]}"
+
+
+class _Runner:
+    """Feeds all cells' folds to one pool of workers, and finishes each cell as its last fold ends."""
+
+    def __init__(self, jobs: list[_Job], device: Device, workers: int) -> None:
+        self.jobs, self.device, self.workers = jobs, device, workers
+
+    def run(self) -> None:
+        left = sum(len(job.folds_left) for job in self.jobs)
+        total = sum(len(job.plan.folds) for job in self.jobs)
+        note(f"{len(self.jobs):,} cells with {total:,} folds, of which {total - left:,} are already done.")
+        with progress("Benchmark", left) as self.advance:
+            for _, group in itertools.groupby(self.jobs, key=lambda job: job.plan.dataset):
+                self._run_dataset([job for job in group if not job.finished])
+
+    def _run_dataset(self, jobs: list[_Job]) -> None:
+        experiments = {}
+        for job in jobs:
+            try:
+                experiments[job] = job.plan.experiment(job.folder)
+            except AcglError as error:
+                self._fail(job, error)
+        try:
+            self._train(experiments)
+        except BrokenProcessPool:
+            # A crash takes down the whole pool. Cell by cell, it is plain whose it was.
+            for job, experiment in experiments.items():
+                try:
+                    self._train({job: experiment})
+                except BrokenProcessPool:
+                    self._fail(job, AcglError("Its worker process was killed or crashed, perhaps for lack of memory."))
+        if jobs:
+            jobs[0].plan.dataset.release()
+
+    def _train(self, experiments: dict[_Job, Experiment]) -> None:
+        by_folder = {job.folder: job for job in experiments}
+        work = ((experiments[job], number) for job in experiments for number in job.folds_left if job.error is None)
+        for job in experiments:  # killed after its last fold
+            self._finish_if_complete(job, experiments[job])
+        if not any(job.folds_left and job.error is None for job in experiments):
+            return
+        for done in run_folds(work, self.device, self.workers):
+            job = by_folder[done.folder]
+            self.advance(1)
+            if done.error is not None:
+                self._fail(job, done.error)
+            self._finish_if_complete(job, experiments[job])
+
+    def _finish_if_complete(self, job: _Job, experiment: Experiment) -> None:
+        if not job.finished and not job.folds_left:
+            run = finish(experiment)
+            note(f"{job.folder.name}: {run.metric} {'undefined' if run.mean is None else format(run.mean, '.4f')}")
+
+    def _fail(self, job: _Job, error: Exception) -> None:
+        if job.error is None:
+            job.error = str(error) if isinstance(error, AcglError) else f"{type(error).__name__}: {error}"
+            note(f"{job.folder.name} failed: {job.error}")
+
+
+def _described(job: _Job) -> dict[str, Any]:
+    settings = job.plan.settings
+    return {
+        "dataset": job.plan.dataset.graphs.name,
+        "encoder": settings.encoder,
+        "readout": settings.readout,
+        "seed": settings.seed,
+    }
+
+
+def _write_manifest(grid: Grid, out: Path, jobs: list[_Job]) -> None:
+    cells = [
+        {"folder": job.folder.name, **_described(job), "varied": job.cell.varied, "error": job.error} for job in jobs
+    ]
+    write_json(out / MANIFEST, {"format_version": FORMAT_VERSION, "title": grid.title, "cells": cells})
+
+
+def _row(job: _Job) -> dict[str, Any]:
+    record = Run.open(job.folder).record if job.finished else {}
+    varied = {
+        name: ",".join(value) if isinstance(value, list) else str(value) for name, value in job.cell.varied.items()
+    }
+    return _described(job) | varied | {key: record.get(key) for key in ("metric", "mean", "std")} | {"error": job.error}

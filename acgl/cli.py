@@ -1,0 +1,224 @@
+"""The command line: parse, call the API, print. Heavy modules load only once a command needs them."""
+
+import functools
+import inspect
+import json
+import signal
+import sys
+from collections.abc import Callable, Collection
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, get_origin
+
+import typer
+
+import acgl
+from acgl import printing
+from acgl.config import CLUSTER_DEFAULTS, SUPERVISED_ONLY, UNSUPERVISED_ONLY, Settings
+from acgl.data.options import ReadOptions
+from acgl.errors import AcglError
+from acgl.measures import DEFAULT_MEASURES, MEASURES
+from acgl.options import value_type
+
+app = typer.Typer(
+    help="Learn on whole graphs with node centralities. Try: acgl train demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+_DATA_HELP = "A path, a TU or OGB name, or demo."
+Data = Annotated[str, typer.Argument(help=_DATA_HELP)]
+RunFolder = Annotated[Path, typer.Argument(help="The folder of a finished run.")]
+Cache = Annotated[Path | None, typer.Option(help="The cache folder; else $ACGL_CACHE, else the user's cache folder.")]
+Jobs = Annotated[int | None, typer.Option(help="The most cores to use in all. All of them by default.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one line of JSON instead of a table.")]
+Preset = Annotated[str | None, typer.Option(help="default or paper.")]
+Config = Annotated[Path | None, typer.Option(help="A TOML file of options. The command line wins over it.")]
+RunOut = Annotated[Path | None, typer.Option(help="The run folder. By default a new one under runs/.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out, once the new one is complete.")]
+TableOut = Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")]
+
+Command = Callable[..., None]
+
+
+def with_options(
+    options: type, without: Collection[str] = (), defaults: dict[str, Any] | None = None
+) -> Callable[[Command], Command]:
+    """Give a command that takes `**options` an option for each field of a dataclass. It gets those that were typed."""
+
+    def decorate(command: Command) -> Command:
+        own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
+        added = []
+        for field in fields(options):
+            if field.name not in without:
+                kind = list[str] if get_origin(field.type) is tuple else value_type(field.type)
+                default = (defaults or {}).get(field.name, field.default)
+                shown = (
+                    ""
+                    if default in (None, ())
+                    else f" [default: {', '.join(default) if isinstance(default, tuple) else default}]"
+                )
+                annotation = Annotated[kind | None, typer.Option(help=field.metadata["help"] + shown)]  # type: ignore[valid-type]
+                added.append(
+                    inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+                )
+        names = {each.name for each in added}
+
+        @functools.wraps(command)
+        def with_given(**values: Any) -> None:
+            command(**{name: value for name, value in values.items() if name not in names or value not in (None, [])})
+
+        with_given.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+        with_given.__annotations__ = {each.name: each.annotation for each in own + added}
+        return with_given
+
+    return decorate
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"acgl {version('acgl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_show_version)] = False,
+) -> None:
+    pass
+
+
+@app.command()
+@with_options(ReadOptions)
+def info(data: Data, jobs: Jobs = None, cache: Cache = None, as_json: AsJson = False, **options: Any) -> None:
+    """Show what a dataset holds, as acgl reads it."""
+    facts = acgl.info(data, jobs=jobs, cache=cache, **options)
+    print(json.dumps(facts)) if as_json else printing.show_facts(facts)
+
+
+@app.command()
+@with_options(ReadOptions)
+def precompute(
+    data: Annotated[list[str], typer.Argument(help=_DATA_HELP)],
+    out: Annotated[Path | None, typer.Option(help="Also write a row per node to this .csv or .parquet file.")] = None,
+    measures: Annotated[str, typer.Option(help=f"Any of {', '.join(MEASURES)}.")] = ", ".join(DEFAULT_MEASURES),
+    engine: Annotated[str, typer.Option(help="auto, or networkit for NetworKit's own path routines.")] = "auto",
+    jobs: Jobs = None,
+    cache: Cache = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Compute node centralities into the cache."""
+    results = acgl.precompute(data, out=out, measures=measures, engine=engine, jobs=jobs, cache=cache, **options)
+    printing.show_rows([result.summary() for result in (results if isinstance(results, list) else [results])], as_json)
+
+
+@app.command()
+@with_options(ReadOptions)
+@with_options(Settings, without=UNSUPERVISED_ONLY)
+def train(
+    data: Data,
+    preset: Preset = None,
+    config: Config = None,
+    out: RunOut = None,
+    overwrite: Overwrite = False,
+    device: Device = "auto",
+    jobs: Jobs = None,
+    cache: Cache = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Train and score a model on each fold, and save the run."""
+    run = acgl.train(
+        data,
+        preset=preset,
+        config=config,
+        out=out,
+        overwrite=overwrite,
+        device=device,
+        jobs=jobs,
+        cache=cache,
+        **options,
+    )
+    print(json.dumps(run.summary())) if as_json else printing.show_run(run)
+
+
+@app.command()
+@with_options(ReadOptions)
+@with_options(Settings, without=SUPERVISED_ONLY, defaults=CLUSTER_DEFAULTS)
+def cluster(
+    data: Data,
+    preset: Preset = None,
+    config: Config = None,
+    out: RunOut = None,
+    overwrite: Overwrite = False,
+    device: Device = "auto",
+    jobs: Jobs = None,
+    cache: Cache = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Learn embeddings without labels, and cluster them."""
+    run = acgl.cluster(
+        data,
+        preset=preset,
+        config=config,
+        out=out,
+        overwrite=overwrite,
+        device=device,
+        jobs=jobs,
+        cache=cache,
+        **options,
+    )
+    print(json.dumps(run.summary())) if as_json else printing.show_run(run)
+
+
+@app.command()
+def benchmark(
+    grid: Annotated[Path, typer.Argument(help="A TOML file of datasets, encoders, readouts, settings and seeds.")],
+    out: Annotated[Path, typer.Option(help="The folder for the results. Name it again to resume.")],
+    device: Device = "auto",
+    jobs: Jobs = None,
+    cache: Cache = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run every cell of a grid on the same folds."""
+    cells = acgl.benchmark(grid, out=out, device=device, jobs=jobs, cache=cache)
+    failed = cells["error"].count()
+    printing.show_rows((cells if failed or as_json else cells.drop("error")).to_dicts(), as_json)
+    if failed:
+        raise AcglError(f"{failed} of {cells.height} cells failed. The same command tries them again.")
+
+
+@app.command(name="cache")
+def manage_cache(
+    action: Annotated[str, typer.Argument(help="list, verify or prune.")] = "list",
+    everything: Annotated[bool, typer.Option("--everything", help="With prune: remove all centralities.")] = False,
+    cache: Cache = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the cache, verify its files, or prune what is damaged or retired."""
+    table = acgl.cache(action, cache=cache, everything=everything)
+    if action != "verify":
+        printing.show_rows(table.to_dicts(), as_json, empty=f"Nothing to {action}.")
+        return
+    damaged = table.filter(~table["ok"])
+    printing.show_rows(
+        (table if as_json else damaged).to_dicts(), as_json, empty=f"All {table.height} files are intact."
+    )
+    if damaged.height:
+        raise AcglError(f"{damaged.height} of {table.height} files are damaged. acgl cache prune removes them.")
+
+
+def main() -> None:
+    # Treated like Ctrl-C, a scheduler's stop also ends the workers and removes unfinished files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="acgl")
+    except (AcglError, OSError, MemoryError) as error:
+        sys.exit(f"Error: {str(error) or 'Out of memory.'}")

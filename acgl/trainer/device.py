@@ -1,0 +1,50 @@
+"""Where a model runs, and with how many threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from acgl.errors import AcglError
+
+Device = torch.device
+
+_WORKERS_PER_GPU = 2
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto` is CUDA where there is a GPU, and otherwise the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, colon, number = name.partition(":")
+    if name != "cpu" and not (kind == "cuda" and (number.isdecimal() or not colon)):
+        raise AcglError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N.")
+    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+        raise AcglError(f"There is no device {name}: torch finds {torch.cuda.device_count()} GPUs. Use --device cpu.")
+    return torch.device(kind, int(number)) if number else torch.device(kind)
+
+
+def count_workers(device: torch.device, cores: int, threads: int) -> int:
+    """Return how many folds to train side by side."""
+    if threads > cores:
+        raise AcglError(f"threads is {threads}, but the run may use only {cores} cores. Lower --threads.")
+    # Each process on a GPU holds its own context and copy of the data.
+    return min(cores // threads, _WORKERS_PER_GPU) if device.type == "cuda" else cores // threads
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch inside the block, and leave the caller's random numbers as they were."""
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        yield

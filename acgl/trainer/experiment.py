@@ -1,0 +1,77 @@
+"""One run, fold by fold. A fold's folder appears only when complete, so a run can go on where it stopped."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+from joblib import Parallel, delayed, parallel_config
+
+from acgl.data.graphs import Fold
+from acgl.data.runs import scratch_folder, fold_folder, write_json
+from acgl.trainer.fit import Problem, fit
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Experiment:
+    """A problem, its folds and the folder for the results."""
+
+    problem: Problem
+    folds: list[Fold]
+    folder: Path
+    about: dict[str, Any]
+    """What the run's record says of its data and split."""
+
+
+@dataclass(frozen=True)
+class FoldDone:
+    folder: Path
+    number: int
+    error: Exception | None
+
+
+def run_folds(work: Iterable[tuple[Experiment, int]], device: torch.device, workers: int) -> Iterator[FoldDone]:
+    """Train folds side by side, and yield each as it ends. `work` is consumed only as workers come free."""
+    calls = (
+        delayed(_run_fold)(
+            experiment.problem, experiment.folds[number], number, experiment.folder.absolute(), device, sys.path
+        )
+        for experiment, number in work
+    )
+    with parallel_config("loky", inner_max_num_threads=1):
+        parallel = Parallel(
+            workers, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs+1", max_nbytes=None
+        )
+        yield from parallel(calls)
+
+
+def _run_fold(
+    problem: Problem, fold: Fold, number: int, folder: Path, device: torch.device, paths: list[str]
+) -> FoldDone:
+    # A reused worker has to find the user's own classes too.
+    sys.path += [path for path in paths if path not in sys.path]
+    try:
+        started, cpu_started = time.perf_counter(), time.process_time()
+        fitted = fit(problem, fold, device, number)
+        record = {
+            "seconds": time.perf_counter() - started,
+            "cpu_seconds": time.process_time() - cpu_started,
+            "device": device.type,
+            "chosen_epoch": fitted.chosen_epoch,
+            "curve": [asdict(epoch) for epoch in fitted.curve],
+        }
+        with scratch_folder(fold_folder(folder, number)) as partial:
+            fitted.model.save(partial)
+            write_json(partial / "fold.json", record)
+            (partial / "outputs.safetensors").write_bytes(
+                safetensors.numpy.save({"outputs": np.ascontiguousarray(fitted.outputs)})
+            )
+            partial.rename(fold_folder(folder, number))
+    except Exception as error:  # the caller decides whether the other folds go on
+        return FoldDone(folder, number, error)
+    return FoldDone(folder, number, None)

@@ -1,0 +1,216 @@
+"""From a dataset's columns and centralities to numbers, with vocabularies and scales fitted on training graphs."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from acgl.data.graphs import GraphSet
+from acgl.data.structure import Indices, Structure, rows_of
+from acgl.errors import AcglError
+
+Floats = NDArray[np.float64]
+
+MAX_DEGREE = 64
+MAX_CATEGORIES = 1000
+# In deviations. One wild value must not swamp a graph's other features.
+_CLIP = 10
+_LEVELS = ("node", "edge", "graph")
+
+
+def standardize(centrality: Floats, offsets: Indices) -> tuple[NDArray[np.float32], Floats, Floats]:
+    """Standardise [nodes, measures] within each graph. Also returns each graph's mean and deviation.
+
+    A column whose deviation is only rounding noise becomes exactly 0.
+    """
+    sizes = np.diff(offsets)
+    mean = np.add.reduceat(centrality, offsets[:-1]) / sizes[:, None]
+    centred = centrality - np.repeat(mean, sizes, axis=0)
+    deviation = np.sqrt(np.add.reduceat(centred**2, offsets[:-1]) / sizes[:, None])
+    deviation[deviation <= 1e-5 * np.abs(mean)] = 0
+    centred /= np.repeat(np.where(deviation > 0, deviation, np.inf), sizes, axis=0)
+    return centred.astype(np.float32), mean, deviation
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A table as numbers. `codes` holds the place of each category in a one-hot block of `categories`, or -1."""
+
+    numeric: NDArray[np.float32]
+    codes: NDArray[np.int32]
+    categories: int
+
+
+@dataclass(frozen=True)
+class TableEncoder:
+    """Scales numeric columns and numbers the categories of the others."""
+
+    scales: dict[str, list[float]]
+    with_gaps: list[str]
+    """Numeric columns that get a second column to mark missing values."""
+    vocabularies: dict[str, list[str]]
+
+    @classmethod
+    def fit(cls, table: pl.DataFrame, rows: Indices) -> Self:
+        scales, with_gaps, vocabularies = {}, [], {}
+        for name in sorted(table.columns):
+            column = table[name].gather(rows)
+            if column.dtype.is_float():
+                values = _numbers(column)
+                known = values[np.isfinite(values)]
+                # Flags stay 0 and 1: scaling a rare one would make it huge.
+                is_flag = ((known == 0) | (known == 1)).all()
+                constant = is_flag or known.min() == known.max()
+                scales[name] = [0.0 if is_flag else float(known.mean()), 1.0 if constant else float(known.std())]
+                if len(known) < len(values):
+                    with_gaps.append(name)
+            else:
+                counts = column.drop_nulls().alias("value").value_counts().cast({"value": pl.String})
+                common = counts.sort("count", "value", descending=[True, False]).head(MAX_CATEGORIES)
+                vocabularies[name] = sorted(common["value"])
+        return cls(scales, with_gaps, vocabularies)
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.scales, *self.vocabularies]
+
+    @property
+    def width(self) -> int:
+        return len(self.scales) + len(self.with_gaps) + sum(map(len, self.vocabularies.values()))
+
+    def encode(self, table: pl.DataFrame, height: int) -> Encoded:
+        numeric = np.empty((len(self.scales) + len(self.with_gaps), height), np.float32)
+        for place, (name, (mean, scale)) in enumerate(self.scales.items()):
+            values = _numbers(table[name])
+            known = np.isfinite(values)
+            numeric[place] = np.where(known, np.clip((values - mean) / scale, -_CLIP, _CLIP), 0)
+            if name in self.with_gaps:
+                numeric[len(self.scales) + self.with_gaps.index(name)] = ~known
+        codes, taken = np.empty((len(self.vocabularies), height), np.int32), 0
+        for place, (name, vocabulary) in enumerate(self.vocabularies.items()):
+            codes[place] = _codes(table[name], vocabulary, taken)
+            taken += len(vocabulary)
+        return Encoded(np.ascontiguousarray(numeric.T), np.ascontiguousarray(codes.T), taken)
+
+
+def _numbers(column: pl.Series) -> Floats:
+    try:
+        return column.cast(pl.Float64).to_numpy()
+    except pl.exceptions.InvalidOperationError as error:
+        text = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()[0]
+        raise AcglError(f"The feature {column.name!r} was numeric in training, but here it holds {text!r}.") from error
+
+
+def _codes(column: pl.Series, vocabulary: list[str], first: int = 0) -> NDArray[np.int32]:
+    if column.dtype == pl.Null:
+        column = column.cast(pl.String)
+    # Only the distinct values are turned into text.
+    distinct = column.drop_nulls().unique()
+    places = {word: first + place for place, word in enumerate(vocabulary)}
+    codes = pl.Series([places.get(word, -1) for word in distinct.cast(pl.String)], dtype=pl.Int32)
+    return column.replace_strict(distinct, codes, default=-1, return_dtype=pl.Int32).to_numpy()
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A dataset as the numbers that a model reads."""
+
+    structure: Structure
+    node: Encoded
+    edge: Encoded
+    graph: Encoded
+    centrality: NDArray[np.float32]
+    standardized: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Featurizer:
+    """All that is learned from the training graphs before the first step."""
+
+    extras: tuple[str, ...]
+    own_columns: dict[str, list[str]]
+    """The dataset's own feature columns at each level, which new data must have too."""
+    encoders: dict[str, TableEncoder]
+
+    @classmethod
+    def fit(cls, graphs: GraphSet, centrality: Floats, train: Indices, extras: tuple[str, ...]) -> tuple[Self, Inputs]:
+        """Fit on the graphs at `train`, and encode all graphs."""
+        own_columns = {level: table.columns for level, table in _own_tables(graphs).items()}
+        tables, standardized = _tables(graphs, centrality, own_columns, extras)
+        structure = graphs.structure
+        rows = rows_of(structure.node_offsets, train), rows_of(structure.edge_offsets, train), train
+        encoders = {level: TableEncoder.fit(tables[level], own) for level, own in zip(_LEVELS, rows, strict=True)}
+        featurizer = cls(extras, own_columns, encoders)
+        return featurizer, featurizer._encode(structure, tables, centrality, standardized)
+
+    def transform(self, graphs: GraphSet, centrality: Floats) -> Inputs:
+        tables, standardized = _tables(graphs, centrality, self.own_columns, self.extras)
+        return self._encode(graphs.structure, tables, centrality, standardized)
+
+    def _encode(
+        self,
+        structure: Structure,
+        tables: dict[str, pl.DataFrame],
+        centrality: Floats,
+        standardized: NDArray[np.float32],
+    ) -> Inputs:
+        heights = structure.num_nodes, len(structure.edges), len(structure)
+        node, edge, graph = (
+            self.encoders[level].encode(tables[level], height) for level, height in zip(_LEVELS, heights, strict=True)
+        )
+        return Inputs(structure, node, edge, graph, centrality.astype(np.float32), standardized)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        encoders = {level: TableEncoder(**saved["encoders"][level]) for level in _LEVELS}
+        return cls(tuple(saved["extras"]), saved["own_columns"], encoders)
+
+
+def count_unseen(featurizers: list[Featurizer], graphs: GraphSet) -> dict[str, int]:
+    """Count, by column, the values of categories that none of the featurizers met in training."""
+    unseen = {}
+    for level, table in _own_tables(graphs).items():
+        for name in featurizers[0].encoders[level].vocabularies.keys() & set(table.columns):
+            known = {word for each in featurizers for word in each.encoders[level].vocabularies[name]}
+            if count := int((_codes(table[name].drop_nulls(), list(known)) < 0).sum()):
+                unseen[f"{level} feature {name!r}"] = count
+    return dict(sorted(unseen.items()))
+
+
+def _own_tables(graphs: GraphSet) -> dict[str, pl.DataFrame]:
+    return dict(zip(_LEVELS, (graphs.node_features, graphs.edge_features, graphs.graph_features), strict=True))
+
+
+def _tables(
+    graphs: GraphSet, centrality: Floats, own_columns: dict[str, list[str]], extras: tuple[str, ...]
+) -> tuple[dict[str, pl.DataFrame], NDArray[np.float32]]:
+    """Return the dataset's own columns with the derived ones, whose names start with `@`, and Ĉ."""
+    structure = graphs.structure
+    columns: dict[str, dict[str, Any]] = {}
+    for level, table in _own_tables(graphs).items():
+        if level == "edge" and not len(structure.edges):  # no edges, so nothing to tell their columns from
+            table = pl.DataFrame(schema=dict.fromkeys(own_columns[level], pl.Float64))
+        if missing := [name for name in own_columns[level] if name not in table.columns]:
+            raise AcglError(
+                f"The model was trained with the {level} features {', '.join(missing)}, which {graphs.name} lacks "
+                f"(found: {', '.join(table.columns) or 'none'})."
+            )
+        columns[level] = {name: table[name] for name in own_columns[level]}
+    if not columns["node"]:
+        columns["node"]["@degree"] = np.minimum(structure.degrees(), MAX_DEGREE)
+    standardized, mean, deviation = standardize(centrality, structure.node_offsets)
+    # Square roots, because most centralities have long tails.
+    for measure in range(centrality.shape[1]):
+        if "features" in extras:
+            columns["node"][f"@centrality {measure}"] = np.sqrt(centrality[:, measure])
+        if "statistics" in extras:
+            columns["graph"][f"@mean {measure}"] = np.sqrt(mean[:, measure])
+            columns["graph"][f"@deviation {measure}"] = np.sqrt(deviation[:, measure])
+    if "statistics" in extras:
+        columns["graph"] |= {"@nodes": np.log(structure.node_counts), "@edges": np.log1p(structure.edge_counts)}
+    return {level: pl.DataFrame(columns[level]) for level in _LEVELS}, standardized

@@ -1,0 +1,145 @@
+"""The one training loop."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from acgl.config import LOWER_IS_BETTER, Settings
+from acgl.data.graphs import Fold, GraphSet
+from acgl.data.structure import Indices
+from acgl.errors import AcglError
+from acgl.trainer.device import seeded, torch_threads
+from acgl.trainer.features import Featurizer
+from acgl.trainer.loader import Loader
+from acgl.trainer.metrics import score
+from acgl.trainer.model import Model
+from acgl.trainer.objectives import UNSUPERVISED, Supervised
+from acgl.trainer.tasks import Task
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Problem:
+    """What to learn from. Unsupervised training has no task and no metric."""
+
+    graphs: GraphSet
+    centrality: Floats
+    settings: Settings
+    task: Task | None = None
+    metric: str | None = None
+
+
+@dataclass(frozen=True)
+class Epoch:
+    epoch: int
+    seconds: float
+    train_loss: float
+    valid_loss: float | None = None
+    valid_score: float | None = None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    curve: list[Epoch]
+    chosen_epoch: int
+    outputs: Floats
+    """Of the fold's test graphs."""
+
+
+def default_batch_size(graphs: int) -> int:
+    """Small sets get small batches, so that an epoch still has enough steps."""
+    return min(128, max(32, graphs // 16))
+
+
+def fit(problem: Problem, fold: Fold, device: torch.device, number: int = 0) -> Fitted:
+    """Train on one fold. With validation graphs the best epoch on them is kept, and otherwise the last."""
+    settings = problem.settings
+    random = np.random.default_rng([settings.seed, number])
+    with torch_threads(settings.threads), seeded(int(random.integers(2**63)), device):
+        training = Training(problem, fold.train, device, random)
+        model, curve = training.model, []
+        best, best_weights, chosen = (-math.inf, -math.inf), None, settings.epochs
+        for epoch in range(1, settings.epochs + 1):
+            started = time.perf_counter()
+            loss = training.one_pass()
+            seconds = time.perf_counter() - started
+            if not math.isfinite(loss):
+                raise AcglError(f"Training diverged in epoch {epoch}. Try a lower --learning-rate.")
+            if fold.valid is None:
+                curve.append(Epoch(epoch, seconds, loss))
+                continue
+            valid_loss, valid_score = training.validate(fold.valid)
+            curve.append(Epoch(epoch, seconds, loss, valid_loss, valid_score))
+            # The loss decides ties, and everything where the score is undefined.
+            merit = ((valid_score or 0) * (-1 if problem.metric in LOWER_IS_BETTER else 1), -valid_loss)
+            if merit > best:
+                best, chosen = merit, epoch
+                best_weights = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+            elif settings.patience is not None and epoch - chosen >= settings.patience:
+                break
+        if best_weights is not None:
+            model.load_state_dict(best_weights)
+        outputs = model.outputs(training.loader, fold.test) if len(fold.test) else np.empty(0)
+    return Fitted(model.cpu().eval(), curve, chosen, outputs)
+
+
+class Training:
+    """A model, its data on the device and its optimiser."""
+
+    def __init__(self, problem: Problem, train: Indices, device: torch.device, random: np.random.Generator) -> None:
+        self.problem, self.train, self.random = problem, train, random
+        graphs, settings, task = problem.graphs, problem.settings, problem.task
+        featurizer, inputs = Featurizer.fit(graphs, problem.centrality, train, settings.extras)
+        self.loader = Loader(inputs, device)
+        self.model = Model(settings, featurizer, task, int(graphs.structure.node_counts[train].max()))
+        self.objective: nn.Module
+        if task is None:
+            self.objective = UNSUPERVISED[str(settings.method)](self.model.network, settings.width)
+        else:
+            self.labels = task.labels(graphs.targets)
+            self.objective = Supervised(task, self.labels, train, settings.class_weights)
+            self.model.decoder = self.objective.decoder
+        self.modules = nn.ModuleList([self.model, self.objective]).to(device)
+        self.steps = math.ceil(len(train) / (settings.batch_size or default_batch_size(len(train))))
+        optimizer = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
+        self.optimizer = optimizer(
+            self.modules.parameters(), lr=settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+        )
+        self.taken = 0
+
+    def learning_rate(self) -> float:
+        """One cycle: up in a straight line for a fifth of the steps, then down along a cosine."""
+        settings = self.problem.settings
+        if settings.schedule == "constant":
+            return settings.learning_rate
+        done = (self.taken + 0.5) / (settings.epochs * self.steps)
+        return settings.learning_rate * (done / 0.2 if done < 0.2 else math.cos(math.pi / 2 * (done - 0.2) / 0.8) ** 2)
+
+    def one_pass(self) -> float:
+        """Train on every training graph once, in batches of equal size, and return the mean loss."""
+        self.modules.train()
+        losses: list[Tensor] = []
+        for positions in np.array_split(self.random.permutation(self.train), self.steps):
+            self.optimizer.param_groups[0]["lr"] = self.learning_rate()
+            loss = self.objective(self.model.network, self.loader.batch(positions), positions)
+            self.optimizer.zero_grad()
+            loss.backward()
+            self.optimizer.step()
+            self.taken += 1
+            losses.append(loss.detach())
+        return float(torch.stack(losses).mean())
+
+    def validate(self, positions: Indices) -> tuple[float, float | None]:
+        """Return the loss and the score."""
+        task, metric = self.problem.task, self.problem.metric
+        assert isinstance(self.objective, Supervised) and task and metric
+        raw = self.model.evaluate(self.model.network, self.loader, positions)
+        loss = self.objective.of_outputs(raw, torch.from_numpy(positions).to(raw.device))
+        return float(loss), score(metric, task, self.labels[positions], self.model.decoder(raw).cpu().numpy())

@@ -1,0 +1,62 @@
+"""Batches sliced from a dataset's flat arrays, which stay on the device."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from acgl.data.structure import Indices, rows_of
+from acgl.trainer.batch import Batch
+from acgl.trainer.features import Encoded, Inputs
+from acgl.trainer.segments import Segments
+
+# Nodes per batch when no gradient is needed: small enough that the states stay in the processor's cache.
+_NODES_PER_EVALUATION = 8192
+
+
+class _Table:
+    def __init__(self, encoded: Encoded, device: torch.device) -> None:
+        self.numeric = torch.from_numpy(encoded.numeric).to(device)
+        self.codes = torch.from_numpy(encoded.codes).to(device)
+        self.categories = encoded.categories
+        self.width = encoded.categories + encoded.numeric.shape[1]
+
+    def dense(self, rows: Tensor) -> Tensor:
+        """One-hot columns exist only for a batch, since they are far larger than their codes."""
+        dense = self.numeric.new_zeros(len(rows), self.width)
+        if self.categories:
+            codes = self.codes.index_select(0, rows).long()
+            dense.scatter_add_(1, codes.clamp(min=0), (codes >= 0).to(dense.dtype))
+        dense[:, self.categories :] = self.numeric.index_select(0, rows)
+        return dense
+
+
+class Loader:
+    """Hands out any graphs of a dataset as a batch."""
+
+    def __init__(self, inputs: Inputs, device: torch.device) -> None:
+        self.structure, self.device = inputs.structure, device
+        self.sizes, self.edge_counts = inputs.structure.node_counts, inputs.structure.edge_counts
+        self.node, self.edge, self.graph = (_Table(table, device) for table in (inputs.node, inputs.edge, inputs.graph))
+        self.edges = torch.tensor(inputs.structure.edges, device=device)
+        self.centrality = torch.from_numpy(inputs.centrality).to(device)
+        self.standardized = torch.from_numpy(inputs.standardized).to(device)
+
+    def batch(self, positions: Indices) -> Batch:
+        segments = Segments(self.sizes[positions], self.device)
+        nodes = segments.tensor(rows_of(self.structure.node_offsets, positions))
+        edges = segments.tensor(rows_of(self.structure.edge_offsets, positions))
+        shifts = segments.tensor(np.repeat(segments.offsets[:-1], self.edge_counts[positions]))
+        return Batch(
+            segments=segments,
+            x=self.node.dense(nodes),
+            edges=self.edges.index_select(0, edges) + shifts[:, None],
+            edge_x=self.edge.dense(edges) if self.edge.width else None,
+            graph_x=self.graph.dense(segments.tensor(positions)),
+            centrality=self.centrality.index_select(0, nodes),
+            standardized=self.standardized.index_select(0, nodes),
+        )
+
+    def in_order(self, positions: Indices) -> list[Indices]:
+        """Cut `positions` into consecutive batches for evaluation."""
+        batch_of = np.cumsum(self.sizes[positions]) // _NODES_PER_EVALUATION
+        return np.split(positions, np.flatnonzero(np.diff(batch_of)) + 1)

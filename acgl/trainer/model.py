@@ -1,0 +1,94 @@
+"""A trained model: all that prediction needs, and its two files."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from acgl.config import Settings
+from acgl.data.graphs import GraphSet
+from acgl.data.structure import Indices
+from acgl.errors import AcglError
+from acgl.trainer.batch import Batch
+from acgl.trainer.features import Featurizer
+from acgl.trainer.loader import Loader
+from acgl.trainer.network import Network, Shapes
+from acgl.trainer.objectives import Decoder
+from acgl.trainer.tasks import Task
+
+Floats = NDArray[np.float64]
+
+
+class Model(nn.Module):
+    """A network with its vocabularies, scales and class names. Without a task, it only embeds."""
+
+    def __init__(self, settings: Settings, featurizer: Featurizer, task: Task | None, max_nodes: int) -> None:
+        super().__init__()
+        self.settings, self.featurizer, self.task, self.max_nodes = settings, featurizer, task, max_nodes
+        shapes = Shapes(
+            in_channels=featurizer.encoders["node"].width,
+            edge_channels=featurizer.encoders["edge"].width,
+            graph_channels=featurizer.encoders["graph"].width,
+            max_nodes=max_nodes,
+            outputs=0 if task is None else len(task.targets) * task.width,
+        )
+        self.network = Network(settings, shapes)
+        self.decoder = nn.Identity() if task is None else Decoder(task)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Return the task's outputs, or the embeddings where there is no task."""
+        return self.decoder(self.network(batch))
+
+    def loader(self, graphs: GraphSet, centrality: Floats, device: torch.device) -> Loader:
+        self.to(device)
+        return Loader(self.featurizer.transform(graphs, centrality), device)
+
+    def evaluate(self, function: Callable[[Batch], Tensor], loader: Loader, positions: Indices | None = None) -> Tensor:
+        """Apply a function of this model to all graphs, or those at `positions`, in evaluation mode."""
+        self.eval()
+        positions = np.arange(len(loader.structure)) if positions is None else positions
+        with torch.no_grad():
+            return torch.cat([function(loader.batch(part)) for part in loader.in_order(positions)])
+
+    def outputs(self, loader: Loader, positions: Indices | None = None) -> Floats:
+        return self.evaluate(self, loader, positions).cpu().numpy()
+
+    def embeddings(self, loader: Loader) -> NDArray[np.float32]:
+        return self.evaluate(self.network.embed, loader).cpu().numpy()
+
+    def save(self, folder: Path) -> None:
+        description = {
+            "settings": asdict(self.settings),
+            "featurizer": self.featurizer.to_json(),
+            "task": self.task and asdict(self.task),
+            "max_nodes": self.max_nodes,
+        }
+        (folder / "model.json").write_text(json.dumps(description), encoding="utf-8")
+        weights = {name: tensor.cpu().contiguous().clone() for name, tensor in self.state_dict().items()}
+        (folder / "weights.safetensors").write_bytes(safetensors.torch.save(weights))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        try:
+            saved = json.loads((folder / "model.json").read_bytes())
+            task = saved["task"] and Task(**saved["task"])
+            with torch.random.fork_rng(devices=[]):
+                model = cls(
+                    Settings(**saved["settings"]), Featurizer.from_json(saved["featurizer"]), task, saved["max_nodes"]
+                )
+            model.load_state_dict(safetensors.torch.load_file(folder / "weights.safetensors"))
+        except AcglError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+            cause = str(error).splitlines()[0]
+            raise AcglError(
+                f"The model in {folder} is missing or damaged ({cause}). Copy the whole run again."
+            ) from error
+        return model.eval()

@@ -1,0 +1,117 @@
+"""Encoder, readout and head as one module."""
+
+import importlib
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from acgl.config import Settings
+from acgl.errors import AcglError, check_choice
+from acgl.trainer.batch import Batch
+from acgl.trainer.encoders import ENCODERS
+from acgl.trainer.layers import BatchNorm
+from acgl.trainer.readouts import READOUTS
+from acgl.trainer.readouts.standard import FromAggregation
+
+Factory = Callable[..., nn.Module]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shapes:
+    """The sizes that the data decides."""
+
+    in_channels: int
+    edge_channels: int
+    graph_channels: int
+    max_nodes: int
+    outputs: int
+    """0 for a network without a head."""
+
+
+def find(what: str, name: str) -> Factory:
+    """Return the encoder or readout with this name, or the user's own class at `module:Class`."""
+    table = {"encoder": ENCODERS, "readout": READOUTS}[what]
+    if ":" not in name:
+        check_choice(what, name, table)
+        return table[name]
+    try:
+        found = pkgutil.resolve_name(name)
+    except Exception as error:  # the user's module may raise anything
+        raise AcglError(f"Cannot import the {what} {name}: {error}. Is its folder on PYTHONPATH?") from error
+    if not (isinstance(found, type) and issubclass(found, nn.Module)):
+        raise AcglError(f"The {what} {name} is not a subclass of torch.nn.Module.")
+    return found
+
+
+def check_names(settings: Settings, folder: Path) -> None:
+    """Refuse an encoder or readout that does not exist. The user's own may lie in `folder`."""
+    if ":" in settings.encoder + settings.readout and str(folder) not in sys.path:
+        sys.path.append(str(folder))
+        importlib.invalidate_caches()
+    find("encoder", settings.encoder)
+    find("readout", settings.readout)
+
+
+def source_of(name: str) -> str | None:
+    """Return the text of the file that defines a user's own class, where there is one."""
+    file = getattr(inspect.getmodule(pkgutil.resolve_name(name)), "__file__", None) if ":" in name else None
+    return file and Path(file).read_text(encoding="utf-8", errors="replace")
+
+
+def _build(factory: Factory, offered: Mapping[str, Any]) -> nn.Module:
+    """Give a factory those of the offered values that it names."""
+    return factory(**{name: offered[name] for name in inspect.signature(factory).parameters if name in offered})
+
+
+class Network(nn.Module):
+    """Graphs in, one row of outputs per graph out."""
+
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__()
+        offered = asdict(settings) | asdict(shapes) | {"num_measures": len(settings.measures)}
+        self.encoder = _build(find("encoder", settings.encoder), offered)
+        self.node_channels: int = getattr(self.encoder, "out_channels", settings.width)
+        readout = _build(
+            find("readout", settings.readout), offered | dict.fromkeys(("channels", "in_channels"), self.node_channels)
+        )
+        pooled: int = getattr(readout, "out_channels", self.node_channels)
+        is_aggregation = "index" in inspect.signature(readout.forward).parameters
+        self.readout = FromAggregation(readout, pooled) if is_aggregation else readout
+        self.with_sum = "sum" in settings.extras and settings.readout != "sum"
+        pooled += self.node_channels * self.with_sum
+        self.embedding_channels = pooled + shapes.graph_channels
+        # Readouts differ in scale by orders of magnitude. Normalised, they all suit one learning rate.
+        self.norm = BatchNorm(pooled) if shapes.outputs else nn.Identity()
+        self.head: nn.Module = nn.Identity()
+        if shapes.outputs:
+            self.head = nn.Sequential(
+                nn.Linear(self.embedding_channels, settings.width),
+                nn.ReLU(),
+                nn.Dropout(settings.dropout),
+                nn.Linear(settings.width, shapes.outputs),
+            )
+
+    def pool(self, h: Tensor, batch: Batch) -> Tensor:
+        """Return the graphs' embeddings from their nodes' states."""
+        pooled = self.readout(h, batch)
+        if self.with_sum:
+            pooled = torch.cat([pooled, batch.segments.sum(h)], dim=1)
+        return torch.cat([self.norm(pooled), batch.graph_x], dim=1)
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self.pool(self.encoder(batch), batch)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.head(self.embed(batch))
+
+    def auxiliary_loss(self, h: Tensor, batch: Batch) -> Tensor | float:
+        """The readout's own term of the loss, if it has one."""
+        own_loss = getattr(self.readout, "auxiliary_loss", None)
+        return 0.0 if own_loss is None else own_loss(h, batch)

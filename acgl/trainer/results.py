@@ -1,0 +1,130 @@
+"""From finished folds to a run's tables and its record."""
+
+import json
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import polars as pl
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from acgl.config import METRICS
+from acgl.data.graphs import GraphSet
+from acgl.data.output import write_table
+from acgl.data.runs import FORMAT_VERSION, RECORD, Run, fold_folder, write_json
+from acgl.measures import MEASURE_VERSIONS
+from acgl.trainer.experiment import Experiment
+from acgl.trainer.metrics import mean_of_defined, score, score_targets, trivial_outputs
+from acgl.trainer.splits import folds_to_json
+from acgl.trainer.tasks import Task
+
+Floats = NDArray[np.float64]
+
+_LIBRARIES = ("acgl", "torch", "numpy", "numba", "polars", "scikit-learn")
+_CURVE_SCHEMA = {"fold": pl.Int64, "epoch": pl.Int64} | dict.fromkeys(
+    ("seconds", "train_loss", "valid_loss", "valid_score"), pl.Float64
+)
+
+
+def finish(experiment: Experiment) -> Run:
+    """Score the folds and write the run's tables. The record comes last: a folder that has one is complete."""
+    problem, folder = experiment.problem, experiment.folder
+    folders = [fold_folder(folder, number) for number in range(len(experiment.folds))]
+    folds = [json.loads((each / "fold.json").read_bytes()) for each in folders]
+    outputs = [safetensors.numpy.load_file(each / "outputs.safetensors")["outputs"] for each in folders]
+    epochs = [{"fold": number, **epoch} for number, fold in enumerate(folds) for epoch in fold["curve"]]
+    curves = pl.DataFrame(epochs, schema=_CURVE_SCHEMA)
+    write_table(curves, folder / "curves.parquet")
+    write_table(problem.graphs.rejected, folder / "rejected.parquet")
+    write_json(folder / "folds.json", folds_to_json(experiment.folds, problem.graphs), indent=None)
+    results = (
+        _clustered(experiment, outputs[0]) if problem.task is None else _supervised(experiment, problem.task, outputs)
+    )
+    defined = [each for each in results["scores"] if each is not None]
+    record = {
+        "format_version": FORMAT_VERSION,
+        "dataset": problem.graphs.name,
+        **results,
+        "mean": mean_of_defined(results["scores"]),
+        "std": float(np.std(defined)) if defined else None,
+        "epoch_seconds": curves["seconds"].median(),
+        **{key: [fold[key] for fold in folds] for key in ("seconds", "cpu_seconds", "chosen_epoch")},
+        "device": folds[0]["device"],
+        "train_sizes": [len(fold.train) for fold in experiment.folds],
+        "test_sizes": [len(fold.test) for fold in experiment.folds],
+        **experiment.about,
+        "settings": asdict(problem.settings),
+        "measure_versions": {name: MEASURE_VERSIONS[name] for name in problem.settings.measures},
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+    }
+    write_json(folder / RECORD, record)
+    return Run.open(folder)
+
+
+def embedding_table(embeddings: NDArray[np.floating]) -> pl.DataFrame:
+    return pl.DataFrame(
+        embeddings, schema=[f"embedding_{channel}" for channel in range(embeddings.shape[1])], orient="row"
+    )
+
+
+def _ids(graphs: GraphSet) -> pl.DataFrame:
+    return pl.DataFrame({"row": graphs.rows, "graph_id": graphs.graph_ids})
+
+
+def _supervised(experiment: Experiment, task: Task, outputs: list[Floats]) -> dict[str, Any]:
+    graphs, metric = experiment.problem.graphs, str(experiment.problem.metric)
+    labels = task.labels(graphs.targets)
+    tested = list(zip(experiment.folds, outputs, strict=True))
+
+    truth = graphs.targets.rename({target: task.column("label", target) for target in task.targets})
+    known = _ids(graphs).hstack(truth)
+    tables = [
+        known[fold.test]
+        .insert_column(2, pl.repeat(number, len(own), dtype=pl.Int64, eager=True).alias("fold"))
+        .hstack(task.table(own))
+        for number, (fold, own) in enumerate(tested)
+    ]
+    write_table(pl.concat(tables).sort("row", "fold"), experiment.folder / "predictions.parquet")
+
+    by_target = [score_targets(metric, task, labels[fold.test], own) for fold, own in tested]
+    trivial = [
+        score(metric, task, labels[fold.test], np.broadcast_to(trivial_outputs(task, labels[fold.train]), own.shape))
+        for fold, own in tested
+    ]
+    return {
+        "kind": "train",
+        "task": asdict(task),
+        "metric": metric,
+        "scores": [mean_of_defined(scores) for scores in by_target],
+        "baseline": mean_of_defined(trivial),
+        "metrics": {
+            name: [score(name, task, labels[fold.test], own) for fold, own in tested] for name in METRICS[task.kind]
+        },
+        "target_scores": {target: [scores[place] for scores in by_target] for place, target in enumerate(task.targets)},
+    }
+
+
+def _clustered(experiment: Experiment, embeddings: Floats) -> dict[str, Any]:
+    from acgl.trainer.clusters import CLUSTER_METRICS, assign_clusters, score_clusters
+
+    graphs, settings = experiment.problem.graphs, experiment.problem.settings
+    assert settings.clusters is not None
+    clusters = assign_clusters(embeddings, settings.clusters, settings.seed)
+    write_table(_ids(graphs).hstack(embedding_table(embeddings)), experiment.folder / "embeddings.parquet")
+    write_table(_ids(graphs).with_columns(cluster=clusters), experiment.folder / "clusters.parquet")
+    scores: dict[str, Any] = dict.fromkeys(CLUSTER_METRICS)
+    baseline = None
+    if classes := Task.classes_of(graphs):
+        labels = classes.labels(graphs.targets)
+        scores, baseline = score_clusters(labels[:, 0], clusters), float(trivial_outputs(classes, labels).max())
+    return {
+        "kind": "cluster",
+        "metric": "accuracy",
+        "scores": [scores["accuracy"]],
+        "baseline": baseline,
+        "metrics": {name: [value] for name, value in scores.items()},
+        "cluster_sizes": np.bincount(clusters, minlength=settings.clusters).tolist(),
+    }

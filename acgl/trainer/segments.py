@@ -1,0 +1,114 @@
+"""Which rows of a flat node tensor belong to which graph."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from acgl.data.structure import Indices, offsets_of
+
+# Padded graphs × length² in one bucket: bounds what an operation that is quadratic in the nodes can allocate.
+_PAIRS_PER_BUCKET = 2**24
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """Graphs of like size, padded to one length. Padding repeats the last node and is false in `mask`."""
+
+    graphs: Tensor
+    nodes: Tensor
+    mask: Tensor
+
+
+class Segments:
+    """Consecutive runs of nodes. Sizes stay on the host, so that using them never waits for a GPU."""
+
+    def __init__(self, sizes: Indices, device: torch.device) -> None:
+        self.sizes = sizes
+        self.offsets = offsets_of(sizes)
+        self.device = device
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(self.device, non_blocking=True)
+
+    @cached_property
+    def index(self) -> Tensor:
+        """[nodes]: the graph of each node."""
+        return self.tensor(np.repeat(np.arange(len(self)), self.sizes))
+
+    @cached_property
+    def counts(self) -> Tensor:
+        """[graphs]: the nodes of each graph."""
+        return self.tensor(self.sizes)
+
+    @cached_property
+    def starts(self) -> Tensor:
+        """[nodes]: the first node of each node's graph."""
+        return self.tensor(np.repeat(self.offsets[:-1], self.sizes))
+
+    @cached_property
+    def places(self) -> Tensor:
+        """[nodes]: each node's position within its graph."""
+        return torch.arange(int(self.offsets[-1]), device=self.device) - self.starts
+
+    def sum(self, values: Tensor) -> Tensor:
+        """Reduce [nodes, ...] to [graphs, ...]."""
+        index = self.index.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+        return values.new_zeros(len(self), *values.shape[1:]).scatter_add_(0, index, values)
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Reduce [nodes, channels] to [graphs, channels]."""
+        return self.sum(values) / self.counts[:, None].clamp(min=1)
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        """Normalise each column of [nodes, channels] within each graph."""
+        peak = scores.new_zeros(len(self), scores.shape[1])
+        peak.scatter_reduce_(0, self.index[:, None].expand_as(scores), scores.detach(), "amax", include_self=False)
+        weights = (scores - peak.index_select(0, self.index)).exp()
+        return weights / self.sum(weights).index_select(0, self.index)
+
+    def order_by(self, keys: Tensor) -> Tensor:
+        """Return the nodes graph after graph, each graph's in ascending order of `keys`."""
+        order = keys.argsort(stable=True)
+        return order[self.index[order].argsort(stable=True)]
+
+    @cached_property
+    def _groups(self) -> list[Indices]:
+        present = np.flatnonzero(self.sizes)
+        classes = np.ceil(np.log2(np.maximum(self.sizes[present], 16)))
+        groups = []
+        for size_class in np.unique(classes):
+            graphs = present[classes == size_class]
+            step = max(1, _PAIRS_PER_BUCKET // int(self.sizes[graphs].max()) ** 2)
+            groups += [graphs[start : start + step] for start in range(0, len(graphs), step)]
+        return groups
+
+    @cached_property
+    def buckets(self) -> list[Bucket]:
+        """The graphs grouped so that padding at most doubles any but the smallest."""
+        buckets = []
+        for graphs in self._groups:
+            sizes = self.sizes[graphs, None]
+            places = np.arange(sizes.max())
+            nodes = self.offsets[graphs, None] + np.minimum(places, sizes - 1)
+            buckets.append(Bucket(self.tensor(graphs), self.tensor(nodes), self.tensor(places < sizes)))
+        return buckets
+
+    @cached_property
+    def bucket_slots(self) -> Tensor:
+        """[nodes]: where each node lies when all buckets are flattened and joined."""
+        first, taken = np.zeros(len(self), np.int64), 0
+        for graphs in self._groups:
+            length = self.sizes[graphs].max()
+            first[graphs] = taken + length * np.arange(len(graphs))
+            taken += length * len(graphs)
+        return self.tensor(np.repeat(first, self.sizes)) + self.places
+
+    def join_buckets(self, parts: list[Tensor]) -> Tensor:
+        """Put one [graphs, channels] result per bucket back in the graphs' order."""
+        return torch.cat(parts)[self.tensor(np.argsort(np.concatenate(self._groups)))]
