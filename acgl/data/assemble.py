@@ -62,6 +62,8 @@ def _note_simplifying(listed: Listed, num_edges: int, reading: Reading) -> None:
             ignored.append(counted(repeated, "repeated edge"))
         if 0 < two_way < num_edges:
             ignored.append(f"the direction of {counted(num_edges - two_way, 'one-way edge')}")
+    if not num_edges and len(listed.node_ids) and not reading.streaming:
+        reading.note("No graph has an edge.")
     if ignored:
         reading.note(f"Graphs are read as simple and undirected: ignored {listing(ignored)}.")
     if weights := [column for column in listed.edges.columns if plain(column) in ("weight", "weights", "edge_weight")]:

@@ -68,7 +68,8 @@ def benchmark_name(text: str) -> str | None:
 def not_found(source: PathLike) -> AcglError:
     """Return the error for something that is neither a path nor a name."""
     path = Path(source)
-    neighbours = [str(each) for each in path.parent.iterdir()] if os.access(path.parent, os.R_OK | os.X_OK) else []
+    readable = path.parent.is_dir() and os.access(path.parent, os.R_OK)
+    neighbours = [str(each) for each in path.parent.iterdir()] if readable else []
     choices = {choice.lower(): choice for choice in (*_NAMES.values(), "demo", *neighbours)}
     close = difflib.get_close_matches(str(path).lower(), choices, n=1, cutoff=0.75)
     hint = (

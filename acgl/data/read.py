@@ -34,6 +34,11 @@ FORMATS: dict[str, tuple[Callable[[list[Member]], bool], Reader]] = {
 """The first format that recognises an input's files reads them."""
 
 
+def _path(source: PathLike) -> Path:
+    path = Path(source)
+    return path.expanduser() if path.parts[:1] == ("~",) else path
+
+
 def _read_path(path: Path, reading: Reading) -> Iterator[GraphSet]:
     with open_members(path) as members:
         read = next((read for recognises, read in FORMATS.values() if recognises(members)), None)
@@ -56,7 +61,7 @@ def _read(source: object, reading: Reading) -> Iterator[GraphSet]:
         return objects.read_objects(source, reading)
     if source == "demo":  # Even beside a folder of that name, which ./demo reaches.
         return iter([assemble(demo_graphs(), reading)])
-    path = Path(source).expanduser()
+    path = _path(source)
     if source != "" and path.exists() and not (isinstance(source, str) and _hides_benchmark(source)):
         return _read_path(path, reading)
     if isinstance(source, str) and source and path.name == source:
@@ -69,7 +74,7 @@ def _name(source: object) -> str:
     if not isinstance(source, str | os.PathLike):
         name = getattr(source, "name", None)
         return name if isinstance(name, str) and name else "graphs"
-    path = Path(source).expanduser()
+    path = _path(source)
     if path.is_dir():
         path = path.resolve()
         return path.parent.name if path.name == "raw" else path.name

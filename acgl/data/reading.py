@@ -55,6 +55,10 @@ class Reading:
         if text not in self.notes:
             self.notes.append(text)
 
+    def note_unread(self, labels: Sequence[str]) -> None:
+        if labels:
+            self.note(f"Did not read {listing(labels, 5)}.")
+
     def patterns(self, option: str) -> tuple[str, ...]:
         value = getattr(self.options, option)
         return (value,) if isinstance(value, str) else value or ()

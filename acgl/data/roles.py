@@ -8,7 +8,15 @@ import polars as pl
 
 from acgl.data.reading import Reading, known_column, named_by
 from acgl.data.table import Table, listing, plain
-from acgl.data.values import as_categories, as_labels, as_numbers, as_text, found_numbers, spread_vectors
+from acgl.data.values import (
+    as_categories,
+    as_labels,
+    as_numbers,
+    as_text,
+    found_numbers,
+    note_lookalikes,
+    spread_vectors,
+)
 from acgl.errors import AcglError
 
 LABEL_NAMES = ("label", "labels", "target", "class", "y", "graph_label")
@@ -38,6 +46,8 @@ def _features(table: Table, columns: Sequence[str], reading: Reading) -> pl.Data
     for column in columns:
         numbers = None if column in categorical else as_numbers(table, column, reading)
         values = as_categories(table.frame[column]) if numbers is None else numbers
+        if values.dtype == pl.String:
+            note_lookalikes(values, reading)
         # Plain names let a model find its columns in a file whose header is cased differently.
         features.append(values.alias(plain(column) if spellings[plain(column)] == 1 else column))
     return pl.DataFrame(features)

@@ -56,15 +56,15 @@ class Table:
     """Says where a row is, in the input's own terms, such as `line 7`."""
     codes: frozenset[str] = frozenset()
     """The columns whose whole numbers the format defines as categories."""
-    semicolons: bool = False
-    """Whether semicolons part the cells, as they do where the comma is the decimal mark."""
+    separator: str = ""
+    """What parts the cells of a text file, which says something about its decimal mark."""
 
     @classmethod
     def of_frame(cls, label: str, frame: pl.DataFrame, start: int, unit: str = "row") -> Self:
         """Wrap typed columns whose first row messages should call number `start`."""
-        frame = frame.with_columns(
-            column.cast(pl.String) for column in frame if column.dtype in (pl.Categorical, pl.Enum)
-        )
+        coded = (column.cast(pl.String) for column in frame if column.dtype in (pl.Categorical, pl.Enum))
+        seconds = (column.dt.total_microseconds() / 1e6 for column in frame if column.dtype == pl.Duration)
+        frame = frame.with_columns(*coded, *seconds)
         return cls(label, frame, lambda row: f"{unit} {start + row}")
 
     @staticmethod

@@ -124,11 +124,11 @@ def _csv_chunks(member: Member, reading: Reading) -> Iterator[Table]:
 
     with member.open_text() as file:
         head = list(islice(file, _HEAD_ROWS))
-        sample = "".join(line for line in head if line.strip())[: 1 << 15]
+        sample = "".join(line for line in head if line.strip())[: 1 << 15].replace("\0", "")
         dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|") if sample else None
         delimiter = (dialect and dialect.delimiter) or ","
         rows = _csv_rows(member.label, chain(head, file), delimiter)
-        yield from _text_chunks(Table(member.label, semicolons=delimiter == ";"), rows, "line", reading)
+        yield from _text_chunks(Table(member.label, separator=delimiter), rows, "line", reading)
 
 
 def _smi_chunks(member: Member, reading: Reading) -> Iterator[Table]:
@@ -151,7 +151,7 @@ def _parquet_chunks(member: Member, reading: Reading) -> Iterator[Table]:
             for batch in batches:
                 yield Table.of_frame(member.label, pl.DataFrame(batch), start)
                 start += len(batch)
-        except pyarrow.ArrowException as error:
+        except (pyarrow.ArrowException, pl.exceptions.PolarsError) as error:
             raise AcglError(f"Cannot read {member.label}: it is cut short, damaged or no Parquet file.") from error
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from acgl.data.reading import Reading
-from acgl.data.table import Table, counted, listing, numbered
+from acgl.data.table import CHUNK_ROWS, Table, counted, listing, numbered
 from acgl.errors import AcglError
 
 _MISSING = ["na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "-", "--", "–", "—", "?", "."]
@@ -27,20 +27,40 @@ def _with_mark(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
     return bare.str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)
 
 
+def _readings(text: pl.Series) -> dict[str, pl.Series]:
+    """Return the numbers that each decimal mark gives."""
+    return {"point": _with_mark(text, ".", ","), "comma": _with_mark(text, ",", ".")}
+
+
+def _best_mark(readings: dict[str, pl.Series]) -> str | None:
+    point, comma = readings["point"].count(), readings["comma"].count()
+    return None if point == comma else "point" if point > comma else "comma"
+
+
+def _mark_of_table(table: Table) -> str | None:
+    """Return the decimal mark that the table's unambiguous columns agree on."""
+    marks = {_best_mark(_readings(column.head(CHUNK_ROWS))) for column in table.frame if column.dtype == pl.String}
+    marks.discard(None)
+    return marks.pop() if len(marks) == 1 else None
+
+
 def _parse(table: Table, column: str, reading: Reading) -> tuple[pl.Series, pl.Series, pl.Series]:
-    """Return a text column's numbers, which cells hold something else, and which read differently by convention."""
+    """Return a text column's numbers, which cells hold something else, and which are open to two readings."""
     text = table.frame[column]
-    decimal = reading.options.decimal
-    numbers = text.cast(pl.Float64, strict=False)
-    nowhere = pl.repeat(False, len(text), eager=True)
-    if numbers.null_count() == text.null_count() and decimal != "comma":
-        return numbers, nowhere, nowhere
+    commas_likely = table.separator in (";", "\t")
+    numbers, ambiguous = text.cast(pl.Float64, strict=False), pl.repeat(False, len(text), eager=True)
+    if numbers.count() == text.count() and reading.options.decimal != "comma" and not commas_likely:
+        return numbers, ambiguous, ambiguous
     text = _null_where(text.str.to_lowercase().is_in(_MISSING), text).str.replace("−", "-", literal=True)
-    point, comma = _with_mark(text, ".", ","), _with_mark(text, ",", ".")
-    tied = decimal is None and point.null_count() == comma.null_count() and text.str.contains(",", literal=True).any()
-    commas_fit = comma.null_count() < point.null_count() or (tied and table.semicolons)
-    numbers = comma if decimal == "comma" or (decimal is None and commas_fit) else point
-    return numbers, numbers.is_null() & text.is_not_null(), point != comma if tied and not table.semicolons else nowhere
+    readings = _readings(text)
+    mark = reading.options.decimal or _best_mark(readings)
+    if mark is None and (differs := readings["point"].fill_nan(None) != readings["comma"]).any():
+        has_commas = text.str.contains(",", literal=True).any()
+        mark = _mark_of_table(table) if has_commas or commas_likely else None
+        if mark is None and has_commas:
+            mark, ambiguous = ("comma", ambiguous) if table.separator == ";" else ("point", differs)
+    numbers = readings[mark or "point"]
+    return numbers, numbers.is_null() & text.is_not_null(), ambiguous
 
 
 def found_numbers(table: Table, column: str, reading: Reading) -> pl.Series | None:
@@ -130,8 +150,19 @@ def as_categories(values: pl.Series) -> pl.Series:
     """Return categories, spelled alike whichever program saved them: `1.0` as `1`, `TRUE` as `true`."""
     if values.dtype.is_integer():
         return values
-    text = as_text(values).str.replace(r"^(-?\d+)[.,]0$", "${1}")
+    text = as_text(values).str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0$", "${1}")
     return text.replace({spelling: spelling.lower() for spelling in ("True", "TRUE", "False", "FALSE")})
+
+
+def note_lookalikes(values: pl.Series, reading: Reading) -> None:
+    """Point out categories that may be slips: `Yes` beside `yes`, or `NA`. Either may be meant, so they stay."""
+    distinct = values.drop_nulls().unique(maintain_order=True)
+    folded = distinct.str.normalize("NFKC").str.to_lowercase()
+    if len(odd := distinct.filter(folded.is_in(_MISSING) | folded.str.strip_suffix(".").is_duplicated())):
+        reading.note(
+            f"Each of these values of {values.name!r} is a category of its own: {listing(map(repr, odd), 6)}. "
+            "Only an empty cell counts as missing there."
+        )
 
 
 def as_labels(table: Table, column: str, reading: Reading) -> pl.Series:
@@ -143,14 +174,7 @@ def as_labels(table: Table, column: str, reading: Reading) -> pl.Series:
     numbers = None if zero_padded else as_numbers(table, column, reading)
     if numbers is not None:
         return _whole(numbers.cast(pl.Float64))
-    labels = as_text(values)
-    distinct = labels.drop_nulls().unique(maintain_order=True)
-    folded = distinct.str.to_lowercase()
-    if len(odd := distinct.filter(folded.is_in(_MISSING) | folded.is_duplicated())):
-        reading.note(
-            f"Labels count as typed, so each of these in {column!r} is a class: {listing(map(repr, odd), 6)}. "
-            "Only an empty cell is a missing label."
-        )
+    note_lookalikes(labels := as_text(values), reading)
     return labels
 
 
@@ -191,6 +215,7 @@ def _spread(table: Table, vectors: pl.Series) -> list[pl.Series]:
     lengths = vectors.list.len()
     width = lengths.drop_nulls()[0]
     table.refuse(
-        lengths != width, lambda row: f"{vectors.name!r} has {lengths[row]} values here but {width} in earlier rows."
+        lengths != width,
+        lambda row: f"{vectors.name!r} has {counted(lengths[row], 'value')} here but {width} in earlier rows.",
     )
     return [vectors.list.get(index).alias(name) for index, name in enumerate(numbered(vectors.name, width))]

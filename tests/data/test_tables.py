@@ -1,4 +1,5 @@
 import random
+from datetime import date, timedelta
 
 import polars as pl
 import pytest
@@ -54,6 +55,18 @@ def test_a_comma_that_could_mark_decimals_or_thousands_needs_an_option(tmp_path)
         read(path)
     assert read(path, decimal="comma").edge_features["km"].to_list() == [7, 1.234]
     assert read(path, decimal="point").edge_features["km"].to_list() == [7, 1234]
+
+
+@pytest.mark.parametrize("text", ["source;target;km;cars\na;b;0,5;1.200\n", 'source,target,km,cars\na,b,0.5,"1,200"\n'])
+def test_other_columns_settle_the_decimal_mark(tmp_path, text):
+    assert read(write(tmp_path / "edges.csv", text)).edge_features.rows() == [(0.5, 1200)]
+
+
+def test_categories_are_spelled_alike_and_near_misses_are_pointed_out(tmp_path):
+    kinds = ["caf\u00e9", "cafe\u0301", "TRUE", "true", "road", "Road", "x\0"]
+    graphs = read(write(tmp_path / "edges.csv", lines(["from,to,kind", *((9, *row) for row in enumerate(kinds))])))
+    assert graphs.edge_features["kind"].to_list()[:6] == ["café", "café", "true", "true", "road", "Road"]
+    assert "'road', 'Road'" in graphs.notes[-1]
 
 
 def test_ids_stay_as_typed(tmp_path):
@@ -163,6 +176,14 @@ def test_numbered_ids_match_across_text_and_parquet(tmp_path):
     pl.DataFrame({"graph_id": [7, 7], "source": [1.0, 2.0], "target": [2, 3]}).write_parquet(tmp_path / "edges.parquet")
     graphs = read(tables_folder(tmp_path, nodes="graph_id,node_id\n7,3\n7,1\n7,2\n"))
     assert edge_lists(graphs) == [[(0, 2), (1, 2)]]
+
+
+def test_typed_columns_become_numbers_or_categories_or_are_named_as_left_out(tmp_path):
+    columns = {"wait": [timedelta(minutes=1)], "day": [date(2020, 1, 2)], "open": [True], "style": [{"width": 1}]}
+    pl.DataFrame({"source": [1], "target": [2], **columns}).write_parquet(tmp_path / "edges.parquet")
+    graphs = read(tmp_path)
+    assert graphs.edge_features.rows() == [(60, "2020-01-02", "true")]
+    assert "style" in graphs.notes[-1]
 
 
 def test_a_workbook_keeps_text_and_precision_and_may_have_titles_and_remarks(tmp_path):

@@ -27,7 +27,14 @@ def test_trailing_isolated_nodes_and_an_edgeless_last_graph_are_kept(tmp_path):
 
 
 def test_a_set_with_no_edges_at_all_reads(tmp_path):
-    assert edge_lists(read_graphs(tu_folder(tmp_path, A="", edge_labels=""))) == [[], []]
+    graphs = read_graphs(tu_folder(tmp_path, A="", edge_labels=""))
+    assert (edge_lists(graphs), graphs.notes) == ([[], []], ("No graph has an edge.",))
+
+
+def test_an_extension_in_capitals_hides_no_file(tmp_path):
+    for file in tu_folder(tmp_path).glob("*.txt"):
+        file.rename(file.with_suffix(".TXT"))
+    assert read_graphs(tmp_path).targets.height == 2
 
 
 @pytest.mark.parametrize(

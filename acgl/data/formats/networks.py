@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -133,11 +134,12 @@ def _in_table_order(files: list[Member], table: Table, names: pl.Series) -> list
     """Return the file that each row names, by its path, its name or its name without the extension."""
     spellings: dict[str, list[Member]] = {}
     for file in files:
-        endings = {"/".join(file.path.parts[start:]) for start in range(len(file.path.parts))}
+        parts = [normalize("NFC", part) for part in file.path.parts]  # macOS stores accents apart from letters.
+        endings = {"/".join(parts[start:]) for start in range(len(parts))}
         for spelling in {*endings, *(ending.removesuffix(file.path.suffix) for ending in endings)}:
             spellings.setdefault(spelling, []).append(file)
     ordered: dict[Member, None] = {}
-    for row, name in enumerate(names.fill_null("")):
+    for row, name in enumerate(names.fill_null("").str.normalize("NFC")):
         matches = spellings.get(name.replace("\\", "/").removeprefix("./").removesuffix(".gz"), [])
         if len(matches) != 1:
             raise table.error(row, f"{'several graph files are' if matches else 'no graph file is'} called {name!r}.")

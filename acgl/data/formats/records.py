@@ -27,13 +27,13 @@ _ARRAY_NAMES = [name for names in _ARRAYS.values() for name in names]
 def table_of_records(label: str, records: Sequence[Mapping[str, Any]], start: int = 0, unit: str = "graph") -> Table:
     """Return records as rows. Their arrays stay Python objects, since they differ in size."""
     columns = []
-    for key in dict.fromkeys(key for record in records for key in record):
+    for name, key in {str(key): key for record in records for key in record}.items():
         values = [record.get(key) for record in records]
-        if known_column([key], _ARRAY_NAMES):
+        if known_column([name], _ARRAY_NAMES):
             boxed = np.fromiter(values, object, len(values))
-            columns.append(pl.Series(key, boxed, dtype=pl.Object))
+            columns.append(pl.Series(name, boxed, dtype=pl.Object))
         else:
-            columns.append(column_of(key, values))
+            columns.append(column_of(name, values))
     return Table.of_frame(label, pl.DataFrame(columns), start, unit)
 
 
@@ -174,6 +174,7 @@ def is_json_lines(members: list[Member]) -> bool:
 def read_json_lines(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
     """Read a JSON object per line."""
     member = only_dataset([member for member in members if member.suffix in (".jsonl", ".ndjson")] or members)
+    reading.note_unread([other.label for other in members if other != member])
     lines = _json_lines(member)
     chunks = in_chunks(lines) if reading.streaming else [list(lines)]
     return read_records((_json_table(member.label, chunk) for chunk in chunks), reading)

@@ -121,6 +121,7 @@ def is_sdf(members: list[Member]) -> bool:
 def read_sdf(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
     """Read a molecule per record, with its properties as columns. Atoms are in the order of its canonical SMILES."""
     member = only_dataset([member for member in members if is_sdf([member])])
+    reading.note_unread([other.label for other in members if other != member])
     for rows in identified(_sdf_chunks(member), (*_ID_NAMES, "title"), reading):
         extra = [column for column in rows.table.columns if column.lower() in ("title", *SMILES_NAMES)]
         rest, blocks = _take_structures(rows._replace(table=rows.table.without(*extra)), _STRUCTURE, reading)

@@ -101,7 +101,7 @@ def _lift(table: Table, owners: Indices, graphs: Table, count: int, reading: Rea
     if not graphs.columns:
         first_rows = np.zeros(count, np.int64)
         first_rows[owners[::-1]] = np.arange(len(owners))[::-1]
-        graphs = Table(table.label, place=lambda row: table.place(first_rows[row]), semicolons=table.semicolons)
+        graphs = Table(table.label, place=lambda row: table.place(first_rows[row]), separator=table.separator)
     return table.without(*columns), graphs.holding(pl.DataFrame([*graphs.frame, *lifted]))
 
 

@@ -86,8 +86,7 @@ def read_tabular(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
         raise AcglError(f"{members[0].label} is empty.")
     edges, nodes, graphs = (_with_role(tables, role) for role in _ROLES)
     used = [edges, nodes, graphs] if edges else [_the_data(tables, members, reading)]
-    if unused := [table.label for table in tables if table not in used]:
-        reading.note(f"Did not read {listing(unused, 5)}.")
+    reading.note_unread([table.label for table in tables if table not in used])
     if edges:
         optional = [table.whole(reading) if table else None for table in (nodes, graphs)]
         yield read_tables(edges.whole(reading), optional[0], optional[1], reading)

@@ -17,9 +17,13 @@ from acgl.errors import AcglError
 _REQUIRED = ("A", "graph_indicator")
 
 
+def _text_name(member: Member) -> str:
+    return str(member.path.with_suffix("")) if member.suffix == ".txt" else ""
+
+
 def _prefix(member: Member) -> str | None:
-    name = str(member.path)
-    return next((name.removesuffix(f"{part}.txt") for part in _REQUIRED if name.endswith(f"_{part}.txt")), None)
+    name = _text_name(member)
+    return next((name.removesuffix(part) for part in _REQUIRED if name.endswith(f"_{part}")), None)
 
 
 def is_tu(members: list[Member]) -> bool:
@@ -30,7 +34,7 @@ def _files(members: list[Member]) -> dict[str, Member]:
     """Return the dataset's files by the part of their name after `NAME_`."""
     marker = only_dataset(list({_prefix(member): member for member in members if _prefix(member)}.values()))
     prefix = str(_prefix(marker))
-    files = {str(member.path).removeprefix(prefix).removesuffix(".txt"): member for member in members}
+    files = {_text_name(member).removeprefix(prefix): member for member in members}
     for part in _REQUIRED:
         if part not in files:
             raise AcglError(
