@@ -6,26 +6,48 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from acgl.api.benchmark import benchmark as benchmark
     from acgl.api.cache import cache as cache
+    from acgl.api.estimators import ACGLClassifier as ACGLClassifier
+    from acgl.api.estimators import ACGLRegressor as ACGLRegressor
+    from acgl.api.estimators import ACGLTransformer as ACGLTransformer
+    from acgl.api.explain import explain as explain
     from acgl.api.info import info as info
     from acgl.api.precompute import precompute as precompute
+    from acgl.api.predict import embed as embed
+    from acgl.api.predict import predict as predict
+    from acgl.api.pyg import AddCentralities as AddCentralities
+    from acgl.api.pyg import attach_centralities as attach_centralities
+    from acgl.api.report import report as report
     from acgl.api.train import cluster as cluster
     from acgl.api.train import train as train
     from acgl.config import Settings as Settings
     from acgl.data.options import ReadOptions as ReadOptions
     from acgl.data.runs import Run as Run
     from acgl.errors import AcglError as AcglError
+    from acgl.reporting.explanation import Explanation as Explanation
+    from acgl.trainer.pyg import ACRead as ACRead
 
 # Loaded on first use, so that importing acgl costs nothing and precompute never loads torch.
 _HOMES = {
+    "ACGLClassifier": "api.estimators",
+    "ACGLRegressor": "api.estimators",
+    "ACGLTransformer": "api.estimators",
+    "ACRead": "trainer.pyg",
     "AcglError": "errors",
+    "AddCentralities": "api.pyg",
+    "Explanation": "reporting.explanation",
     "ReadOptions": "data.options",
     "Run": "data.runs",
     "Settings": "config",
+    "attach_centralities": "api.pyg",
     "benchmark": "api.benchmark",
     "cache": "api.cache",
     "cluster": "api.train",
+    "embed": "api.predict",
+    "explain": "api.explain",
     "info": "api.info",
     "precompute": "api.precompute",
+    "predict": "api.predict",
+    "report": "api.report",
     "train": "api.train",
 }
 __all__ = list(_HOMES)

@@ -40,6 +40,8 @@ Config = Annotated[Path | None, typer.Option(help="A TOML file of options. The c
 RunOut = Annotated[Path | None, typer.Option(help="The run folder. By default a new one under runs/.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out, once the new one is complete.")]
 TableOut = Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")]
+OneFold = Annotated[int | None, typer.Option(help="Use this fold's model alone, not the mean of all.")]
+_TRAINING_COLUMNS = ("target", "group_column", "split_column")
 
 Command = Callable[..., None]
 
@@ -179,6 +181,74 @@ def cluster(
 
 
 @app.command()
+@with_options(ReadOptions, without=_TRAINING_COLUMNS)
+def predict(
+    run: RunFolder,
+    data: Data,
+    out: TableOut,
+    fold: OneFold = None,
+    device: Device = "auto",
+    jobs: Jobs = None,
+    cache: Cache = None,
+    **options: Any,
+) -> None:
+    """Predict new graphs with a saved run."""
+    acgl.predict(run, data, out=out, fold=fold, device=device, jobs=jobs, cache=cache, **options)
+
+
+@app.command()
+@with_options(ReadOptions, without=_TRAINING_COLUMNS)
+def embed(
+    run: RunFolder,
+    data: Data,
+    out: TableOut,
+    fold: Annotated[int, typer.Option(help="The fold whose model embeds.")] = 0,
+    device: Device = "auto",
+    jobs: Jobs = None,
+    cache: Cache = None,
+    **options: Any,
+) -> None:
+    """Write a vector for each graph with a saved run."""
+    acgl.embed(run, data, out=out, fold=fold, device=device, jobs=jobs, cache=cache, **options)
+
+
+@app.command()
+@with_options(ReadOptions, without=_TRAINING_COLUMNS)
+def explain(
+    run: RunFolder,
+    data: Data,
+    out: Annotated[Path, typer.Option(help="An .html, .svg or .png picture; or .csv or .parquet for the table alone.")],
+    graph: Annotated[
+        list[str] | None, typer.Option(help="The id of a graph to explain. Repeat it for several.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(help="Which of several targets to explain. The first by default.")
+    ] = None,
+    limit: Annotated[int, typer.Option(help="The most graphs to use without --graph, and for the shuffles.")] = 500,
+    fold: OneFold = None,
+    device: Device = "auto",
+    jobs: Jobs = None,
+    cache: Cache = None,
+    **options: Any,
+) -> None:
+    """Show which nodes and centralities a prediction rests on."""
+    explanation = acgl.explain(
+        run,
+        data,
+        graph=graph or (),
+        out=out,
+        target=target,
+        limit=limit,
+        fold=fold,
+        device=device,
+        jobs=jobs,
+        cache=cache,
+        **options,
+    )
+    printing.show_rows(explanation.importance.to_dicts())
+
+
+@app.command()
 def benchmark(
     grid: Annotated[Path, typer.Argument(help="A TOML file of datasets, encoders, readouts, settings and seeds.")],
     out: Annotated[Path, typer.Option(help="The folder for the results. Name it again to resume.")],
@@ -193,6 +263,16 @@ def benchmark(
     printing.show_rows((cells if failed or as_json else cells.drop("error")).to_dicts(), as_json)
     if failed:
         raise AcglError(f"{failed} of {cells.height} cells failed. The same command tries them again.")
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], typer.Argument(help="Benchmark or run folders, or folders that hold them.")],
+    out: Annotated[Path, typer.Option(help="An .html page, with all tables beside it; or one .md, .tex or .csv file.")],
+    compare: Annotated[str, typer.Option(help="The settings that compete, such as encoder,readout.")] = "",
+) -> None:
+    """Compare runs in tables and plots."""
+    acgl.report(folders, out=out, compare=compare)
 
 
 @app.command(name="cache")

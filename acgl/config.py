@@ -3,14 +3,13 @@
 import math
 import tomllib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from difflib import get_close_matches
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from acgl.data.options import ReadOptions
-from acgl.errors import AcglError, check_choice
+from acgl.errors import AcglError, check_choice, check_keys
 from acgl.measures import DEFAULT_MEASURES, check_measures
 from acgl.options import check_types, option, option_names
 
@@ -135,15 +134,6 @@ def split_names(names: Collection[str]) -> tuple[str, ...]:
     return tuple(part.strip() for name in names for part in name.split(",") if part.strip())
 
 
-def check_keys(given: Collection[str], known: Collection[str], what: str = "option") -> None:
-    """Refuse a key that is not known, naming the nearest that is."""
-    for key in given:
-        if key not in known:
-            nearest = get_close_matches(key, known, n=1)
-            hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
-            raise AcglError(f"Unknown {what} {key!r}. {hint}")
-
-
 def read_toml(path: str | PathLike[str]) -> dict[str, Any]:
     try:
         return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
@@ -170,6 +160,8 @@ def resolve(
     check_choice("preset", preset, PRESETS)
     read_options = ReadOptions(**{key: given.pop(key) for key in reading if key in given})
     settings = Settings(**{**(defaults or {}), **PRESETS[preset], **given})
+    if settings.method is not None:  # labels choose nothing, so a preset's early stopping does not apply
+        settings = replace(settings, validation=0.0, patience=None)
     for key in UNSUPERVISED_ONLY if settings.method is None else SUPERVISED_ONLY:
         if key in given:
             raise AcglError(f"{key} applies only to {'clustering' if settings.method is None else 'training'}.")

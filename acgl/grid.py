@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from acgl.config import CLUSTER_DEFAULTS, Settings, check_keys, read_toml, resolve
+from acgl.config import CLUSTER_DEFAULTS, Settings, read_toml, resolve
 from acgl.data.options import ReadOptions
-from acgl.errors import AcglError
+from acgl.errors import AcglError, check_keys
 
 _AXES = {"encoders": "encoder", "readouts": "readout", "seeds": "seed"}
 _KEYS = ("title", "datasets", *_AXES, "settings", "vary")
@@ -50,26 +50,31 @@ def read_grid(path: str | os.PathLike[str]) -> Grid:
     with blaming(path, "top level"):
         check_keys(content, _KEYS, "key")
     fixed, vary = _table(path, content, "settings"), _table(path, content, "vary")
-    axes = {_AXES[key]: _values(path, key, content[key]) for key in _AXES if key in content}
-    axes |= {name: _values(path, f"vary.{name}", values) for name, values in vary.items()}
-    for name in axes.keys() & fixed.keys() | vary.keys() & _AXES.values():
-        raise AcglError(f"{path}: give {name} once: in its list at the top level, under settings or under vary.")
-    keys = {name: f"settings.{name}" for name in fixed} | {name: f"vary.{name}" for name in vary}
-    keys |= {name: key for key, name in _AXES.items() if key in content}
+    for name in vary.keys() & fixed.keys() | vary.keys() & _AXES.values():
+        raise AcglError(f"{path}, vary.{name}: {name} also belongs elsewhere in the grid. Give it in one place.")
 
     cells = []
     for place, entry in enumerate(_values(path, "datasets", content.get("datasets"))):
-        own = dict(entry) if isinstance(entry, dict) else {"data": entry}
+        own = _underscored(entry) if isinstance(entry, dict) else {"data": entry}
         data = own.pop("data", None)
         if not isinstance(data, str):
             raise AcglError(f'{path}, datasets[{place}]: expected a name, a path or a table with data = "...".')
-        own = _underscored(own)
-        own_keys = keys | {name: f"datasets[{place}].{name}" for name in own}
+        keys = {name: f"settings.{name}" for name in fixed} | {name: f"datasets[{place}].{name}" for name in own}
+        axes = {}
+        for key, name in _AXES.items():  # a dataset's own list wins over the grid's
+            if key in own or key in content:
+                if name in fixed or name in own:
+                    raise AcglError(f"{path}, {keys[name]}: the grid also lists {key}. Give it in one place.")
+                keys[name] = keys.get(key, key)
+                axes[name] = _values(path, keys[name], own.pop(key, content.get(key)))
+        for name, values in vary.items():
+            keys[name] = f"vary.{name}"
+            axes[name] = _values(path, keys[name], values)
         for values in itertools.product(*axes.values()):
             options = fixed | own | dict(zip(axes, values, strict=True))
             if isinstance(split := options.get("split"), str) and split not in ("official", "scaffold"):
                 options["split"] = _located(path, split.replace("{dataset}", Path(data).stem))
-            settings, read_options = _resolve_by_key(path, options, own_keys)
+            settings, read_options = _resolve_by_key(path, options, keys)
             cells.append(Cell(_located(path, data), settings, read_options, {name: options[name] for name in vary}))
             if len(cells) > MAX_CELLS:
                 raise AcglError(f"{path} has more than {MAX_CELLS:,} cells. Split it into several grids.")

@@ -6,8 +6,6 @@ from acgl.data.files import PathLike
 from acgl.data.options import ReadOptions
 from acgl.data.read import read_graphs
 from acgl.data.summary import facts
-from acgl.errors import check_choice
-from acgl.options import option_names
 
 
 def info(
@@ -17,6 +15,4 @@ def info(
 
     `read_options` are the fields of `ReadOptions`.
     """
-    for name in read_options:
-        check_choice("option", name, option_names(ReadOptions))
-    return facts(read_graphs(data, ReadOptions(**read_options), jobs=jobs, cache=cache))
+    return facts(read_graphs(data, ReadOptions.of(read_options), jobs=jobs, cache=cache))

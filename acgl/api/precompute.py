@@ -18,10 +18,9 @@ from acgl.data.graphs import GraphSet
 from acgl.data.options import ReadOptions
 from acgl.data.output import check_table_path, write_table
 from acgl.data.read import read_graphs
-from acgl.data.structure import Structure
-from acgl.errors import AcglError, check_choice
+from acgl.data.structure import Structure, rows_of
+from acgl.errors import check_choice
 from acgl.measures import DEFAULT_MEASURES, ENGINES, check_measures
-from acgl.options import option_names
 from acgl.parallel import usable_cores
 from acgl.pipeline.plan import Request, plan_batches
 from acgl.pipeline.worker import ready_worker
@@ -75,16 +74,12 @@ def precompute(
     measures = check_measures(measures)
     check_choice("engine", engine, ENGINES)
     cores = usable_cores(jobs)
-    for name in read_options:
-        check_choice("option", name, option_names(ReadOptions))
-    options = ReadOptions(**read_options)
-    if out is not None:
-        check_table_path(out)
+    options = ReadOptions.of(read_options)
 
     several = _is_list_of_datasets(data)
     sources = data if several else [data]
-    if out is not None and any(_is_same_file(source, out) for source in sources):
-        raise AcglError(f"{out} is also an input. Name another file with --out.")
+    if out is not None:
+        check_table_path(out, sources)
     results = []
     for source in sources:
         graphs = read_graphs(source, options, jobs=jobs, cache=cache)
@@ -105,6 +100,17 @@ def centralities(
 ) -> NDArray[np.float64]:
     """Return [nodes, measures] values from the cache, and fill it where it lacks them."""
     values, _, _ = _gather(structure, check_measures(measures), "auto", usable_cores(jobs), cache)
+    return values
+
+
+def uncached_centralities(structure: Structure, measures: tuple[str, ...]) -> NDArray[np.float64]:
+    """Compute the values afresh. For one graph at a time this is quicker than the cache, and leaves no tiny files."""
+    values = np.empty((structure.num_nodes, len(measures)))
+    batches = list(plan_batches(structure, np.arange(len(structure)), measures, 1))
+    with ready_worker() as worker:
+        for report in worker.compute(Request(structure, batches, "auto", 1, None)):
+            if report.values is not None:
+                values[rows_of(structure.node_offsets, batches[report.batch].positions)] = report.values.T
     return values
 
 
@@ -138,10 +144,6 @@ def _compute_into(lookup: Lookup, request: Request) -> float:
 
 def _is_list_of_datasets(data: Any) -> bool:
     return isinstance(data, list | tuple) and bool(data) and all(isinstance(each, str | os.PathLike) for each in data)
-
-
-def _is_same_file(source: Any, out: PathLike) -> bool:
-    return isinstance(source, str | os.PathLike) and os.path.realpath(source) == os.path.realpath(out)
 
 
 def _joined(results: list[Precomputed]) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """From data and settings to an experiment that is ready to run."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +16,6 @@ from acgl.data.graphs import Fold, GraphSet
 from acgl.data.options import ReadOptions
 from acgl.data.read import describe, read_graphs
 from acgl.errors import AcglError
-from acgl.measures import DEFAULT_MEASURES
 from acgl.trainer.experiment import Experiment
 from acgl.trainer.fit import Problem
 from acgl.trainer.identity import fingerprint, graph_hashes, twins_across
@@ -62,7 +60,8 @@ class Dataset:
         if "group" in annotations.columns:
             raise AcglError("Give either --split scaffold or --group-column, not both.")
         return replace(
-            self.graphs, annotations=annotations.with_columns(group=scaffolds(annotations["smiles"], self.jobs))
+            self.graphs,
+            annotations=annotations.with_columns(group=scaffolds(annotations["smiles"], self.jobs, self.cache)),
         )
 
     def plan(self, settings: Settings) -> "Plan":

@@ -1,11 +1,11 @@
 """What a user can say about how an input is read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from acgl.errors import check_choice
-from acgl.options import check_types, option
+from acgl.errors import check_choice, check_keys
+from acgl.options import check_types, option, option_names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,12 @@ class ReadOptions:
         check_types(self)
         if self.decimal is not None:
             check_choice("decimal mark", self.decimal, ("point", "comma"))
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "ReadOptions":
+        """Build the options from keyword arguments, which may be misspelt."""
+        check_keys(given, option_names(cls))
+        return cls(**given)
 
     def for_prediction(self, categorical: Iterable[str] = ()) -> "ReadOptions":
         """Return a training run's options as they apply to new data, given the run's categorical columns.

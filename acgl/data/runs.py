@@ -110,6 +110,13 @@ class Run:
         except (OSError, pl.exceptions.PolarsError) as error:
             raise AcglError(f"{path} is missing or damaged.") from error
 
+    def folds(self) -> list[dict[str, list[int]]]:
+        """Return each fold's `train`, `test` and any `valid` graphs, as positions in the input."""
+        try:
+            return json.loads((self.path / "folds.json").read_bytes())
+        except (OSError, ValueError) as error:
+            raise AcglError(f"{self.path / 'folds.json'} is missing or damaged.") from error
+
     def summary(self) -> dict[str, Any]:
         """Return what `--json` prints."""
         record = self.record

@@ -30,7 +30,8 @@ def compute(request: Request) -> Iterator[Report]:
 
     def store(batch: Batch, values: Values) -> float:
         started = time.perf_counter()
-        request.writer.write(batch.positions, batch.measures, values)
+        if request.writer:
+            request.writer.write(batch.positions, batch.measures, values)
         return (time.perf_counter() - started) / threads
 
     def run(batch: Batch, task: Task, alone: bool) -> tuple[Values, float]:
@@ -49,7 +50,9 @@ def compute(request: Request) -> Iterator[Report]:
             values += next(results)[0]
         if len(own) > 1:
             writing_seconds = store(batch, values)
-        yield Report(number, batch.cost / len(own), values, writing_seconds, request.writer.problem)
+        yield Report(
+            number, batch.cost / len(own), values, writing_seconds, request.writer.problem if request.writer else None
+        )
     next(results, None)  # lets joblib end its threads
 
 

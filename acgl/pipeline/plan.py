@@ -43,7 +43,7 @@ class Request:
     batches: list[Batch]
     engine: str
     cores: int
-    writer: Writer
+    writer: Writer | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from acgl.trainer.segments import Segments
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Batch:
-    """Nodes lie graph after graph. `x`, `edge_index`, `edge_attr`, `batch` and `num_graphs` mean what they do in PyG."""
+    """Nodes lie graph after graph. `x`, `edge_index`, `edge_attr`, `batch` and `num_graphs` are as in PyG."""
 
     segments: Segments
     x: Tensor

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from acgl.trainer.batch import Batch
 from acgl.trainer.layers import BatchNorm, Linear, mlp
 from acgl.trainer.ops.messages import propagate
+from acgl.trainer.ops.residual import add_activated
 from acgl.trainer.pooling import keep_top_half, within_two_hops
 
 Convolution = Callable[[int, int], nn.Module]
@@ -96,7 +97,7 @@ class Residual(nn.Module):
         self.layer, self.norm, self.dropout = layer, BatchNorm(width), dropout
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
-        return h + F.dropout(self.norm(self.layer(h, batch)).relu_(), self.dropout, self.training)
+        return add_activated(h, self.layer(h, batch), self.norm, self.dropout)
 
 
 class Stack(nn.Module):

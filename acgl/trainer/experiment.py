@@ -13,7 +13,7 @@ import torch
 from joblib import Parallel, delayed, parallel_config
 
 from acgl.data.graphs import Fold
-from acgl.data.runs import scratch_folder, fold_folder, write_json
+from acgl.data.runs import fold_folder, scratch_folder, write_json
 from acgl.trainer.fit import Problem, fit
 
 

@@ -114,6 +114,19 @@ def _codes(column: pl.Series, vocabulary: list[str], first: int = 0) -> NDArray[
 
 
 @dataclass(frozen=True)
+class Derived:
+    """A dataset's own columns with those derived from its structure, whose names start with `@`.
+
+    Nothing here was fitted, so all models of a run can share it.
+    """
+
+    structure: Structure
+    tables: dict[str, pl.DataFrame]
+    centrality: NDArray[np.float32]
+    standardized: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
 class Inputs:
     """A dataset as the numbers that a model reads."""
 
@@ -138,29 +151,36 @@ class Featurizer:
     def fit(cls, graphs: GraphSet, centrality: Floats, train: Indices, extras: tuple[str, ...]) -> tuple[Self, Inputs]:
         """Fit on the graphs at `train`, and encode all graphs."""
         own_columns = {level: table.columns for level, table in _own_tables(graphs).items()}
-        tables, standardized = _tables(graphs, centrality, own_columns, extras)
+        derived = _derive(graphs, centrality, own_columns, extras)
         structure = graphs.structure
         rows = rows_of(structure.node_offsets, train), rows_of(structure.edge_offsets, train), train
-        encoders = {level: TableEncoder.fit(tables[level], own) for level, own in zip(_LEVELS, rows, strict=True)}
+        encoders = {
+            level: TableEncoder.fit(derived.tables[level], own) for level, own in zip(_LEVELS, rows, strict=True)
+        }
         featurizer = cls(extras, own_columns, encoders)
-        return featurizer, featurizer._encode(structure, tables, centrality, standardized)
+        return featurizer, featurizer.encode(derived)
 
-    def transform(self, graphs: GraphSet, centrality: Floats) -> Inputs:
-        tables, standardized = _tables(graphs, centrality, self.own_columns, self.extras)
-        return self._encode(graphs.structure, tables, centrality, standardized)
+    def derive(self, graphs: GraphSet, centrality: Floats) -> Derived:
+        return _derive(graphs, centrality, self.own_columns, self.extras)
 
-    def _encode(
-        self,
-        structure: Structure,
-        tables: dict[str, pl.DataFrame],
-        centrality: Floats,
-        standardized: NDArray[np.float32],
-    ) -> Inputs:
+    def encode(self, derived: Derived) -> Inputs:
+        structure = derived.structure
         heights = structure.num_nodes, len(structure.edges), len(structure)
         node, edge, graph = (
-            self.encoders[level].encode(tables[level], height) for level, height in zip(_LEVELS, heights, strict=True)
+            self.encoders[level].encode(derived.tables[level], height)
+            for level, height in zip(_LEVELS, heights, strict=True)
         )
-        return Inputs(structure, node, edge, graph, centrality.astype(np.float32), standardized)
+        return Inputs(structure, node, edge, graph, derived.centrality, derived.standardized)
+
+    @property
+    def categorical(self) -> list[str]:
+        """The dataset's own columns that hold categories."""
+        return [
+            name
+            for level, names in self.own_columns.items()
+            for name in names
+            if name in self.encoders[level].vocabularies
+        ]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -186,10 +206,9 @@ def _own_tables(graphs: GraphSet) -> dict[str, pl.DataFrame]:
     return dict(zip(_LEVELS, (graphs.node_features, graphs.edge_features, graphs.graph_features), strict=True))
 
 
-def _tables(
+def _derive(
     graphs: GraphSet, centrality: Floats, own_columns: dict[str, list[str]], extras: tuple[str, ...]
-) -> tuple[dict[str, pl.DataFrame], NDArray[np.float32]]:
-    """Return the dataset's own columns with the derived ones, whose names start with `@`, and Ĉ."""
+) -> Derived:
     structure = graphs.structure
     columns: dict[str, dict[str, Any]] = {}
     for level, table in _own_tables(graphs).items():
@@ -213,4 +232,5 @@ def _tables(
             columns["graph"][f"@deviation {measure}"] = np.sqrt(deviation[:, measure])
     if "statistics" in extras:
         columns["graph"] |= {"@nodes": np.log(structure.node_counts), "@edges": np.log1p(structure.edge_counts)}
-    return {level: pl.DataFrame(columns[level]) for level in _LEVELS}, standardized
+    tables = {level: pl.DataFrame(columns[level]) for level in _LEVELS}
+    return Derived(structure, tables, centrality.astype(np.float32), standardized)

@@ -23,6 +23,8 @@ from acgl.trainer.tasks import Task
 
 Floats = NDArray[np.float64]
 
+_GRAPHS_TO_AVERAGE = 256
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Problem:
@@ -86,6 +88,8 @@ def fit(problem: Problem, fold: Fold, device: torch.device, number: int = 0) -> 
                 break
         if best_weights is not None:
             model.load_state_dict(best_weights)
+        sample = random.permutation(fold.train)[:_GRAPHS_TO_AVERAGE]
+        model.average_state = model.evaluate(model.network.encoder, training.loader, sample).mean(0)
         outputs = model.outputs(training.loader, fold.test) if len(fold.test) else np.empty(0)
     return Fitted(model.cpu().eval(), curve, chosen, outputs)
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from acgl.config import Settings
-from acgl.data.graphs import GraphSet
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
 from acgl.trainer.batch import Batch
@@ -29,6 +28,9 @@ Floats = NDArray[np.float64]
 class Model(nn.Module):
     """A network with its vocabularies, scales and class names. Without a task, it only embeds."""
 
+    average_state: Tensor
+    """The mean state of training nodes, against which explanations measure each node."""
+
     def __init__(self, settings: Settings, featurizer: Featurizer, task: Task | None, max_nodes: int) -> None:
         super().__init__()
         self.settings, self.featurizer, self.task, self.max_nodes = settings, featurizer, task, max_nodes
@@ -41,14 +43,11 @@ class Model(nn.Module):
         )
         self.network = Network(settings, shapes)
         self.decoder = nn.Identity() if task is None else Decoder(task)
+        self.register_buffer("average_state", torch.zeros(self.network.node_channels))
 
     def forward(self, batch: Batch) -> Tensor:
         """Return the task's outputs, or the embeddings where there is no task."""
         return self.decoder(self.network(batch))
-
-    def loader(self, graphs: GraphSet, centrality: Floats, device: torch.device) -> Loader:
-        self.to(device)
-        return Loader(self.featurizer.transform(graphs, centrality), device)
 
     def evaluate(self, function: Callable[[Batch], Tensor], loader: Loader, positions: Indices | None = None) -> Tensor:
         """Apply a function of this model to all graphs, or those at `positions`, in evaluation mode."""

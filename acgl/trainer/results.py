@@ -17,6 +17,7 @@ from acgl.data.output import write_table
 from acgl.data.runs import FORMAT_VERSION, RECORD, Run, fold_folder, write_json
 from acgl.measures import MEASURE_VERSIONS
 from acgl.trainer.experiment import Experiment
+from acgl.trainer.inference import embedding_table
 from acgl.trainer.metrics import mean_of_defined, score, score_targets, trivial_outputs
 from acgl.trainer.splits import folds_to_json
 from acgl.trainer.tasks import Task
@@ -62,12 +63,6 @@ def finish(experiment: Experiment) -> Run:
     }
     write_json(folder / RECORD, record)
     return Run.open(folder)
-
-
-def embedding_table(embeddings: NDArray[np.floating]) -> pl.DataFrame:
-    return pl.DataFrame(
-        embeddings, schema=[f"embedding_{channel}" for channel in range(embeddings.shape[1])], orient="row"
-    )
 
 
 def _ids(graphs: GraphSet) -> pl.DataFrame:

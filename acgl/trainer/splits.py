@@ -32,8 +32,7 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
     if len(labelled) < len(graphs):
         note(f"Left out {len(graphs) - len(labelled):,} graphs without a label.")
     stratified = task.classes is not None and len(task.targets) == 1
-    strata = np.nan_to_num(labels[:, 0]).astype(np.int64) if stratified else np.zeros(len(graphs), np.int64)
-    groups = _groups(graphs)
+    strata, groups = task.strata(labels), _groups(graphs)
 
     if given := _given_folds(graphs, settings):
         folds, description = [_among(fold, graphs, labelled) for fold in given[0]], given[1]
@@ -60,8 +59,7 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
         if not len(fold.train) or not len(fold.test):
             part = "test" if len(fold.train) else "training"
             raise AcglError(f"Fold {number} of the {description} has no {part} graph with a label.")
-    if settings.validation:
-        folds = [_with_validation(fold, strata, groups, settings) for fold in folds]
+    folds = [with_validation(fold, strata, groups, settings) for fold in folds]
     if settings.patience is not None and any(fold.valid is None for fold in folds):
         raise AcglError("patience needs validation graphs. Hold some out, as with --validation 0.1.")
     return folds, description
@@ -187,9 +185,9 @@ def _cross_validation(
         ]
 
 
-def _with_validation(fold: Fold, strata: NDArray[np.int64], groups: Indices | None, settings: Settings) -> Fold:
+def with_validation(fold: Fold, strata: NDArray[np.int64], groups: Indices | None, settings: Settings) -> Fold:
     """Hold out one of round(1 / validation) inner folds."""
-    if fold.valid is not None:
+    if fold.valid is not None or not settings.validation:
         return fold
     units = len(fold.train) if groups is None else len(np.unique(groups[fold.train]))
     if units < 2:

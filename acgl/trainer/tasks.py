@@ -81,6 +81,11 @@ class Task:
         ]
         return pl.DataFrame(numbered).to_numpy()
 
+    def strata(self, labels: Floats) -> NDArray[np.int64]:
+        """Return what folds are stratified by: the class of a single target, and otherwise nothing."""
+        one_class_each = self.classes is not None and len(self.targets) == 1
+        return np.nan_to_num(labels[:, 0]).astype(np.int64) if one_class_each else np.zeros(len(labels), np.int64)
+
     def choose_metric(self, graphs: GraphSet, asked: str | None) -> str:
         """Accuracy says little about screens and other lopsided binary tasks, so those get ROC-AUC."""
         suited = METRICS[self.kind]

@@ -12,7 +12,7 @@ from acgl.trainer.ops.simd import LANES, array, has_kernel, kernel, load, regist
 Floats = NDArray[np.float32]
 
 # A tile of the result fills 24 of AVX-512's 32 registers. With fewer registers, torch's own product is faster.
-_ROWS, _VECTORS, _DEPTH = 6, 4, 128
+_ROWS, _VECTORS, _DEPTH, _BLOCK = 6, 4, 128, 384
 _TILE = _ROWS * _VECTORS
 _HAS_REGISTERS = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
@@ -51,6 +51,13 @@ def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
 
 @kernel
 def _multiply(left: Floats, right: Floats, start: Floats, result: Floats) -> None:
+    """Go through the rows in blocks that stay in the processor's cache."""
+    for top in range(0, len(left), _BLOCK):
+        _multiply_block(left[top : top + _BLOCK], right, start, result[top : top + _BLOCK])
+
+
+@kernel
+def _multiply_block(left: Floats, right: Floats, start: Floats, result: Floats) -> None:
     height, depth = left.shape
     width = right.shape[1]
     sums, strip = registers(_TILE), registers(_VECTORS)

@@ -32,7 +32,7 @@ class _FusedPropagation(torch.autograd.Function):
     def forward(
         ctx: Any, h: Tensor, edges: Tensor, weights: Tensor, own_weights: Tensor, edge_h: Tensor | None
     ) -> Tensor:
-        result = (own_weights[:, None] * h).contiguous()
+        result = _scaled(h, own_weights)
         if edge_h is None:
             _spread(array(h), array(edges), array(weights), array(result))
         else:
@@ -44,13 +44,17 @@ class _FusedPropagation(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None, Tensor | None]:
         edges, weights, own_weights, h, edge_h = ctx.saved_tensors
-        grad_h, grad_edge_h = (own_weights[:, None] * grad).contiguous(), None
+        grad_h, grad_edge_h = _scaled(grad, own_weights), None
         if edge_h is None:  # the propagation matrix is symmetric
             _spread(array(grad), array(edges), array(weights), array(grad_h))
         else:
             grad_edge_h = edge_h.new_empty(edge_h.shape)
             _spread_with_edges_backward(*map(array, (h, edge_h, edges, weights, grad, grad_h, grad_edge_h)))
         return grad_h, None, None, None, grad_edge_h
+
+
+def _scaled(h: Tensor, weights: Tensor) -> Tensor:
+    return torch.mul(h, weights[:, None], out=h.new_empty(h.shape))
 
 
 @kernel

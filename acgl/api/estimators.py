@@ -1,0 +1,161 @@
+"""scikit-learn estimators whose samples are graphs: NetworkX or PyG graphs, or SMILES."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted
+
+from acgl.api.precompute import centralities
+from acgl.config import CLUSTER_DEFAULTS, Settings, resolve
+from acgl.data.files import PathLike
+from acgl.data.graphs import Fold, GraphSet
+from acgl.data.options import ReadOptions
+from acgl.data.read import read_graphs
+from acgl.errors import AcglError
+from acgl.options import option_names
+from acgl.trainer.device import choose_device
+from acgl.trainer.fit import Problem, fit
+from acgl.trainer.inference import Ensemble
+from acgl.trainer.network import check_names
+from acgl.trainer.splits import with_validation
+from acgl.trainer.tasks import Task
+
+Floats = NDArray[np.float64]
+
+
+# scikit-learn finds the parameters in the signature of __init__, which the dataclass writes.
+@dataclass(kw_only=True, repr=False, eq=False)
+class _GraphEstimator(BaseEstimator):
+    """The parameters are those of `acgl train`. None leaves one as the preset has it."""
+
+    preset: str = "default"
+    encoder: str | None = None
+    readout: str | None = None
+    width: int | None = None
+    layers: int | None = None
+    heads: int | None = None
+    combine: str | None = None
+    measures: Sequence[str] | None = None
+    extras: Sequence[str] | None = None
+    dropout: float | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    feature: Sequence[str] | None = None
+    ignore: Sequence[str] | None = None
+    categorical: Sequence[str] | None = None
+    random_state: Any = 0
+    device: str = "auto"
+    n_jobs: int | None = 1
+    cache: PathLike | None = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def _resolve(self, defaults: dict[str, Any] | None = None) -> tuple[Settings, ReadOptions]:
+        known = ("preset", *option_names(Settings), *option_names(ReadOptions))
+        options = {name: value for name, value in self.get_params(deep=False).items() if name in known}
+        is_seed = isinstance(self.random_state, int | np.integer)
+        seed = self.random_state if is_seed else check_random_state(self.random_state).randint(2**31)
+        return resolve(options | {"seed": seed}, defaults=defaults)
+
+    def _read(self, X: Any, options: ReadOptions, measures: tuple[str, ...]) -> tuple[GraphSet, Floats]:
+        if isinstance(X, np.ndarray):
+            X = X.ravel().tolist()
+        graphs = read_graphs(X, options, jobs=self.n_jobs, cache=self.cache)
+        if graphs.rejected.height:  # an array has no room for an error
+            row, _, error = graphs.rejected.row(0)
+            raise AcglError(
+                f"Item {row} cannot be read: {error}. Remove it and the {graphs.rejected.height - 1} like it."
+            )
+        return graphs, centralities(graphs.structure, measures, cache=self.cache, jobs=self.n_jobs)
+
+    def _fit(self, X: Any, labels: Floats | None, kind: str | None, defaults: dict[str, Any] | None = None) -> None:
+        settings, self.read_options_ = self._resolve(defaults)
+        check_names(settings, Path.cwd())
+        # Read as for prediction, so that labels stored in the graphs are not looked at: only y counts.
+        graphs, centrality = self._read(X, self.read_options_.for_prediction(), settings.measures)
+        fold, task, metric = Fold(np.arange(len(graphs)), np.arange(0)), None, None
+        if labels is not None:
+            if len(labels) != len(graphs):
+                raise AcglError(f"There are {len(graphs)} graphs but {len(labels)} labels.")
+            graphs = replace(graphs, targets=pl.DataFrame(labels.reshape(len(labels), -1), orient="row").fill_nan(None))
+            task = Task.infer(graphs, kind)
+            metric = task.choose_metric(graphs, None)
+            fold = with_validation(fold, task.strata(task.labels(graphs.targets)), None, settings)
+        problem = Problem(graphs=graphs, centrality=centrality, settings=settings, task=task, metric=metric)
+        self.model_ = fit(problem, fold, choose_device(self.device)).model
+
+    def _prepare(self, X: Any) -> tuple[Ensemble, GraphSet, Floats]:
+        check_is_fitted(self, "model_")
+        ensemble = Ensemble([self.model_], choose_device(self.device))
+        return ensemble, *self._read(X, ensemble.read_options(self.read_options_), ensemble.measures)
+
+    def _outputs(self, X: Any) -> Floats:
+        ensemble, graphs, centrality = self._prepare(X)
+        return ensemble.outputs(graphs, centrality)[0]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ACGLClassifier(ClassifierMixin, _GraphEstimator):
+    """Predict one class per graph."""
+
+    class_weights: bool = False
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        labels = np.asarray(y)
+        if (kind := type_of_target(labels)) not in ("binary", "multiclass"):
+            raise AcglError(f"y must hold one class per graph, but it is {kind}.")
+        self.classes_, numbers = np.unique(labels.ravel(), return_inverse=True)
+        self._fit(X, numbers.astype(np.float64), "classification")
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self._outputs(X)[:, 0]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+
+class ACGLRegressor(RegressorMixin, _GraphEstimator):
+    """Predict one value per graph, or several. NaN in `y` is a missing label."""
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        labels = np.asarray(y, np.float64)
+        self.target_shape_ = labels.shape[1:]
+        self._fit(X, labels, "regression")
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        return self._outputs(X).reshape(-1, *self.target_shape_)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ACGLTransformer(TransformerMixin, _GraphEstimator):
+    """Embed graphs with a model trained without labels, by `method`: infograph or graphcl."""
+
+    method: str = "infograph"
+
+    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+        self._fit(X, None, None, CLUSTER_DEFAULTS)
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.float32]:
+        ensemble, graphs, centrality = self._prepare(X)
+        return ensemble.embeddings(graphs, centrality)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        check_is_fitted(self, "model_")
+        return np.array([f"embedding_{channel}" for channel in range(self.model_.network.embedding_channels)], object)

@@ -1,0 +1,143 @@
+"""The `explain` workflow."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from acgl.api.precompute import centralities
+from acgl.api.predict import describe_models, note_unseen, open_run
+from acgl.console import note
+from acgl.data.files import PathLike
+from acgl.data.graphs import GraphSet
+from acgl.data.output import TABLE_SUFFIXES, check_output_path, write_table
+from acgl.data.read import read_graphs
+from acgl.data.runs import Run
+from acgl.data.structure import Indices
+from acgl.errors import AcglError, check_choice
+from acgl.reporting.explanation import PICTURE_SUFFIXES, Explanation
+from acgl.trainer.attribution import measure_importance, node_contributions, node_weights
+from acgl.trainer.inference import Ensemble
+
+DRAWN_BY_DEFAULT = 6
+MAX_DRAWN = 40
+
+
+def explain(
+    run: PathLike | Run,
+    data: Any,
+    *,
+    graph: str | int | Sequence[str | int] = (),
+    out: PathLike | None = None,
+    target: str | None = None,
+    limit: int = 500,
+    fold: int | None = None,
+    device: str = "auto",
+    jobs: int | None = None,
+    cache: PathLike | None = None,
+    **read_options: Any,
+) -> Explanation:
+    """Explain the predictions for the graphs with the ids in `graph`, or else for up to `limit` from across the data.
+
+    `out` is an HTML, SVG or PNG picture, with the two tables written beside it, or a CSV or Parquet file for the
+    table of nodes alone. `target` picks among a run's several targets.
+    """
+    wanted = [str(each) for each in ([graph] if isinstance(graph, str) or not np.iterable(graph) else graph)]
+    if limit < 1:
+        raise AcglError(f"limit must be at least 1, not {limit}.")
+    if out is not None:
+        check_output_path(out, PICTURE_SUFFIXES + TABLE_SUFFIXES, (run, data))
+        if len(wanted) > MAX_DRAWN and Path(out).suffix.lower() in PICTURE_SUFFIXES:
+            raise AcglError(f"A picture holds up to {MAX_DRAWN} graphs. For more, write a .csv or .parquet table.")
+    ensemble, options = open_run(run, fold, device, read_options)
+    targets = ensemble.task.targets
+    if target is not None:
+        check_choice("target", target, targets)
+    elif len(targets) > 1:
+        note(f"Explaining the target {targets[0]!r}. Pick another with --target.")
+    place = targets.index(target or targets[0])
+
+    graphs = read_graphs(data, options, jobs=jobs, cache=cache)
+    sample = graphs.take(_spread_over(len(graphs), limit))
+    if len(sample) < len(graphs):
+        note(f"Using {len(sample):,} of {len(graphs):,} graphs, evenly spaced. --limit sets how many.")
+    chosen = graphs.take(_positions(graphs, wanted)) if wanted else sample
+
+    predictions, nodes = _explain_nodes(
+        ensemble, chosen, centralities(chosen.structure, ensemble.measures, cache=cache, jobs=jobs), place
+    )
+    changes = measure_importance(
+        ensemble, sample, centralities(sample.structure, ensemble.measures, cache=cache, jobs=jobs), place
+    )
+    importance = pl.DataFrame({"measure": ensemble.measures, "change": changes.mean(0), "deviation": changes.std(0)})
+    explanation = Explanation(
+        graphs=chosen,
+        drawn=np.arange(min(len(chosen), MAX_DRAWN)) if wanted else _spread_over(len(chosen), DRAWN_BY_DEFAULT),
+        target=targets[place],
+        models=describe_models(ensemble, fold),
+        predictions=predictions,
+        nodes=nodes,
+        importance=importance.sort("change", descending=True, maintain_order=True),
+    )
+    if out is not None:
+        _write(explanation, Path(out))
+    return explanation
+
+
+def _spread_over(count: int, most: int) -> Indices:
+    """Files are often sorted by class, so their first graphs are no fair sample."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
+
+
+def _positions(graphs: GraphSet, wanted: list[str]) -> Indices:
+    ids, positions = graphs.graph_ids.cast(pl.String), []
+    errors = dict(graphs.rejected.select("graph_id", "error").iter_rows())
+    for graph_id in dict.fromkeys(wanted):
+        if not (found := (ids == graph_id).arg_true().to_list()):
+            if graph_id in errors:
+                raise AcglError(f"Graph {graph_id!r} could not be read: {errors[graph_id]}.")
+            raise AcglError(
+                f"{graphs.name} has no graph {graph_id!r}. Its ids begin: {', '.join(map(str, ids.head(5)))}."
+            )
+        positions += found
+    return np.array(positions)
+
+
+def _explain_nodes(
+    ensemble: Ensemble, graphs: GraphSet, centrality: Any, place: int
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return a row per graph and a row per node."""
+    outputs = ensemble.outputs(graphs, centrality).mean(0)[:, place]
+    note_unseen(ensemble)
+    best, classes = outputs.argmax(1), ensemble.task.classes
+    predictions = pl.DataFrame({"graph_id": graphs.graph_ids, "prediction": outputs[:, 0]})
+    if classes is not None:
+        predictions = predictions.with_columns(
+            prediction=pl.Series(classes[place]).gather(best), probability=outputs.max(1)
+        )
+    weights = node_weights(ensemble, graphs, centrality)
+    owners = np.repeat(np.arange(len(graphs)), graphs.structure.node_counts)
+    nodes = {
+        "graph_id": graphs.graph_ids.gather(owners),
+        "node_id": graphs.node_ids,
+        "prediction": predictions["prediction"].gather(owners),
+        "adaptive_centrality": pl.Series([None] * len(owners) if weights is None else weights, dtype=pl.Float64),
+        "contribution": node_contributions(ensemble, graphs, centrality, place, best),
+    }
+    return predictions, pl.DataFrame(nodes | dict(zip(ensemble.measures, centrality.T, strict=True)))
+
+
+def _write(explanation: Explanation, out: Path) -> None:
+    if out.suffix.lower() in TABLE_SUFFIXES:
+        write_table(explanation.nodes, out)
+        return
+    explanation.save(out)
+    beside = {
+        out.with_suffix(".nodes.csv"): explanation.nodes,
+        out.with_suffix(".importance.csv"): explanation.importance,
+    }
+    for path, table in beside.items():
+        write_table(table, path)
+    note(f"Wrote {out}, {' and '.join(map(str, beside))}.")

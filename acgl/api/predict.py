@@ -1,0 +1,119 @@
+"""The `predict` and `embed` workflows, which stream their input through a saved run."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from acgl.api.precompute import centralities
+from acgl.console import note, progress, quiet
+from acgl.data.files import PathLike
+from acgl.data.graphs import GraphSet
+from acgl.data.options import ReadOptions
+from acgl.data.output import check_table_path, table_writer
+from acgl.data.read import read_chunks
+from acgl.data.runs import Run
+from acgl.trainer.device import choose_device
+from acgl.trainer.inference import Ensemble, embedding_table
+
+Compute = Callable[[GraphSet, NDArray[np.float64]], pl.DataFrame]
+
+
+def predict(
+    run: PathLike | Run,
+    data: Any,
+    *,
+    out: PathLike | None = None,
+    fold: int | None = None,
+    device: str = "auto",
+    jobs: int | None = None,
+    cache: PathLike | None = None,
+    **read_options: Any,
+) -> pl.DataFrame | None:
+    """Predict a row per input graph, in input order, with the mean of all folds' models or with one fold's.
+
+    With `out` the rows stream to that file and nothing is returned. Without it, they are returned.
+    """
+    ensemble, options = open_run(run, fold, device, read_options)
+    note(f"Predicting {', '.join(ensemble.task.targets)} with {describe_models(ensemble, fold)}.")
+    return _deliver(_stream(ensemble, ensemble.predictions, data, options, jobs, cache), out, (run, data))
+
+
+def embed(
+    run: PathLike | Run,
+    data: Any,
+    *,
+    out: PathLike | None = None,
+    fold: int = 0,
+    device: str = "auto",
+    jobs: int | None = None,
+    cache: PathLike | None = None,
+    **read_options: Any,
+) -> pl.DataFrame | None:
+    """Embed each input graph with one fold's model, since the folds' spaces differ. `out` works as in `predict`."""
+    ensemble, options = open_run(run, fold, device, read_options)
+    note(f"Embedding with {describe_models(ensemble, fold)}.")
+
+    def compute(graphs: GraphSet, centrality: NDArray[np.float64]) -> pl.DataFrame:
+        return embedding_table(ensemble.embeddings(graphs, centrality))
+
+    return _deliver(_stream(ensemble, compute, data, options, jobs, cache), out, (run, data))
+
+
+def open_run(run: PathLike | Run, fold: int | None, device: str, given: dict[str, Any]) -> tuple[Ensemble, ReadOptions]:
+    """Return a run's models, and the options that read new data as it read its own, but for those given."""
+    opened = Run.open(run)
+    ensemble = Ensemble.of_run(opened, fold, choose_device(device))
+    return ensemble, ensemble.read_options(ReadOptions.of(opened.record["read_options"] | given))
+
+
+def describe_models(ensemble: Ensemble, fold: int | None) -> str:
+    count = len(ensemble.models)
+    return f"the mean of {count} folds' models" if count > 1 else f"the model of fold {fold or 0}"
+
+
+def note_unseen(ensemble: Ensemble) -> None:
+    for column, count in ensemble.unseen.items():
+        note(f"{count:,} values of the {column} were not seen in training, and count as missing.")
+
+
+def _stream(
+    ensemble: Ensemble, compute: Compute, data: Any, options: ReadOptions, jobs: int | None, cache: PathLike | None
+) -> Iterator[pl.DataFrame]:
+    chunks, total, rejected = read_chunks(data, options, jobs=jobs, cache=cache), 0, 0
+    with progress("Graphs", None) as advance:
+        while True:
+            with quiet():  # one bar, not one for every piece
+                if (graphs := next(chunks, None)) is None:
+                    break
+                centrality = (
+                    centralities(graphs.structure, ensemble.measures, cache=cache, jobs=jobs)
+                    if len(graphs)
+                    else np.empty(0)
+                )
+            for line in graphs.notes:
+                note(line)
+            yield _with_rejected(graphs, compute(graphs, centrality))
+            total, rejected = total + graphs.input_size, rejected + graphs.rejected.height
+            advance(graphs.input_size)
+    note_unseen(ensemble)
+    note(f"{total:,} rows" + (f", of which {rejected:,} could not be read: see the column error." if rejected else "."))
+
+
+def _with_rejected(graphs: GraphSet, results: pl.DataFrame) -> pl.DataFrame:
+    """Put an empty row with its error where each unreadable graph was."""
+    read = pl.DataFrame({"row": graphs.rows, "graph_id": graphs.graph_ids}).hstack(results)
+    unread = graphs.rejected.cast({"graph_id": graphs.graph_ids.dtype})
+    return pl.concat([read, unread], how="diagonal").sort("row").drop("row")
+
+
+def _deliver(pieces: Iterator[pl.DataFrame], out: PathLike | None, inputs: tuple[Any, ...]) -> pl.DataFrame | None:
+    if out is None:
+        return pl.concat(pieces)
+    check_table_path(out, inputs)
+    with table_writer(out) as append:
+        for piece in pieces:
+            append(piece)
+    return None

@@ -1,0 +1,59 @@
+"""The `report` workflow."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from acgl.config import split_names
+from acgl.console import note
+from acgl.data.files import PathLike
+from acgl.data.output import check_output_path, write_table
+from acgl.reporting.pages import page, write_file
+from acgl.reporting.plots import plots
+from acgl.reporting.results import gather
+from acgl.reporting.sections import sections
+from acgl.reporting.tables import Table
+
+_TABLE_FORMATS = (".md", ".tex", ".csv")
+
+
+def report(
+    folders: PathLike | Sequence[PathLike], *, out: PathLike | None = None, compare: str | Sequence[str] = ()
+) -> dict[str, pl.DataFrame]:
+    """Compare the runs in run and benchmark folders, and return the tables by name, unrounded.
+
+    `out` ending in .html gets the page, and a folder `NAME.tables` beside it gets every table in Markdown, LaTeX and
+    CSV. With .md or .tex, `out` gets all tables; with .csv, the scores. `compare` names the settings that compete.
+    """
+    if out is not None:
+        check_output_path(out, (".html", *_TABLE_FORMATS))
+    folders = [folders] if isinstance(folders, str | os.PathLike) else folders
+    results = gather(folders, split_names([compare] if isinstance(compare, str) else compare))
+    tables = sections(results)
+    if results.missing:
+        note(f"{len(results.missing):,} cells have no result. The report lists them.")
+    if out is not None and (out := Path(out)).suffix.lower() == ".html":
+        runs = sum(len(result.runs) for result in results.results)
+        within = " and ".join(["dataset", *results.shared])
+        summary = f"{runs:,} runs. Models are compared within blocks of the same {within}."
+        write_file(
+            out, page("report.html", title=results.title, summary=summary, sections=tables, plots=plots(results))
+        )
+        for table in tables:
+            for suffix in _TABLE_FORMATS:
+                _write_tables([table], out.with_suffix(".tables") / f"{table.name}{suffix}")
+        note(f"Wrote {out}, and its tables in {out.with_suffix('.tables')}.")
+    elif out is not None:
+        _write_tables(tables, Path(out))
+    return {table.name: table.data for table in tables}
+
+
+def _write_tables(tables: list[Table], path: Path) -> None:
+    if path.suffix.lower() == ".csv":
+        write_table(tables[0].data, path)
+    else:
+        write_file(
+            path, "\n".join(map(Table.markdown if path.suffix.lower() == ".md" else Table.latex, tables)).encode()
+        )

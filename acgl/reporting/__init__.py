@@ -1,0 +1,1 @@
+"""From run records and explanations to tables, plots and pages."""

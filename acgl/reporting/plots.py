@@ -1,0 +1,132 @@
+"""The plots of a report."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from acgl.reporting.pages import as_image, plot_style
+from acgl.reporting.results import Result, Results, grouped
+from acgl.reporting.sections import unit
+
+_MOST_PANELS = 36
+_COLUMNS = 3
+_BLUE, _GREY = "#4c86b8", "#a9afb8"
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    title: str
+    caption: str
+    image: str
+
+
+def plots(results: Results) -> list[Plot]:
+    by_dataset = grouped(results.results, lambda result: result.dataset)
+    with_fixed = {name: own for name, own in by_dataset.items() if any(map(_is_fixed, own))}
+    found = []
+    with plot_style():
+        if with_fixed:
+            caption = "Blue: nodes weighted by one fixed centrality. Grey: other models. Whiskers: one deviation."
+            found.append(
+                Plot("centralities", "Single centralities", caption, _panels(with_fixed, partial(_bars, results)))
+            )
+        if "heads" in results.axes:
+            caption = "Mean score against the number of attention heads. Whiskers are one deviation."
+            found.append(Plot("heads", "Number of heads", caption, _panels(by_dataset, partial(_heads, results))))
+        colours = {
+            name: _colour(number)
+            for number, name in enumerate(grouped(results.results, lambda each: each.name(results.compared)))
+        }
+        caption = "Training loss (solid) and any validation loss (dashed), averaged over the folds still training."
+        if len(results.blocks) > _MOST_PANELS:
+            caption += f" Only the first {_MOST_PANELS} of {len(results.blocks)} blocks are drawn."
+        found.append(
+            Plot("curves", "Learning curves", caption, _panels(results.blocks, partial(_curves, results, colours)))
+        )
+    return found
+
+
+def _colour(number: int) -> tuple[float, ...]:
+    """The ten strong colours first, then their pale twins."""
+    return colormaps["tab20"](2 * number % 20 + number // 10 % 2)
+
+
+def _panels(groups: dict[str, list[Result]], draw: Callable[[Axes, list[Result]], None]) -> str:
+    shown = list(groups.items())[:_MOST_PANELS]
+    columns, rows = min(_COLUMNS, len(shown)), math.ceil(len(shown) / _COLUMNS)
+    figure = Figure((max(6, 3.7 * columns), 3 * rows + 0.6), layout="constrained")
+    legend = {}
+    for number, (title, own) in enumerate(shown, 1):
+        axes = figure.add_subplot(rows, columns, number, title=title)
+        draw(axes, own)
+        lines, labels = axes.get_legend_handles_labels()
+        legend |= dict(zip(labels, lines, strict=True))
+    if len(legend) > 1:
+        fitting = max(1, int(figure.get_figwidth() / (0.7 + 0.07 * max(map(len, legend)))))
+        figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(legend) / fitting))
+        figure.legend(legend.values(), legend, loc="outside upper center", ncols=fitting, frameon=False)
+    return as_image(figure)
+
+
+def _is_fixed(result: Result) -> bool:
+    return result.model["readout"] == "centrality"
+
+
+def _mean_and_deviation(results: list[Result]) -> tuple[list[float], list[float]]:
+    scores = [np.array(result.scores()) * unit(result.metric) for result in results]
+    return [each.mean() for each in scores], [each.std() for each in scores]
+
+
+def _bars(report: Results, axes: Axes, results: list[Result]) -> None:
+    others = [axis for axis in report.axes if axis not in ("readout", "measures")]
+    among_fixed = [axis for axis in others if len({result.model[axis] for result in results if _is_fixed(result)}) > 1]
+    names = [
+        f"{result.runs[0].record['settings']['measures'][0]} {result.name(among_fixed)}".strip()
+        if _is_fixed(result)
+        else result.name([*others, "readout"])
+        for result in results
+    ]
+    means, deviations = _mean_and_deviation(results)
+    colours = [_BLUE if _is_fixed(result) else _GREY for result in results]
+    axes.barh(range(len(results)), means, xerr=deviations, color=colours, tick_label=names, error_kw={"linewidth": 0.8})
+    axes.invert_yaxis()
+    axes.set_xlabel(results[0].metric)
+
+
+def _heads(report: Results, axes: Axes, results: list[Result]) -> None:
+    others = [axis for axis in report.axes if axis != "heads"]
+    for name, line in grouped(results, lambda result: result.name(others)).items():
+        line.sort(key=lambda result: int(result.model["heads"]))
+        axes.errorbar(
+            [int(result.model["heads"]) for result in line],
+            *_mean_and_deviation(line),
+            marker="o",
+            capsize=3,
+            label=name,
+        )
+    counts = sorted({int(result.model["heads"]) for result in results})
+    axes.set_xscale("log", base=2)
+    axes.set_xticks(counts, map(str, counts))
+    axes.minorticks_off()
+    axes.set(xlabel="heads", ylabel=results[0].metric)
+
+
+def _curves(report: Results, colours: dict[str, tuple[float, ...]], axes: Axes, results: list[Result]) -> None:
+    for result in results:
+        name = result.name(report.compared)
+        curve = pl.concat(run.table("curves") for run in result.runs).group_by("epoch").mean().sort("epoch")
+        style = {"color": colours[name], "linewidth": 1.2, "marker": "o" if curve.height == 1 else ""}
+        axes.plot(curve["epoch"], curve["train_loss"], label=name, **style)  # type: ignore[arg-type]
+        if curve["valid_loss"].count():
+            axes.plot(curve["epoch"], curve["valid_loss"], linestyle="--", **style)  # type: ignore[arg-type]
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.set(xlabel="epoch", ylabel="loss")

@@ -1,0 +1,236 @@
+"""The tables of a report."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from acgl.config import METRICS, Settings
+from acgl.reporting.results import Result, Results, grouped
+from acgl.reporting.statistics import average_ranks, critical_difference, paired_interval
+from acgl.reporting.tables import Table
+
+
+def sections(results: Results) -> list[Table]:
+    clustered = [result for result in results.results if result.runs[0].record["kind"] == "cluster"]
+    tables = [
+        _scores(results, results.results, None),
+        *(_scores(results, clustered, metric) for metric in ("nmi", "ari")),
+        _differences(results),
+        _ranks(results),
+        _times(results),
+        _missing(results),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def unit(metric: str) -> int:
+    """Shares are shown in percent."""
+    return 1 if metric in METRICS["regression"] else 100
+
+
+def _number(value: float, metric: str, sign: str = "") -> str:
+    return f"{value * 100:{sign}.1f}" if unit(metric) == 100 else f"{value:{sign}#.4g}"
+
+
+def _by_dataset(
+    results: Results, shown: list[Result], cell: Callable[[Result], str], heading: Callable[[Result], str]
+) -> tuple[list[str], list[list[str]], dict[Result, tuple[int, int]]]:
+    """Return a header, a row per model with a column per dataset, and where each result stands."""
+    datasets = grouped(shown, lambda result: result.dataset)
+    models = grouped(shown, lambda result: tuple(result.model.values()))
+    blocks = grouped(models, lambda model: models[model][0].name(results.shared))
+    rows, places = [], {}
+    for model in (model for block in blocks.values() for model in block):
+        rows.append([*model, *["-"] * len(datasets)])
+        for result in models[model]:
+            places[result] = len(rows) - 1, len(model) + list(datasets).index(result.dataset)
+            rows[-1][places[result][1]] = cell(result)
+    return [*results.axes, *(heading(own[0]) for own in datasets.values())], rows, places
+
+
+def _scores(results: Results, shown: list[Result], metric: str | None) -> Table:
+    def cell(result: Result) -> str:
+        scores, name = result.scores(metric), metric or result.metric
+        return _number(float(np.mean(scores)), name) + (
+            f" ± {_number(float(np.std(scores)), name)}" if len(scores) > 1 else ""
+        )
+
+    header, rows, places = _by_dataset(
+        results, shown, cell, lambda result: f"{result.dataset} ({metric or result.metric})"
+    )
+    bold = set()
+    for block in results.blocks.values():
+        merits = {
+            result: round(result.sign * float(np.mean(result.scores(metric))), 12)
+            for result in block
+            if result in places
+        }
+        bold |= {
+            places[result] for result, merit in merits.items() if len(merits) > 1 and merit == max(merits.values())
+        }
+    data = [
+        {"dataset": result.dataset, **result.model, "metric": metric or result.metric}
+        | {"mean": np.mean(scores), "std": np.std(scores), "seeds": len(result.runs), "scores": len(scores)}
+        | _seconds(result)
+        for result in shown
+        for scores in [result.scores(metric)]
+    ]
+    return Table(
+        name=metric or "scores",
+        title=metric.upper() if metric else "Scores",
+        caption="Mean ± standard deviation over test folds and seeds; shares in percent. Bold marks the best mean "
+        "among the models compared, which need not be better by more than noise.",
+        header=header,
+        rows=rows,
+        labels=len(results.axes),
+        bold=bold,
+        data=pl.DataFrame(data),
+    )
+
+
+def _reference(block: list[Result]) -> Result:
+    """ACRead with the fewest changed settings, or else the model with the fewest."""
+    defaults = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(Settings()).items()}
+
+    def distance(result: Result) -> tuple[bool, int]:
+        settings = result.runs[0].record["settings"]
+        return settings["readout"] != "acread", sum(settings.get(name) != defaults[name] for name in result.model)
+
+    return min(block, key=distance)
+
+
+def _compare(result: Result, reference: Result) -> dict[str, Any]:
+    folds = [fold for fold in result.by_fold if fold in reference.by_fold]
+    differences = [result.by_fold[fold] - reference.by_fold[fold] for fold in folds]
+    record = reference.runs[0].record
+    # With a single split, only the seed varies between pairs, and seeds are independent.
+    overlap = sum(record["test_sizes"]) / sum(record["train_sizes"]) if len(record["test_sizes"]) > 1 else 0
+    low, high = paired_interval(differences, overlap) or (None, None)
+    if low is None or high is None:
+        verdict = "one pair: cannot tell" if folds else "not on the same folds"
+    else:
+        verdict = "within noise" if low <= 0 <= high else "better" if low * result.sign > 0 else "worse"
+    mean = float(np.mean(differences)) if folds else None
+    return {"difference": mean, "low": low, "high": high, "pairs": len(folds), "verdict": verdict}
+
+
+def _differences(results: Results) -> Table:
+    rows, data, bold = [], [], set()
+    for name, block in results.blocks.items():
+        reference = _reference(block)
+        axes = [axis for axis in results.compared if len({result.model[axis] for result in block}) > 1]
+        for result in (each for each in block if each is not reference):
+            names = {"block": name, "model": result.name(axes), "reference": reference.name(axes)}
+            found = _compare(result, reference)
+            mean, low, high = (
+                "-" if found[key] is None else _number(found[key], result.metric, "+")
+                for key in ("difference", "low", "high")
+            )
+            rows.append(
+                [
+                    *names.values(),
+                    mean,
+                    "-" if found["low"] is None else f"{low} to {high}",
+                    str(found["pairs"]),
+                    found["verdict"],
+                ]
+            )
+            data.append(names | found)
+            if found["verdict"] in ("better", "worse"):
+                bold.add((len(rows) - 1, 6))
+    verdicts = ", ".join(
+        f"{count} {verdict}" for verdict, count in Counter(each["verdict"] for each in data).most_common()
+    )
+    return Table(
+        name="differences",
+        title="Paired differences",
+        caption=f"Each model minus its reference on the same folds and seeds ({verdicts}). The 95% intervals are "
+        "widened for the overlap of the folds' training graphs (Nadeau and Bengio, 2003); on a single split they cover "
+        "only the noise of the seed. They are not corrected for their number, so about one in twenty excludes zero by "
+        "chance.",
+        header=["block", "model", "reference", "difference", "95% interval", "pairs", "verdict"],
+        rows=rows,
+        labels=3,
+        bold=bold,
+        data=pl.DataFrame(data, infer_schema_length=None),
+    )
+
+
+def _ranks(results: Results) -> Table:
+    blocks = [
+        {result.name(results.compared): result.sign * np.mean(result.scores()) for result in block}
+        for block in results.blocks.values()
+    ]
+    models = list(max(blocks, key=len))
+    complete = np.array([[block[model] for model in models] for block in blocks if block.keys() >= set(models)])
+    ranks = average_ranks(complete)
+    gap = critical_difference(*complete.shape) if len(models) > 1 else np.inf
+    data = pl.DataFrame({"model": models, "rank": ranks, "within_noise_of_best": ranks - ranks.min() <= gap}).sort(
+        "rank", maintain_order=True
+    )
+    return Table(
+        name="ranks",
+        title="Average ranks",
+        caption=f"Over the {len(complete)} of {len(blocks)} blocks that have all of these models; 1 is the best. "
+        f"Ranks less than {gap:.2f} apart are within noise (Nemenyi's test at 95%, which takes blocks as independent).",
+        header=["model", "average rank", "within noise of the best"],
+        rows=[
+            [model, f"{rank:.2f}", "yes" if close else "no"]
+            for model, rank, close in data.iter_rows()
+            if len(models) > 1
+        ],
+        labels=1,
+        data=data,
+    )
+
+
+def _seconds(result: Result) -> dict[str, float]:
+    return {
+        "run_seconds": float(np.mean([sum(run.record["seconds"]) for run in result.runs])),
+        "epoch_seconds": float(np.median([run.record["epoch_seconds"] for run in result.runs])),
+    }
+
+
+def _times(results: Results) -> Table:
+    def cell(result: Result) -> str:
+        return "{run_seconds:.1f} ({epoch_seconds:.3f})".format(**_seconds(result))
+
+    header, rows, _ = _by_dataset(results, results.results, cell, lambda result: result.dataset)
+    devices = " and ".join(sorted({run.record["device"] for result in results.results for run in result.runs}))
+    return Table(
+        name="times",
+        title="Time per run",
+        caption=f"Seconds on {devices} for all folds of one run, added up, and in brackets for one training pass. "
+        "These are wall times, so they include any wait for a busy machine.",
+        header=header,
+        rows=rows,
+        labels=len(results.axes),
+        data=pl.DataFrame(
+            [{"dataset": result.dataset, **result.model, **_seconds(result)} for result in results.results]
+        ),
+    )
+
+
+def _missing(results: Results) -> Table:
+    header = ["dataset", "encoder", "readout", "seed", "settings", "why"]
+    rows = [
+        [
+            *(str(cell[key]) for key in header[:4]),
+            ", ".join(f"{name} {value}" for name, value in cell["varied"].items()),
+            cell["error"] or "not finished",
+        ]
+        for cell in results.missing
+    ]
+    return Table(
+        name="missing",
+        title="Cells without a result",
+        caption="Running the benchmark again tries these.",
+        header=header,
+        rows=rows,
+        labels=len(header),
+        data=pl.DataFrame(rows, dict.fromkeys(header, pl.String), orient="row"),
+    )
