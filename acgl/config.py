@@ -51,7 +51,7 @@ _RANGES: dict[str, tuple[float, float]] = {
 class Settings:
     """Everything but the data that decides a run's result. The defaults are the `default` preset."""
 
-    encoder: str = option("gin", "gcn, sage, sgc, gat, gin, unet; raw, linear, mlp (ACGL); or module:Class.")
+    encoder: str = option("gcn", "gcn, sage, sgc, gat, gin, unet; raw, linear, mlp (ACGL); or module:Class.")
     readout: str = option("acread", "acread, centrality, a baseline such as sum, mean or max, or module:Class.")
     width: int = option(64, "Channels of the node states.")
     layers: int = option(3, "Layers of the encoder.")
@@ -62,10 +62,10 @@ class Settings:
     extras: tuple[str, ...] = option(EXTRAS, "Any of features, statistics and sum, separated by commas; or none.")
     dropout: float = option(0.0, "Dropout after each layer.")
 
-    epochs: int = option(40, "Passes over the training graphs.")
+    epochs: int = option(30, "Passes over the training graphs.")
     batch_size: int | None = option(None, "Graphs per step. By default it follows the number of training graphs.")
     learning_rate: float = option(5e-3, "The learning rate, or its peak under one-cycle.")
-    weight_decay: float = option(0.05, "Weight decay.")
+    weight_decay: float | None = option(None, "Weight decay. By default it follows the number of steps.")
     optimizer: str = option("adamw", "adamw or adam.")
     schedule: str = option("one-cycle", "one-cycle or constant.")
     validation: float = option(0.0, "Share of the training graphs held out to choose the epoch, if the split has none.")

@@ -7,12 +7,10 @@ Names resolve as they do for `acgl`, through $ACGL_DATA. Needs the `dev` extra, 
 
 import argparse
 import os
-import subprocess
-import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -21,6 +19,7 @@ import networkit as nk
 import networkx as nx
 import numpy as np
 import psutil
+from measuring import print_table, run_acgl
 from threadpoolctl import threadpool_limits
 
 from acgl.api.precompute import precompute
@@ -138,17 +137,8 @@ def time_peer(peer: str, graphs: GraphSet) -> float:
 
 def peak_megabytes(source: str) -> float:
     """Return the largest resident memory of all processes together, over a cold run that reads and writes files."""
-    peak = 0
     with TemporaryDirectory() as folder:
-        call = f"precompute({source!r}, cache={folder!r}, out={folder + '/out.parquet'!r})"
-        process = psutil.Popen([sys.executable, "-c", f"from acgl.api.precompute import precompute; {call}"])
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-            time.sleep(0.01)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, call)
-    return peak / 1e6
+        return run_acgl("precompute", source, "--cache", folder, "--out", f"{folder}/out.parquet").megabytes
 
 
 def samples(graphs: GraphSet, options: argparse.Namespace) -> Iterator[tuple[str, str, GraphSet]]:
@@ -163,11 +153,6 @@ def samples(graphs: GraphSet, options: argparse.Namespace) -> Iterator[tuple[str
     shuffled = np.random.default_rng(0).permutation(np.flatnonzero(sizes <= NETWORKX_LARGEST_GRAPH))
     if len(chosen := shuffled[np.cumsum(sizes[shuffled]) <= options.networkx_nodes]):
         yield networkx_name, f"random, up to {NETWORKX_LARGEST_GRAPH:,} nodes each", graphs.take(chosen)
-
-
-def print_table(header: list[str], rows: list[list[str]], text_columns: int) -> None:
-    rule = ["---"] * text_columns + ["--:"] * (len(header) - text_columns)
-    print(*(f"| {' | '.join(row)} |" for row in [header, rule, *rows]), "", sep="\n")
 
 
 def main() -> None:

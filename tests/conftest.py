@@ -7,6 +7,9 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
+# Tests run side by side, where idle threads that spin only slow each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 DATASETS = Path(os.environ.get("ACGL_DATA") or Path(__file__).parents[2] / "shared" / "datasets")
 
 

@@ -39,7 +39,7 @@ def explain(
     cache: PathLike | None = None,
     **read_options: Any,
 ) -> Explanation:
-    """Explain the predictions for the graphs with the ids in `graph`, or else for up to `limit` from across the data.
+    """Explain the predictions for the graphs with the ids in `graph`, or else for a sample of up to `limit`.
 
     `out` is an HTML, SVG or PNG picture, with the two tables written beside it, or a CSV or Parquet file for the
     table of nodes alone. `target` picks among a run's several targets.
@@ -60,9 +60,9 @@ def explain(
     place = targets.index(target or targets[0])
 
     graphs = read_graphs(data, options, jobs=jobs, cache=cache)
-    sample = graphs.take(_spread_over(len(graphs), limit))
+    sample = graphs.take(_sample(len(graphs), limit))
     if len(sample) < len(graphs):
-        note(f"Using {len(sample):,} of {len(graphs):,} graphs, evenly spaced. --limit sets how many.")
+        note(f"Using a seeded sample of {len(sample):,} of the {len(graphs):,} graphs. --limit sets how many.")
     chosen = graphs.take(_positions(graphs, wanted)) if wanted else sample
 
     predictions, nodes = _explain_nodes(
@@ -74,7 +74,7 @@ def explain(
     importance = pl.DataFrame({"measure": ensemble.measures, "change": changes.mean(0), "deviation": changes.std(0)})
     explanation = Explanation(
         graphs=chosen,
-        drawn=np.arange(min(len(chosen), MAX_DRAWN)) if wanted else _spread_over(len(chosen), DRAWN_BY_DEFAULT),
+        drawn=np.arange(min(len(chosen), MAX_DRAWN)) if wanted else _to_draw(predictions),
         target=targets[place],
         models=describe_models(ensemble, fold),
         predictions=predictions,
@@ -86,9 +86,16 @@ def explain(
     return explanation
 
 
-def _spread_over(count: int, most: int) -> Indices:
+def _sample(count: int, most: int) -> Indices:
     """Files are often sorted by class, so their first graphs are no fair sample."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def _to_draw(predictions: pl.DataFrame) -> Indices:
+    """Take the predicted classes in turns, so that each is seen."""
+    shuffled = predictions.with_row_index().sample(fraction=1, shuffle=True, seed=0)
+    in_turns = shuffled.sort(pl.int_range(pl.len()).over("prediction"), maintain_order=True)
+    return in_turns["index"].head(DRAWN_BY_DEFAULT).sort().to_numpy().astype(np.int64)
 
 
 def _positions(graphs: GraphSet, wanted: list[str]) -> Indices:

@@ -60,6 +60,11 @@ def default_batch_size(graphs: int) -> int:
     return min(128, max(32, graphs // 16))
 
 
+def default_weight_decay(settings: Settings, steps: int) -> float:
+    """Strong decay keeps small sets from being memorised. It compounds with every step, so long runs get less."""
+    return min(1.0, 1000 / steps) if settings.optimizer == "adamw" else 0.0
+
+
 def fit(problem: Problem, fold: Fold, device: torch.device, number: int = 0) -> Fitted:
     """Train on one fold. With validation graphs the best epoch on them is kept, and otherwise the last."""
     settings = problem.settings
@@ -113,9 +118,9 @@ class Training:
         self.modules = nn.ModuleList([self.model, self.objective]).to(device)
         self.steps = math.ceil(len(train) / (settings.batch_size or default_batch_size(len(train))))
         optimizer = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
-        self.optimizer = optimizer(
-            self.modules.parameters(), lr=settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-        )
+        if (decay := settings.weight_decay) is None:
+            decay = default_weight_decay(settings, settings.epochs * self.steps)
+        self.optimizer = optimizer(self.modules.parameters(), lr=settings.learning_rate, weight_decay=decay, fused=True)
         self.taken = 0
 
     def learning_rate(self) -> float:

@@ -66,7 +66,7 @@ class ACRead(Aggregation):
             raise AcglError(f"ACRead was built for {self.readout.out_channels} channels, but got {x.shape[1]}.")
         if index is None:
             assert ptr is not None  # PyG supplies an index where neither is given
-            index = ptr.diff().repeat_interleave()
+            index = torch.repeat_interleave(ptr.diff())
         pooled = x.new_zeros(dim_size or 0, x.shape[1])
         if not len(x):
             return pooled

@@ -138,7 +138,7 @@ def _is_quantity(column: pl.Series) -> bool:
 
 
 def _classes(column: pl.Series, kind: str, stated: bool) -> list[Any]:
-    """Return the classes in order. The last of two is the positive one: the larger number, or the rarer word."""
+    """Return the classes sorted. The last of two is the positive one, so a word's negation comes before the word."""
     name, distinct = column.name, column.unique().sort()
     if len(distinct) < 2:
         raise AcglError(f"Every label of the target {name!r} is {distinct[0]!r}, so there is nothing to learn.")
@@ -151,6 +151,6 @@ def _classes(column: pl.Series, kind: str, stated: bool) -> list[Any]:
                 f"The target {name!r} holds numbers but also text such as {_some_text(column)!r}. Leave such cells "
                 "blank for regression, or pass --task classification."
             )
-        if len(distinct) == 2 and (column == distinct[0]).sum() < len(column) / 2:
+        if len(distinct) == 2 and distinct[1].lower().endswith(distinct[0].lower()):  # active and inactive
             distinct = distinct.reverse()
     return distinct.to_list()
