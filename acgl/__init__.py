@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from acgl.api.train import cluster as cluster
     from acgl.api.train import train as train
     from acgl.config import Settings as Settings
+    from acgl.console import quiet as quiet
     from acgl.data.options import ReadOptions as ReadOptions
     from acgl.data.runs import Run as Run
     from acgl.errors import AcglError as AcglError
@@ -47,6 +48,7 @@ _HOMES = {
     "info": "api.info",
     "precompute": "api.precompute",
     "predict": "api.predict",
+    "quiet": "console",
     "report": "api.report",
     "train": "api.train",
 }

@@ -75,13 +75,14 @@ def benchmark(
 def _plan(grid: Grid, out: Path, jobs: int | None, cache: PathLike | None) -> list[_Job]:
     """Find every mistake that can be found without training."""
     for cell in grid.cells:
-        for key, settings in (("encoders", replace(cell.settings, readout="sum")), ("readouts", cell.settings)):
-            with blaming(grid.path, key):
+        for axis, settings in (("encoders", replace(cell.settings, readout="sum")), ("readouts", cell.settings)):
+            with blaming(grid.path, axis):
                 check_names(settings, grid.path.parent.absolute())
     datasets: dict[Any, Dataset] = {}
     planned: dict[Path, _Job] = {}
     for cell in grid.cells:
-        key, is_new = (cell.data, cell.read_options), (cell.data, cell.read_options) not in datasets
+        key = cell.data, cell.read_options
+        is_new = key not in datasets
         with blaming(grid.path, f"datasets ({cell.data})"), nullcontext() if is_new else quiet():
             if is_new:
                 datasets[key] = Dataset.read(cell.data, cell.read_options, cell.settings.method is None, jobs, cache)

@@ -12,7 +12,7 @@ from acgl.data.files import PathLike
 from acgl.data.output import check_output_path, write_table
 from acgl.reporting.pages import page, write_file
 from acgl.reporting.plots import plots
-from acgl.reporting.results import gather
+from acgl.reporting.results import Results, gather
 from acgl.reporting.sections import sections
 from acgl.reporting.tables import Table
 
@@ -34,20 +34,21 @@ def report(
     tables = sections(results)
     if results.missing:
         note(f"{len(results.missing):,} cells have no result. The report lists them.")
-    if out is not None and (out := Path(out)).suffix.lower() == ".html":
-        runs = sum(len(result.runs) for result in results.results)
-        within = " and ".join(["dataset", *results.shared])
-        summary = f"{runs:,} runs. Models are compared within blocks of the same {within}."
-        write_file(
-            out, page("report.html", title=results.title, summary=summary, sections=tables, plots=plots(results))
-        )
-        for table in tables:
-            for suffix in _TABLE_FORMATS:
-                _write_tables([table], out.with_suffix(".tables") / f"{table.name}{suffix}")
-        note(f"Wrote {out}, and its tables in {out.with_suffix('.tables')}.")
-    elif out is not None:
-        _write_tables(tables, Path(out))
+    if out is not None:
+        path = Path(out)
+        _write_page(results, tables, path) if path.suffix.lower() == ".html" else _write_tables(tables, path)
     return {table.name: table.data for table in tables}
+
+
+def _write_page(results: Results, tables: list[Table], path: Path) -> None:
+    runs = sum(len(result.runs) for result in results.results)
+    within = " and ".join(["dataset", *results.shared])
+    summary = f"{runs:,} runs. Models are compared within blocks of the same {within}."
+    write_file(path, page("report.html", title=results.title, summary=summary, sections=tables, plots=plots(results)))
+    for table in tables:
+        for suffix in _TABLE_FORMATS:
+            _write_tables([table], path.with_suffix(".tables") / f"{table.name}{suffix}")
+    note(f"Wrote {path}, and its tables in {path.with_suffix('.tables')}.")
 
 
 def _write_tables(tables: list[Table], path: Path) -> None:

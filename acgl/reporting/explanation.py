@@ -47,7 +47,7 @@ class Explanation:
         heights = [_ROW_INCHES] * len(self.drawn) + [_BARS_INCHES]
         with plot_style():
             figure = Figure((_WIDTH_INCHES, sum(heights)), layout="constrained")
-            *rows, last = figure.subfigures(len(heights), height_ratios=heights)
+            *rows, last = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
             for row, position in zip(rows, self.drawn, strict=True):
                 row.suptitle(self._title(position), fontweight="bold")
                 self._draw_graph(row, position)

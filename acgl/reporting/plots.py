@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -64,7 +65,7 @@ def _panels(groups: dict[str, list[Result]], draw: Callable[[Axes, list[Result]]
     shown = list(groups.items())[:_MOST_PANELS]
     columns, rows = min(_COLUMNS, len(shown)), math.ceil(len(shown) / _COLUMNS)
     figure = Figure((max(6, 3.7 * columns), 3 * rows + 0.6), layout="constrained")
-    legend = {}
+    legend: dict[str, Artist] = {}
     for number, (title, own) in enumerate(shown, 1):
         axes = figure.add_subplot(rows, columns, number, title=title)
         draw(axes, own)
@@ -73,7 +74,7 @@ def _panels(groups: dict[str, list[Result]], draw: Callable[[Axes, list[Result]]
     if len(legend) > 1:
         fitting = max(1, int(figure.get_figwidth() / (0.7 + 0.07 * max(map(len, legend)))))
         figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(legend) / fitting))
-        figure.legend(legend.values(), legend, loc="outside upper center", ncols=fitting, frameon=False)
+        figure.legend(list(legend.values()), list(legend), loc="outside upper center", ncols=fitting, frameon=False)
     return as_image(figure)
 
 

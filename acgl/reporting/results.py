@@ -15,7 +15,8 @@ from acgl.errors import AcglError, check_choice
 from acgl.measures import DEFAULT_MEASURES
 from acgl.options import option_names
 
-Item, Key = TypeVar("Item"), TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 # These say what was scored and how, not which model it was.
 _NOT_THE_MODEL = ("seed", "folds", "split", "task", "metric", "clusters", "threads")

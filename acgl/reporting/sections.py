@@ -165,7 +165,8 @@ def _ranks(results: Results) -> Table:
         {result.name(results.compared): result.sign * np.mean(result.scores()) for result in block}
         for block in results.blocks.values()
     ]
-    models = list(max(blocks, key=len))
+    fullest = max(blocks, key=len)
+    models = list(fullest)
     complete = np.array([[block[model] for model in models] for block in blocks if block.keys() >= set(models)])
     ranks = average_ranks(complete)
     gap = critical_difference(*complete.shape) if len(models) > 1 else np.inf

@@ -1,5 +1,7 @@
 """What training minimises. An objective takes the network, a batch and the batch's positions in the dataset."""
 
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -51,6 +53,7 @@ class Supervised(nn.Module):
         super().__init__()
         self.decoder = Decoder(task)
         weights, typical = (~np.isnan(labels)).astype(np.float32), trivial_outputs(task, labels[train])
+        filled: NDArray[Any]
         if task.classes is None:
             deviation = np.sqrt(trivial_outputs(task, (labels[train] - typical.T) ** 2))
             deviation[deviation == 0] = 1
