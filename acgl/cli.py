@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import os
 import signal
 import sys
 from collections.abc import Callable, Collection
@@ -19,6 +20,7 @@ from acgl.data.options import ReadOptions
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES, MEASURES
 from acgl.options import value_type
+from acgl.parallel import limit_library_threads
 
 app = typer.Typer(
     help="Learn on whole graphs with node centralities. Try: acgl train demo",
@@ -28,11 +30,18 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+
+def _cap_threads(jobs: int | None) -> int | None:
+    if jobs is not None and 0 < jobs < (os.cpu_count() or 1):
+        limit_library_threads(jobs)
+    return jobs
+
+
 _DATA_HELP = "A path, a TU or OGB name, or demo."
 Data = Annotated[str, typer.Argument(help=_DATA_HELP)]
 RunFolder = Annotated[Path, typer.Argument(help="The folder of a finished run.")]
 Cache = Annotated[Path | None, typer.Option(help="The cache folder; else $ACGL_CACHE, else the user's cache folder.")]
-Jobs = Annotated[int | None, typer.Option(help="The most cores to use in all. All of them by default.")]
+Jobs = Annotated[int | None, typer.Option(help="The most cores to use in all. All by default.", callback=_cap_threads)]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one line of JSON instead of a table.")]
 Preset = Annotated[str | None, typer.Option(help="default or paper.")]

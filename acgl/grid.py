@@ -94,6 +94,8 @@ def _table(path: Path, content: dict[str, Any], key: str) -> dict[str, Any]:
 
 
 def _values(path: Path, key: str, values: Any) -> list[Any]:
+    if values is None:
+        raise AcglError(f'{path} has no key {key}. Add a line such as: {key} = ["MUTAG"]')
     if not isinstance(values, list) or not values:
         raise AcglError(f"{path}, {key}: expected a list with at least one entry, not {values!r}.")
     for place, value in enumerate(values):

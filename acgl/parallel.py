@@ -1,6 +1,13 @@
 """How many cores a run may use."""
 
+import os
+
 from acgl.errors import AcglError
+
+
+def limit_library_threads(count: int) -> None:
+    """Cap the thread pools of libraries that this process, or one it starts, has yet to load."""
+    os.environ.update(dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(count)))
 
 
 def usable_cores(jobs: int | None) -> int:

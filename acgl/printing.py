@@ -16,11 +16,17 @@ def _text(value: Any) -> str:
         case int():
             return f"{value:,}"
         case float():
-            return f"{value:.4f}" if 0.01 <= abs(value) < 1000 else f"{value:.4g}"
+            return f"{value:.4f}" if 0.01 <= abs(value) < 10 or not value else f"{value:,.6g}"
         case list() | tuple():
             return ", ".join(map(_text, value)) or "none"
         case dict():
-            return "; ".join(f"{key}: {_text(each)}" for key, each in value.items()) or "none"
+            shown = {key: _text(each) for key, each in value.items()}
+            parts = (
+                f"{key} ({text})" if isinstance(value[key], dict) else f"{key}: {text}"
+                for key, text in shown.items()
+                if text != "none"
+            )
+            return "; ".join(parts) or "none"
     return str(value)
 
 
@@ -39,7 +45,9 @@ def show_rows(rows: list[dict[str, Any]], as_json: bool = False, empty: str = ""
 def show_facts(facts: dict[str, Any]) -> None:
     width = max(map(len, facts))
     for name, value in facts.items():
-        print(f"{name.replace('_', ' '):{width}}  {_text(value)}")
+        one_per_line = isinstance(value, list) and value and isinstance(value[0], dict | str)
+        for place, each in enumerate(value if one_per_line else [value]):
+            print(f"{'' if place else name:{width}}  {_text(each)}")
 
 
 def show_run(run: "Run") -> None:

@@ -4,7 +4,6 @@ import itertools
 import json
 import re
 import shutil
-from concurrent.futures.process import BrokenProcessPool
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -22,7 +21,7 @@ from acgl.errors import AcglError
 from acgl.grid import Cell, Grid, blaming, read_grid
 from acgl.parallel import usable_cores
 from acgl.trainer.device import Device, choose_device, count_workers
-from acgl.trainer.experiment import Experiment, run_folds
+from acgl.trainer.experiment import Experiment, WorkerLostError, run_folds
 from acgl.trainer.network import check_names, source_of
 from acgl.trainer.results import finish
 from acgl.trainer.splits import folds_to_json
@@ -65,7 +64,7 @@ def benchmark(
         raise AcglError(f"Another benchmark is writing to {out}. Wait for it, or name another --out.") from error
     with lock:
         for abandoned in out.glob(f"{CELLS}/*/.fold-*.tmp"):
-            shutil.rmtree(abandoned)
+            shutil.rmtree(abandoned, ignore_errors=True)
         _write_manifest(checked, out, all_jobs)
         _Runner(all_jobs, chosen_device, workers).run()
         _write_manifest(checked, out, all_jobs)
@@ -125,16 +124,15 @@ class _Runner:
             try:
                 experiments[job] = job.plan.experiment(job.folder)
             except AcglError as error:
-                self._fail(job, error)
+                self._fail(job, str(error))
         try:
             self._train(experiments)
-        except BrokenProcessPool:
-            # A crash takes down the whole pool. Cell by cell, it is plain whose it was.
+        except WorkerLostError:  # cell by cell, it is plain whose fold it was
             for job, experiment in experiments.items():
                 try:
                     self._train({job: experiment})
-                except BrokenProcessPool:
-                    self._fail(job, AcglError("Its worker process was killed or crashed, perhaps for lack of memory."))
+                except WorkerLostError as error:
+                    self._fail(job, str(error))
         if jobs:
             jobs[0].plan.dataset.release()
 
@@ -157,9 +155,9 @@ class _Runner:
             run = finish(experiment)
             note(f"{job.folder.name}: {run.metric} {'undefined' if run.mean is None else format(run.mean, '.4f')}")
 
-    def _fail(self, job: _Job, error: Exception) -> None:
+    def _fail(self, job: _Job, error: str) -> None:
         if job.error is None:
-            job.error = str(error) if isinstance(error, AcglError) else f"{type(error).__name__}: {error}"
+            job.error = error
             note(f"{job.folder.name} failed: {job.error}")
 
 

@@ -15,7 +15,7 @@ from acgl.data.graphs import GraphSet
 from acgl.data.output import TABLE_SUFFIXES, check_output_path, write_table
 from acgl.data.read import read_graphs
 from acgl.data.runs import Run
-from acgl.data.structure import Indices
+from acgl.data.structure import Indices, owners
 from acgl.errors import AcglError, check_choice
 from acgl.reporting.explanation import PICTURE_SUFFIXES, Explanation
 from acgl.trainer.attribution import measure_importance, node_contributions, node_weights
@@ -125,15 +125,14 @@ def _explain_nodes(
             prediction=pl.Series(classes[place]).gather(best), probability=outputs.max(1)
         )
     weights = node_weights(ensemble, graphs, centrality)
-    owners = np.repeat(np.arange(len(graphs)), graphs.structure.node_counts)
     nodes = {
-        "graph_id": graphs.graph_ids.gather(owners),
-        "node_id": graphs.node_ids,
-        "prediction": predictions["prediction"].gather(owners),
-        "adaptive_centrality": pl.Series([None] * len(owners) if weights is None else weights, dtype=pl.Float64),
+        "prediction": predictions["prediction"].gather(owners(graphs.structure.node_counts)),
+        "adaptive_centrality": pl.lit(None, pl.Float64) if weights is None else weights,
         "contribution": node_contributions(ensemble, graphs, centrality, place, best),
     }
-    return predictions, pl.DataFrame(nodes | dict(zip(ensemble.measures, centrality.T, strict=True)))
+    return predictions, graphs.node_table().with_columns(
+        **nodes, **dict(zip(ensemble.measures, centrality.T, strict=True))
+    )
 
 
 def _write(explanation: Explanation, out: Path) -> None:

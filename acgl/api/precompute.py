@@ -52,9 +52,7 @@ class Precomputed:
     @cached_property
     def table(self) -> pl.DataFrame:
         """A row per node: `graph_id`, `node_id` and a column per measure."""
-        owners = np.repeat(np.arange(len(self.graphs)), self.graphs.structure.node_counts)
-        ids = {"graph_id": self.graphs.graph_ids.gather(owners), "node_id": self.graphs.node_ids}
-        return pl.DataFrame(ids | dict(zip(self.measures, self.values.T, strict=True)))
+        return self.graphs.node_table().hstack(pl.DataFrame(dict(zip(self.measures, self.values.T, strict=True))))
 
 
 def precompute(

@@ -16,17 +16,6 @@ MAX_UNLISTED_NODES = 20_000_000
 """The most nodes that an input may claim by a count or a node number alone, since each costs memory."""
 
 
-def positions_within(counts: Indices) -> Indices:
-    """Return 0, 1, 2 and so on for each run of the given length."""
-    offsets = offsets_of(counts)
-    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], counts)
-
-
-def owners(counts: Indices) -> Indices:
-    """Return, for each row of consecutive runs, which run it is in."""
-    return np.repeat(np.arange(len(counts)), counts)
-
-
 @dataclass(kw_only=True)
 class Listed:
     """Graphs as an input lists them: nodes in any order, and edges with direction, loops and repeats."""

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acgl.data.assemble import Listed, owners, positions_within
-from acgl.data.structure import offsets_of
+from acgl.data.assemble import Listed
+from acgl.data.structure import offsets_of, owners, positions_within
 from acgl.data.table import Table
 
 MOTIFS = {

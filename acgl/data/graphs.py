@@ -5,7 +5,7 @@ from typing import Self
 
 import polars as pl
 
-from acgl.data.structure import Indices, Structure, rows_of
+from acgl.data.structure import Indices, Structure, owners, rows_of
 
 REJECTED_SCHEMA = {"row": pl.Int64, "graph_id": pl.String, "error": pl.String}
 
@@ -58,6 +58,11 @@ class GraphSet:
     @property
     def input_size(self) -> int:
         return len(self) + self.rejected.height
+
+    def node_table(self) -> pl.DataFrame:
+        """Return a row per node, with its `graph_id` and `node_id`."""
+        graph_ids = self.graph_ids.gather(owners(self.structure.node_counts))
+        return pl.DataFrame({"graph_id": graph_ids, "node_id": self.node_ids})
 
     def take(self, positions: Indices) -> Self:
         """Return the graphs at `positions`, in that order."""

@@ -1,10 +1,6 @@
 """A run folder on disk: its layout, and reading its record and tables without torch."""
 
 import json
-import secrets
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +14,6 @@ FORMAT_VERSION = 1
 RECORD = "run.json"
 # A benchmark's folder holds this list of its cells, and a run folder for each under this name.
 MANIFEST, CELLS = "benchmark.json", "cells"
-RUN_FILES = r"(run|folds)\.json|fold-\d+|(curves|rejected|predictions|embeddings|clusters)\.parquet"
 _REQUIRED = {
     "kind",
     "dataset",
@@ -40,20 +35,6 @@ def fold_folder(run: Path, number: int) -> Path:
 def write_json(path: Path, content: Any, indent: int | None = 1) -> None:
     with atomic_path(path) as partial:
         partial.write_text(json.dumps(content, indent=indent, ensure_ascii=False) + "\n", encoding="utf-8")
-
-
-@contextmanager
-def scratch_folder(beside: Path) -> Iterator[Path]:
-    """Yield a hidden sibling to fill and then rename. If it is still there when the block ends, it is removed."""
-    partial = beside.with_name(f".{beside.name[:100]}.{secrets.token_hex(6)}.tmp")
-    try:
-        partial.mkdir(parents=True)
-    except OSError as error:
-        raise AcglError(f"Cannot write in {beside.parent}: {error.strerror}. Name another place with --out.") from error
-    try:
-        yield partial
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,17 @@ def offsets_of(counts: ArrayLike) -> Indices:
     return np.concatenate([np.zeros(1, np.int64), np.cumsum(counts, dtype=np.int64)])
 
 
+def positions_within(counts: Indices) -> Indices:
+    """Return 0, 1, 2 and so on for each run of the given length."""
+    offsets = offsets_of(counts)
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], counts)
+
+
+def owners(counts: Indices) -> Indices:
+    """Return, for each row of consecutive runs, which run it is in."""
+    return np.repeat(np.arange(len(counts)), counts)
+
+
 def rows_of(offsets: Indices, positions: Indices) -> Indices:
     """Return the flat rows that belong to the graphs at `positions`, graph after graph."""
     starts = offsets[positions]

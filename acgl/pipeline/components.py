@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acgl.data.structure import Indices, Structure
-from acgl.pipeline.kernel import kernel
+from acgl.jit import kernel
 
 # Unsigned indices spare the kernels a test for negative ones at every access.
 Nodes = NDArray[np.uint32]

@@ -9,8 +9,8 @@ import numpy as np
 
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
+from acgl.jit import kernel
 from acgl.pipeline.components import Nodes, Values
-from acgl.pipeline.kernel import kernel
 from acgl.pipeline.shard import Columns, Shard
 
 TIE = 1e-9

@@ -8,8 +8,8 @@ nodes' values follow from their parents'.
 import numpy as np
 
 from acgl.data.structure import Indices
+from acgl.jit import kernel
 from acgl.pipeline.components import Nodes, Values
-from acgl.pipeline.kernel import kernel
 from acgl.pipeline.shard import Columns, Shard
 
 # Harmonic centrality needs a table per node with a column per level, so taller trees keep their trunks.

@@ -2,7 +2,9 @@
 
 import sys
 import time
+import traceback
 from collections.abc import Iterable, Iterator
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,10 @@ import torch
 from joblib import Parallel, delayed, parallel_config
 
 from acgl.data.graphs import Fold
-from acgl.data.runs import fold_folder, scratch_folder, write_json
+from acgl.data.publishing import scratch_folder
+from acgl.data.runs import fold_folder, write_json
+from acgl.errors import AcglError
+from acgl.parallel import limit_library_threads
 from acgl.trainer.fit import Problem, fit
 
 
@@ -28,11 +33,15 @@ class Experiment:
     """What the run's record says of its data and split."""
 
 
+class WorkerLostError(AcglError):
+    """It takes down the whole pool, so whose fold it was is unknown."""
+
+
 @dataclass(frozen=True)
 class FoldDone:
     folder: Path
     number: int
-    error: Exception | None
+    error: str | None
 
 
 def run_folds(work: Iterable[tuple[Experiment, int]], device: torch.device, workers: int) -> Iterator[FoldDone]:
@@ -43,11 +52,16 @@ def run_folds(work: Iterable[tuple[Experiment, int]], device: torch.device, work
         )
         for experiment, number in work
     )
-    with parallel_config("loky", inner_max_num_threads=1):
+    with parallel_config("loky", inner_max_num_threads=1, initializer=limit_library_threads, initargs=(1,)):
         parallel = Parallel(
             workers, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs+1", max_nbytes=None
         )
-        yield from parallel(calls)
+        try:
+            yield from parallel(calls)
+        except BrokenProcessPool as error:
+            raise WorkerLostError(
+                "A worker was killed or crashed. If memory ran out, lower --jobs or --batch-size."
+            ) from error
 
 
 def _run_fold(
@@ -72,6 +86,11 @@ def _run_fold(
                 safetensors.numpy.save({"outputs": np.ascontiguousarray(fitted.outputs)})
             )
             partial.rename(fold_folder(folder, number))
-    except Exception as error:  # the caller decides whether the other folds go on
-        return FoldDone(folder, number, error)
+    except AcglError as error:
+        return FoldDone(folder, number, str(error))
+    except Exception as error:  # the user's own class may raise anything, and the caller decides whether to go on
+        if not fold_folder(folder, number).exists():  # a killed run's worker may have finished it meanwhile
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            where = f"{Path(place.filename).name}, line {place.lineno}"
+            return FoldDone(folder, number, f"{type(error).__name__}: {error} ({where})")
     return FoldDone(folder, number, None)

@@ -74,7 +74,7 @@ def _supervised(experiment: Experiment, task: Task, outputs: list[Floats]) -> di
     labels = task.labels(graphs.targets)
     tested = list(zip(experiment.folds, outputs, strict=True))
 
-    truth = graphs.targets.rename({target: task.column("label", target) for target in task.targets})
+    truth = pl.DataFrame({task.column("label", target): graphs.targets[target] for target in task.targets})
     known = _ids(graphs).hstack(truth)
     tables = [
         known[fold.test]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from acgl.data.structure import Indices, offsets_of
+from acgl.data.structure import Indices, offsets_of, owners
 
 # Padded graphs × length² in one bucket: bounds what an operation that is quadratic in the nodes can allocate.
 _PAIRS_PER_BUCKET = 2**24
@@ -39,7 +39,7 @@ class Segments:
     @cached_property
     def index(self) -> Tensor:
         """[nodes]: the graph of each node."""
-        return self.tensor(np.repeat(np.arange(len(self)), self.sizes))
+        return self.tensor(owners(self.sizes))
 
     @cached_property
     def counts(self) -> Tensor:

@@ -59,6 +59,8 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
         if not len(fold.train) or not len(fold.test):
             part = "test" if len(fold.train) else "training"
             raise AcglError(f"Fold {number} of the {description} has no {part} graph with a label.")
+    if groups is not None and any(np.isin(groups[fold.test], groups[fold.train]).any() for fold in folds):
+        raise AcglError(f"The {description} puts graphs of one group on both sides. Mend it, or drop --group-column.")
     folds = [with_validation(fold, strata, groups, settings) for fold in folds]
     if settings.patience is not None and any(fold.valid is None for fold in folds):
         raise AcglError("patience needs validation graphs. Hold some out, as with --validation 0.1.")

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from acgl.config import METRICS
+from acgl.console import note, quiet
 from acgl.data.graphs import GraphSet
 from acgl.errors import AcglError
 
@@ -34,11 +35,11 @@ class Task:
         columns = [_known(column) for column in graphs.targets]
         if not columns or not any(map(len, columns)):
             raise AcglError(f"{graphs.name} has no labels to learn from. Without labels, use acgl cluster.")
-        if empty := [column.name for column in columns if not len(column)]:
-            raise AcglError(f"The target {empty[0]!r} is blank for every graph. Choose others with --target.")
         kind = asked or graphs.task or ("regression" if any(map(_is_quantity, columns)) else "classification")
         if kind == "regression":
             for column in columns:
+                if not len(column):
+                    raise AcglError(f"The target {column.name!r} is always blank. Choose others with --target.")
                 if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
                     raise AcglError(
                         f"The target {column.name!r} holds text such as {_some_text(column)!r}, which regression "
@@ -47,15 +48,21 @@ class Task:
                 if column.cast(pl.Float64).is_infinite().any():
                     raise AcglError(f"The target {column.name!r} holds an infinite value. Leave that cell blank.")
             return cls(graphs.targets.columns, None)
-        return cls(
-            graphs.targets.columns, [_classes(column, kind, stated=bool(asked or graphs.task)) for column in columns]
-        )
+        varied = [column for column in columns if column.n_unique() > 1]
+        constant = ", ".join(repr(column.name) for column in columns if column.n_unique() <= 1)
+        if not varied:
+            raise AcglError(f"All labels of {constant} are the same, so there is nothing to learn.")
+        if constant:
+            note(f"Left out as targets, since they have only one class or none: {constant}.")
+        stated = bool(asked or graphs.task)
+        return cls([column.name for column in varied], [_classes(column, kind, stated) for column in varied])
 
     @classmethod
     def classes_of(cls, graphs: GraphSet) -> Self | None:
         """Return the task if the graphs have exactly one target and it holds classes, which can score clusters."""
         try:
-            task = cls.infer(graphs)
+            with quiet():
+                task = cls.infer(graphs)
         except AcglError:
             return None
         return task if task.classes is not None and len(task.targets) == 1 else None
@@ -140,8 +147,6 @@ def _is_quantity(column: pl.Series) -> bool:
 def _classes(column: pl.Series, kind: str, stated: bool) -> list[Any]:
     """Return the classes sorted. The last of two is the positive one, so a word's negation comes before the word."""
     name, distinct = column.name, column.unique().sort()
-    if len(distinct) < 2:
-        raise AcglError(f"Every label of the target {name!r} is {distinct[0]!r}, so there is nothing to learn.")
     if (kind == "binary" and len(distinct) > 2) or len(distinct) > MAX_CLASSES:
         raise AcglError(f"The target {name!r} has {len(distinct):,} distinct labels, too many for {kind} training.")
     if column.dtype == pl.String:

@@ -57,6 +57,11 @@ def test_a_split_column_makes_one_split_or_names_the_folds():
         folds_of(annotations={"split": ["train", "tset"] * 150})
 
 
+def test_a_given_split_that_parts_a_group_is_refused():
+    with pytest.raises(AcglError, match="one group on both sides"):
+        folds_of(annotations={"split": ["train", "test"] * 150, "group": ["a", "b", "c"] * 100})
+
+
 def test_a_scaffold_split_trains_on_the_largest_groups():
     groups = ["a"] * 200 + ["b"] * 40 + ["c"] * 30 + [None] * 30
     (fold,) = folds_of(annotations={"group": groups}, split="scaffold")

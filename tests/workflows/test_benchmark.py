@@ -93,7 +93,7 @@ def test_own_classes_run_beside_the_built_in_ones_and_a_failure_stops_only_its_c
         pytest.skip("needs two cores, so that the crash is a worker's")
     table = acgl.benchmark(path, out="out", jobs=2, device="cpu")
     assert table["mean"].is_null().to_list() == [True, False, True, False]
-    assert table["error"][0] == "RuntimeError: no luck" and "crashed" in table["error"][2]
+    assert table["error"][0] == "RuntimeError: no luck (mine.py, line 15)" and "crashed" in table["error"][2]
     assert acgl.report("out")["missing"]["why"].to_list() == table["error"].drop_nulls().to_list()
 
 

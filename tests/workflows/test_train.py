@@ -103,11 +103,12 @@ def test_scaffolds_stay_on_one_side(molecules):
 def test_blank_labels_are_masked_and_a_one_class_target_is_named(molecules, capsys):
     table = pl.read_csv(molecules).drop("size").with_row_index()
     sparse = pl.when(pl.col("index") % 3 > 0).then((pl.col("index") == 1).cast(pl.Int64))
-    run = acgl.train(table.with_columns(rare=sparse).drop("index"), **QUICK)
+    run = acgl.train(table.with_columns(rare=sparse, never=0).drop("index"), **QUICK)
     by_target = run.record["target_scores"]
     fold = by_target["rare"].index(None)
     assert run.scores[fold] == by_target["active"][fold]
-    assert f"undefined for 'rare' in fold {fold}" in capsys.readouterr().err
+    notes = capsys.readouterr().err
+    assert f"undefined for 'rare' in fold {fold}" in notes and "one class or none: 'never'" in notes
     assert {"rare_prediction", "active_probability_1"} <= set(run.table("predictions").columns)
 
 
@@ -141,13 +142,16 @@ def test_a_run_is_replaced_only_when_asked_and_only_by_a_finished_one():
         acgl.train("demo", out="run", **QUICK)
     with pytest.raises(acgl.AcglError, match="diverged"):
         acgl.train("demo", out="run", overwrite=True, learning_rate=10, weight_decay=10, **QUICK | {"epochs": 30})
+    assert contents("run") == before and not list(Path().rglob(".*"))
     Path("run/notes.txt").write_text("mine")
-    with pytest.raises(acgl.AcglError, match=r"also holds notes\.txt"):
-        acgl.train("demo", out="run", overwrite=True, **QUICK)
-    Path("run/notes.txt").unlink()
-    assert contents("run") == before and not list(Path().glob(".*"))
     assert acgl.train("demo", out="run", overwrite=True, **QUICK).path == Path("run")
-    assert not Path("run/fold-2").exists()
+    assert not Path("run/fold-2").exists() and Path("run/notes.txt").read_text() == "mine"
+
+
+def test_an_empty_current_folder_is_filled_in_place(monkeypatch):
+    Path("here").mkdir()
+    monkeypatch.chdir("here")
+    assert acgl.train("demo", out=".", **QUICK).mean == acgl.Run.open(Path.cwd()).mean
 
 
 def test_options_win_over_the_config_file_and_that_over_the_preset():

@@ -9,12 +9,12 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from acgl.data.assemble import Listed, assemble, owners
+from acgl.data.assemble import Listed, assemble
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphs import GraphSet
 from acgl.data.members import Member
 from acgl.data.reading import Reading, known_column
-from acgl.data.structure import Indices, offsets_of
+from acgl.data.structure import Indices, offsets_of, owners
 from acgl.data.table import Table, listing
 from acgl.data.tablefiles import FILE_NAMES, GRAPH_NAMES, table_files
 from acgl.data.values import as_text, column_of

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from acgl.data.assemble import MAX_UNLISTED_NODES, Listed, assemble, owners, positions_within
+from acgl.data.assemble import MAX_UNLISTED_NODES, Listed, assemble
 from acgl.data.chemistry import ATOM_FEATURES, BOND_FEATURES
 from acgl.data.formats.numbers import check_length, read_labels, read_numbers
 from acgl.data.graphs import Fold, GraphSet
 from acgl.data.members import Member, only_dataset
 from acgl.data.names import ogb_metric
 from acgl.data.reading import Reading
-from acgl.data.structure import Indices, offsets_of
+from acgl.data.structure import Indices, offsets_of, owners, positions_within
 from acgl.data.table import Table
 from acgl.errors import AcglError
 

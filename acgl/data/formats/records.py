@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acgl.data.assemble import MAX_UNLISTED_NODES, Listed, assemble, owners, positions_within
+from acgl.data.assemble import MAX_UNLISTED_NODES, Listed, assemble
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphs import GraphSet
 from acgl.data.members import Member, only_dataset
 from acgl.data.reading import Reading, known_column
-from acgl.data.structure import Indices, offsets_of
+from acgl.data.structure import Indices, offsets_of, owners, positions_within
 from acgl.data.table import Table, counted, in_chunks, listing, numbered
 from acgl.data.values import column_of
 from acgl.errors import AcglError

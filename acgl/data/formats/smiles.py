@@ -9,14 +9,14 @@ import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
 from acgl.data import chemistry
-from acgl.data.assemble import Listed, assemble, owners, positions_within
+from acgl.data.assemble import Listed, assemble
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphs import GraphSet
 from acgl.data.members import Member, only_dataset
 from acgl.data.molecules import run_cached
 from acgl.data.reading import Reading
 from acgl.data.roles import graph_columns
-from acgl.data.structure import offsets_of
+from acgl.data.structure import offsets_of, owners, positions_within
 from acgl.data.table import Table, in_chunks
 from acgl.data.tablefiles import SMILES_NAMES
 from acgl.data.values import as_text

@@ -85,7 +85,6 @@ class _FusedAttention(torch.autograd.Function):
 def _kernels(columns: int) -> tuple[Any, Any]:
     """Compile for one number of columns, so that the loops over them unroll."""
 
-    @kernel
     def forward(
         offsets: Any, keys: Floats, by_column: Floats, similarity: Floats, mixed: Floats, peaks: Floats, totals: Floats
     ) -> None:
@@ -114,7 +113,6 @@ def _kernels(columns: int) -> tuple[Any, Any]:
                     for c in range(columns):
                         store(mixed, head * columns + c, start, end, weighted[c] / total)
 
-    @kernel
     def backward(
         offsets: Any,
         keys: Floats,
@@ -158,7 +156,9 @@ def _kernels(columns: int) -> tuple[Any, Any]:
                                 load(grad_similarity, row, 0, LANES) + asking * grad_query[c],
                             )
 
-    return forward, backward
+    # Names of their own give them cache files of their own, which processes that compile at once cannot mix up.
+    forward.__qualname__, backward.__qualname__ = f"forward_{columns}", f"backward_{columns}"
+    return kernel(forward), kernel(backward)
 
 
 @inlined

@@ -7,6 +7,7 @@ the processor has, so nothing here is tied to one instruction set.
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,14 @@ from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 from torch import Tensor
 
+from acgl import jit
+
 LANES = 16
 LOG2_E = np.float32(math.log2(math.e))
 
 # Not `fastmath=True`: NaN and infinity must still come through, so that a diverged run is noticed.
 _FAST = ("contract", "nsz", "arcp")
-kernel: Callable[[Callable[..., Any]], Any] = njit(cache=True, nogil=True, fastmath=set(_FAST), error_model="numpy")
+kernel = partial(jit.kernel, fastmath=set(_FAST))
 inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always")
 
 

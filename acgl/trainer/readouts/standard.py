@@ -1,7 +1,10 @@
 """The baselines that PyG provides. PyG takes seconds to import, so only the readouts that need it load it."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+import torch
 from torch import Tensor, nn
 
 from acgl.trainer.batch import Batch
@@ -60,6 +63,17 @@ def deep_sets(channels: int) -> nn.Module:
     return FromAggregation(DeepSetsAggregation(*(mlp(channels, channels, channels) for _ in range(2))), channels)
 
 
+@contextmanager
+def _without_fast_path() -> Iterator[None]:
+    """In evaluation, torch's shortcut through multi-head attention holds a weight for every pair of nodes."""
+    before = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(before)
+
+
 class SetTransformer(nn.Module):
     """Lee et al., 2019. PyG pads every graph to the largest it is given, so it gets graphs of like size together."""
 
@@ -70,6 +84,7 @@ class SetTransformer(nn.Module):
         self.out_channels = channels
         self.aggregation = SetTransformerAggregation(channels, heads=math.gcd(channels, 4), layer_norm=True)
 
+    @_without_fast_path()
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
         parts = []
         for bucket in batch.segments.buckets:

@@ -1,0 +1,81 @@
+"""Giving a finished run its place. Until then it is in a hidden folder, so a failure disturbs no earlier run."""
+
+import itertools
+import re
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from acgl.data.files import PathLike
+from acgl.data.runs import RECORD, Run
+from acgl.errors import AcglError
+
+_RUN_FILES = r"(run|folds)\.json|fold-\d+|(curves|rejected|predictions|embeddings|clusters)\.parquet"
+
+
+@contextmanager
+def scratch_folder(beside: Path) -> Iterator[Path]:
+    """Yield a hidden sibling to fill and then rename. If it is still there when the block ends, it is removed."""
+    partial = beside.with_name(f".{beside.name[:100]}.{secrets.token_hex(6)}.tmp")
+    try:
+        partial.mkdir(parents=True)
+    except OSError as error:
+        raise AcglError(f"Cannot write in {beside.parent}: {error.strerror}. Name another place with --out.") from error
+    try:
+        yield partial
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def check_destination(out: PathLike, overwrite: bool) -> None:
+    """Refuse a place where a run would replace something unasked."""
+    out = Path(out).expanduser()
+    if not out.exists() or (out.is_dir() and not any(out.glob("[!.]*"))):
+        return
+    if not (out / RECORD).exists():
+        raise AcglError(f"{out} already exists and is not a run. Name a new or empty folder with --out.")
+    if not overwrite:
+        raise AcglError(f"{out} already holds a run. Name another folder with --out, or pass --overwrite.")
+    Run.open(out)
+
+
+@contextmanager
+def new_run(out: PathLike | None, overwrite: bool, name: str) -> Iterator[tuple[Path, Callable[[], Run]]]:
+    """Yield a folder to fill, and the function that moves it to `out`, or to a free name under `runs/`."""
+    wanted = Path("runs", re.sub(r"[^\w.-]+", "_", name)) if out is None else Path(out).expanduser()
+    # A folder that the user made is filled, not replaced: it may be a mount point, or the current folder.
+    inside = out is not None and wanted.is_dir()
+
+    def publish() -> Run:
+        if inside and (overwrite or not _run_files(wanted)):
+            for path in _run_files(wanted):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            for path in reversed(_run_files(scratch)):
+                path.rename(wanted / path.name)
+            return Run.open(wanted)
+        return Run.open(_move_to_free_name(scratch, wanted))
+
+    with scratch_folder(wanted.resolve() / "run" if inside else wanted.resolve()) as scratch:
+        yield scratch, publish
+
+
+def _run_files(folder: Path) -> list[Path]:
+    """Return the files that belong to a run, its record first."""
+    return sorted(
+        (path for path in folder.iterdir() if re.fullmatch(_RUN_FILES, path.name)), key=lambda path: path.name != RECORD
+    )
+
+
+def _move_to_free_name(finished: Path, wanted: Path) -> Path:
+    """Rename to `wanted`, or to `wanted-2` and so on. A rename never replaces a folder that has anything in it."""
+    for number in itertools.count(1):
+        path = wanted if number == 1 else wanted.parent / f"{wanted.resolve().name}-{number}"
+        try:
+            finished.rename(path.resolve())
+            break
+        except OSError:
+            if not path.exists():
+                raise
+    return path
