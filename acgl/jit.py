@@ -1,6 +1,6 @@
 """How loops are compiled.
 
-Numba notices a change only in a kernel's own file. After editing code that other files' kernels use, delete __pycache__.
+Numba notices a change only in a kernel's own file. After editing code that kernels share, delete __pycache__.
 """
 
 from collections.abc import Callable
