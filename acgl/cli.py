@@ -42,7 +42,7 @@ Data = Annotated[str, typer.Argument(help=_DATA_HELP)]
 RunFolder = Annotated[Path, typer.Argument(help="The folder of a finished run.")]
 Cache = Annotated[Path | None, typer.Option(help="The cache folder; else $ACGL_CACHE, else the user's cache folder.")]
 Jobs = Annotated[int | None, typer.Option(help="The most cores to use in all. All by default.", callback=_cap_threads)]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda (folds share all GPUs) or cuda:N.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one line of JSON instead of a table.")]
 Preset = Annotated[str | None, typer.Option(help="default or paper.")]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of options. The command line wins over it.")]
@@ -129,64 +129,29 @@ def precompute(
     printing.show_rows([result.summary() for result in (results if isinstance(results, list) else [results])], as_json)
 
 
-@app.command()
-@with_options(ReadOptions)
-@with_options(Settings, without=UNSUPERVISED_ONLY)
-def train(
-    data: Data,
-    preset: Preset = None,
-    config: Config = None,
-    out: RunOut = None,
-    overwrite: Overwrite = False,
-    device: Device = "auto",
-    jobs: Jobs = None,
-    cache: Cache = None,
-    as_json: AsJson = False,
-    **options: Any,
-) -> None:
-    """Train and score a model on each fold, and save the run."""
-    run = acgl.train(
-        data,
-        preset=preset,
-        config=config,
-        out=out,
-        overwrite=overwrite,
-        device=device,
-        jobs=jobs,
-        cache=cache,
-        **options,
-    )
-    print(json.dumps(run.summary())) if as_json else printing.show_run(run)
+def _add_training_command(name: str, summary: str, without: Collection[str], defaults: dict[str, Any]) -> None:
+    @app.command(name, help=summary)
+    @with_options(ReadOptions)
+    @with_options(Settings, without, defaults)
+    def command(
+        data: Data,
+        preset: Preset = None,
+        config: Config = None,
+        out: RunOut = None,
+        overwrite: Overwrite = False,
+        device: Device = "auto",
+        jobs: Jobs = None,
+        cache: Cache = None,
+        as_json: AsJson = False,
+        **options: Any,
+    ) -> None:
+        options |= {"preset": preset, "config": config, "device": device, "jobs": jobs, "cache": cache}
+        run = getattr(acgl, name)(data, out=out, overwrite=overwrite, **options)
+        print(json.dumps(run.summary())) if as_json else printing.show_run(run)
 
 
-@app.command()
-@with_options(ReadOptions)
-@with_options(Settings, without=SUPERVISED_ONLY, defaults=CLUSTER_DEFAULTS)
-def cluster(
-    data: Data,
-    preset: Preset = None,
-    config: Config = None,
-    out: RunOut = None,
-    overwrite: Overwrite = False,
-    device: Device = "auto",
-    jobs: Jobs = None,
-    cache: Cache = None,
-    as_json: AsJson = False,
-    **options: Any,
-) -> None:
-    """Learn embeddings without labels, and cluster them."""
-    run = acgl.cluster(
-        data,
-        preset=preset,
-        config=config,
-        out=out,
-        overwrite=overwrite,
-        device=device,
-        jobs=jobs,
-        cache=cache,
-        **options,
-    )
-    print(json.dumps(run.summary())) if as_json else printing.show_run(run)
+_add_training_command("train", "Train and score a model on each fold, and save the run.", UNSUPERVISED_ONLY, {})
+_add_training_command("cluster", "Learn embeddings without labels and cluster them.", SUPERVISED_ONLY, CLUSTER_DEFAULTS)
 
 
 @app.command()

@@ -20,7 +20,7 @@ from acgl.data.runs import CELLS, FORMAT_VERSION, MANIFEST, RECORD, Run, fold_fo
 from acgl.errors import AcglError
 from acgl.grid import Cell, Grid, blaming, read_grid
 from acgl.parallel import usable_cores
-from acgl.trainer.device import Device, choose_device, count_workers
+from acgl.trainer.device import Device, choose_device, worker_devices
 from acgl.trainer.experiment import Experiment, WorkerLostError, run_folds
 from acgl.trainer.network import check_names, source_of
 from acgl.trainer.results import finish
@@ -51,8 +51,8 @@ def benchmark(
     A cell that fails has its message in the column `error`, and is tried again by the next call.
     """
     checked, out = read_grid(grid), Path(out).expanduser().absolute()
-    chosen_device = choose_device(device)
-    workers = count_workers(chosen_device, usable_cores(jobs), max(cell.settings.threads for cell in checked.cells))
+    threads = max(cell.settings.threads for cell in checked.cells)
+    devices = worker_devices(choose_device(device), usable_cores(jobs), threads)
     if out.exists() and not (out / CELLS).exists() and not (out.is_dir() and not any(out.iterdir())):
         raise AcglError(f"{out} already exists and is not a benchmark's folder. Name another with --out.")
     all_jobs = _plan(checked, out, jobs, cache)
@@ -66,7 +66,7 @@ def benchmark(
         for abandoned in out.glob(f"{CELLS}/*/.fold-*.tmp"):
             shutil.rmtree(abandoned, ignore_errors=True)
         _write_manifest(checked, out, all_jobs)
-        _Runner(all_jobs, chosen_device, workers).run()
+        _Runner(all_jobs, devices).run()
         _write_manifest(checked, out, all_jobs)
     return pl.DataFrame([_row(job) for job in all_jobs], infer_schema_length=None)
 
@@ -107,8 +107,8 @@ def _folder_name(plan: Plan) -> str:
 class _Runner:
     """Feeds all cells' folds to one pool of workers, and finishes each cell as its last fold ends."""
 
-    def __init__(self, jobs: list[_Job], device: Device, workers: int) -> None:
-        self.jobs, self.device, self.workers = jobs, device, workers
+    def __init__(self, jobs: list[_Job], devices: list[Device]) -> None:
+        self.jobs, self.devices = jobs, devices
 
     def run(self) -> None:
         left = sum(len(job.folds_left) for job in self.jobs)
@@ -143,7 +143,7 @@ class _Runner:
             self._finish_if_complete(job, experiments[job])
         if not any(job.folds_left and job.error is None for job in experiments):
             return
-        for done in run_folds(work, self.device, self.workers):
+        for done in run_folds(work, self.devices):
             job = by_folder[done.folder]
             self.advance(1)
             if done.error is not None:

@@ -12,7 +12,7 @@ from acgl.data.publishing import check_destination, new_run
 from acgl.data.runs import Run
 from acgl.errors import AcglError
 from acgl.parallel import usable_cores
-from acgl.trainer.device import choose_device, count_workers
+from acgl.trainer.device import choose_device, worker_devices
 from acgl.trainer.experiment import run_folds
 from acgl.trainer.network import check_names
 from acgl.trainer.results import finish
@@ -69,7 +69,7 @@ def _run(
 ) -> Run:
     check_names(settings, Path.cwd())
     device = choose_device(device_name)
-    workers = count_workers(device, usable_cores(jobs), settings.threads)
+    devices = worker_devices(device, usable_cores(jobs), settings.threads)
     if out is not None:
         check_destination(out, overwrite)
     plan = Dataset.read(data, read_options, settings.method is None, jobs, cache).plan(settings)
@@ -82,7 +82,7 @@ def _run(
         experiment = plan.experiment(scratch)
         work = [(experiment, number) for number in range(len(plan.folds))]
         with progress("Training", len(work)) as advance:
-            for done in run_folds(work, device, min(workers, len(work))):
+            for done in run_folds(work, devices[: len(work)]):
                 if done.error is not None:
                     raise AcglError(f"Fold {done.number} failed. {done.error}")
                 advance(1)

@@ -1,7 +1,10 @@
 """Where a model runs, and with how many threads."""
 
+import multiprocessing
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import torch
 
@@ -24,12 +27,21 @@ def choose_device(name: str) -> torch.device:
     return torch.device(kind, int(number)) if number else torch.device(kind)
 
 
-def count_workers(device: torch.device, cores: int, threads: int) -> int:
-    """Return how many folds to train side by side."""
+def worker_devices(device: torch.device, cores: int, threads: int) -> list[torch.device]:
+    """Return a device for each fold that may train at one time. `cuda` without a number means every GPU."""
     if threads > cores:
         raise AcglError(f"threads is {threads}, but the run may use only {cores} cores. Lower --threads.")
+    if device.type != "cuda":
+        return [device] * (cores // threads)
+    numbers = range(torch.cuda.device_count()) if device.index is None else [device.index]
     # Each process on a GPU holds its own context and copy of the data.
-    return min(cores // threads, _WORKERS_PER_GPU) if device.type == "cuda" else cores // threads
+    return ([torch.device("cuda", number) for number in numbers] * _WORKERS_PER_GPU)[: cores // threads]
+
+
+def own_device(devices: list[torch.device]) -> torch.device:
+    """Return this worker's device. A pool's processes are numbered in a row, so each keeps one of its own."""
+    numbers = re.findall(r"\d+", multiprocessing.current_process().name) or [0]
+    return devices[int(numbers[-1]) % len(devices)]
 
 
 @contextmanager
@@ -48,3 +60,8 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
         yield
+
+
+def current(device: torch.device) -> AbstractContextManager[Any]:
+    """Make a GPU the current one, lest pinning memory open a context on the first."""
+    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()

@@ -19,6 +19,7 @@ from acgl.data.publishing import scratch_folder
 from acgl.data.runs import fold_folder, write_json
 from acgl.errors import AcglError
 from acgl.parallel import limit_library_threads
+from acgl.trainer.device import own_device
 from acgl.trainer.fit import Problem, fit
 
 
@@ -44,17 +45,17 @@ class FoldDone:
     error: str | None
 
 
-def run_folds(work: Iterable[tuple[Experiment, int]], device: torch.device, workers: int) -> Iterator[FoldDone]:
-    """Train folds side by side, and yield each as it ends. `work` is consumed only as workers come free."""
+def run_folds(work: Iterable[tuple[Experiment, int]], devices: list[torch.device]) -> Iterator[FoldDone]:
+    """Train a fold on each of `devices`, and yield each as it ends. `work` is consumed only as workers come free."""
     calls = (
         delayed(_run_fold)(
-            experiment.problem, experiment.folds[number], number, experiment.folder.absolute(), device, sys.path
+            experiment.problem, experiment.folds[number], number, experiment.folder.absolute(), devices, sys.path
         )
         for experiment, number in work
     )
     with parallel_config("loky", inner_max_num_threads=1, initializer=limit_library_threads, initargs=(1,)):
         parallel = Parallel(
-            workers, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs+1", max_nbytes=None
+            len(devices), return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs+1", max_nbytes=None
         )
         try:
             yield from parallel(calls)
@@ -65,17 +66,18 @@ def run_folds(work: Iterable[tuple[Experiment, int]], device: torch.device, work
 
 
 def _run_fold(
-    problem: Problem, fold: Fold, number: int, folder: Path, device: torch.device, paths: list[str]
+    problem: Problem, fold: Fold, number: int, folder: Path, devices: list[torch.device], paths: list[str]
 ) -> FoldDone:
     # A reused worker has to find the user's own classes too.
     sys.path += [path for path in paths if path not in sys.path]
+    device = own_device(devices)
     try:
         started, cpu_started = time.perf_counter(), time.process_time()
         fitted = fit(problem, fold, device, number)
         record = {
             "seconds": time.perf_counter() - started,
             "cpu_seconds": time.process_time() - cpu_started,
-            "device": device.type,
+            "device": str(device),
             "chosen_epoch": fitted.chosen_epoch,
             "curve": [asdict(epoch) for epoch in fitted.curve],
         }

@@ -13,7 +13,7 @@ from acgl.config import LOWER_IS_BETTER, Settings
 from acgl.data.graphs import Fold, GraphSet
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
-from acgl.trainer.device import seeded, torch_threads
+from acgl.trainer.device import current, seeded, torch_threads
 from acgl.trainer.features import Featurizer
 from acgl.trainer.loader import Loader
 from acgl.trainer.metrics import score
@@ -69,13 +69,13 @@ def fit(problem: Problem, fold: Fold, device: torch.device, number: int = 0) -> 
     """Train on one fold. With validation graphs the best epoch on them is kept, and otherwise the last."""
     settings = problem.settings
     random = np.random.default_rng([settings.seed, number])
-    with torch_threads(settings.threads), seeded(int(random.integers(2**63)), device):
+    with current(device), torch_threads(settings.threads), seeded(int(random.integers(2**63)), device):
         training = Training(problem, fold.train, device, random)
         model, curve = training.model, []
         best, best_weights, chosen = (-math.inf, -math.inf), None, settings.epochs
         for epoch in range(1, settings.epochs + 1):
             started = time.perf_counter()
-            loss = training.one_pass()
+            loss = float(training.one_pass())
             seconds = time.perf_counter() - started
             if not math.isfinite(loss):
                 raise AcglError(f"Training diverged in epoch {epoch}. Try a lower --learning-rate.")
@@ -131,8 +131,8 @@ class Training:
         done = (self.taken + 0.5) / (settings.epochs * self.steps)
         return settings.learning_rate * (done / 0.2 if done < 0.2 else math.cos(math.pi / 2 * (done - 0.2) / 0.8) ** 2)
 
-    def one_pass(self) -> float:
-        """Train on every training graph once, in batches of equal size, and return the mean loss."""
+    def one_pass(self) -> Tensor:
+        """Train on every training graph once, in batches of equal size. The mean loss stays on the device."""
         self.modules.train()
         losses: list[Tensor] = []
         for positions in np.array_split(self.random.permutation(self.train), self.steps):
@@ -143,7 +143,7 @@ class Training:
             self.optimizer.step()
             self.taken += 1
             losses.append(loss.detach())
-        return float(torch.stack(losses).mean())
+        return torch.stack(losses).mean()
 
     def validate(self, positions: Indices) -> tuple[float, float | None]:
         """Return the loss and the score."""

@@ -53,7 +53,7 @@ def finish(experiment: Experiment) -> Run:
         "std": float(np.std(defined)) if defined else None,
         "epoch_seconds": curves["seconds"].median(),
         **{key: [fold[key] for fold in folds] for key in ("seconds", "cpu_seconds", "chosen_epoch")},
-        "device": folds[0]["device"],
+        "device": folds[0]["device"].partition(":")[0],
         "train_sizes": [len(fold.train) for fold in experiment.folds],
         "test_sizes": [len(fold.test) for fold in experiment.folds],
         **experiment.about,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,6 +23,20 @@ class Bucket:
     mask: Tensor
 
 
+class _Sum(torch.autograd.Function):
+    """`scatter_add` is the quickest sum, but its own gradient gathers number by number instead of row by row."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, index: Tensor, count: int) -> Tensor:
+        ctx.save_for_backward(index)
+        spread = index.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+        return values.new_zeros(count, *values.shape[1:]).scatter_add_(0, spread, values)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return grad.contiguous().index_select(0, *ctx.saved_tensors), None, None
+
+
 class Segments:
     """Consecutive runs of nodes. Sizes stay on the host, so that using them never waits for a GPU."""
 
@@ -34,7 +49,9 @@ class Segments:
         return len(self.sizes)
 
     def tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).to(self.device, non_blocking=True)
+        on_host = torch.from_numpy(values)
+        # Only a copy from pinned memory is sure not to wait for the GPU.
+        return (on_host.pin_memory() if self.device.type == "cuda" else on_host).to(self.device, non_blocking=True)
 
     @cached_property
     def index(self) -> Tensor:
@@ -58,8 +75,7 @@ class Segments:
 
     def sum(self, values: Tensor) -> Tensor:
         """Reduce [nodes, ...] to [graphs, ...]."""
-        index = self.index.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
-        return values.new_zeros(len(self), *values.shape[1:]).scatter_add_(0, index, values)
+        return _Sum.apply(values, self.index, len(self))
 
     def mean(self, values: Tensor) -> Tensor:
         """Reduce [nodes, channels] to [graphs, channels]."""

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from acgl.trainer.layers import BatchNorm
 from acgl.trainer.ops import linear
-from acgl.trainer.ops.attention import attend
+from acgl.trainer.ops.attention import attend, attend_padded
 from acgl.trainer.ops.gate import softmax_pool
 from acgl.trainer.ops.messages import propagate
 from acgl.trainer.ops.residual import add_activated
@@ -48,6 +48,33 @@ def test_attention(sizes, heads, columns, sharpness, seed):
 
     segments, similarity = Segments(np.array(sizes), CPU), sharpness * torch.randn(heads, columns, columns)
     assert_same(lambda each: attend(keys, each, segments), plain, similarity, tolerance=2e-5 * max(1, 5 * sharpness))
+
+
+@given(sizes, seeds)
+def test_the_attention_operator_equals_torchs_own_attention(sizes, seed):
+    torch.manual_seed(seed)
+    keys, segments = torch.randn(sum(sizes), 9), Segments(np.array(sizes), CPU)
+    assert_same(
+        lambda similarity: torch.ops.acgl.attend(keys, similarity, torch.from_numpy(segments.offsets))[0].T,
+        lambda similarity: attend_padded(keys.double(), similarity, segments),
+        torch.randn(4, 9, 9) / 3,
+    )
+
+
+def test_the_attention_operator_keeps_torchs_contract():
+    """Its schema, its gradient's registration, its shapes without data, and its results when traced."""
+    inputs = torch.randn(20, 9), torch.randn(4, 9, 9, requires_grad=True), torch.tensor([0, 3, 20])
+    assert set(torch.library.opcheck(torch.ops.acgl.attend.default, inputs).values()) == {"SUCCESS"}
+
+
+@given(sizes, seeds)
+def test_sum_over_graphs(sizes, seed):
+    torch.manual_seed(seed)
+
+    def plain(values):
+        return torch.stack([own.sum(0) for own in values.split(sizes)])
+
+    assert_same(Segments(np.array(sizes), CPU).sum, plain, torch.randn(sum(sizes), 5))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, library
 
 from acgl.trainer.ops.simd import (
     LANES,
@@ -34,7 +34,7 @@ def attend(keys: Tensor, similarity: Tensor, segments: Segments) -> Tensor:
     `keys` is [nodes, columns] and `similarity` [heads, columns, columns]. The result is [nodes, heads · columns].
     """
     if has_kernel(keys) and has_kernel(similarity) and not keys.requires_grad:
-        return _FusedAttention.apply(keys, similarity, segments.offsets).T
+        return torch.ops.acgl.attend(keys, similarity, torch.from_numpy(segments.offsets))[0].T
     return attend_padded(keys, similarity, segments)
 
 
@@ -56,29 +56,59 @@ def attend_padded(keys: Tensor, similarity: Tensor, segments: Segments) -> Tenso
     return torch.cat(parts)[segments.bucket_slots, :, :columns].flatten(1)
 
 
-class _FusedAttention(torch.autograd.Function):
-    """Works on arrays with a column per node, so that a vector holds one value of consecutive nodes."""
+# The operators keep a column per node, so that a vector holds one value of consecutive nodes.
+# Not `custom_op`, whose first call imports torch's compiler and takes a second.
+library.define("acgl::attend", "(Tensor keys, Tensor similarity, Tensor offsets) -> (Tensor, Tensor, Tensor)")
+library.define(
+    "acgl::attend_backward",
+    "(Tensor keys, Tensor similarity, Tensor offsets, Tensor mixed, Tensor peaks, Tensor totals, Tensor grad_mixed)"
+    " -> Tensor",
+)
 
-    @staticmethod
-    def forward(ctx: Any, keys: Tensor, similarity: Tensor, offsets: NDArray[np.int64]) -> Tensor:
-        heads, columns, _ = similarity.shape
-        mixed, peaks, totals = (keys.new_empty(rows, len(keys)) for rows in (heads * columns, heads, heads))
-        inputs = keys, keys.T.contiguous(), similarity * float(LOG2_E)
-        forward, _ = _kernels(columns)
-        forward(offsets, *map(array, (*inputs, mixed, peaks, totals)))
-        ctx.save_for_backward(*inputs, mixed, peaks, totals)
-        ctx.offsets = offsets
-        return mixed
 
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad_mixed: Tensor) -> tuple[None, Tensor, None]:
-        saved = ctx.saved_tensors
-        heads, columns, _ = saved[2].shape
-        grad_by_lane = grad_mixed.new_zeros(heads * columns * columns, LANES)
-        _, backward = _kernels(columns)
-        backward(ctx.offsets, *map(array, (*saved, grad_mixed, grad_by_lane)))
-        return None, grad_by_lane.sum(1).view(heads, columns, columns), None
+@library.register_fake("acgl::attend")
+def _empty_results(keys: Tensor, similarity: Tensor, offsets: Tensor) -> tuple[Tensor, ...]:
+    """Return room for the mixed keys, and for each softmax's largest score and denominator."""
+    heads, columns, _ = similarity.shape
+    return tuple(keys.new_empty(rows, keys.shape[0]) for rows in (heads * columns, heads, heads))
+
+
+@library.register_fake("acgl::attend_backward")
+def _empty_gradient(keys: Tensor, similarity: Tensor, *others: Tensor) -> Tensor:
+    return similarity.new_empty(similarity.shape)
+
+
+def _attend_on_cpu(keys: Tensor, similarity: Tensor, offsets: Tensor) -> tuple[Tensor, ...]:
+    results = _empty_results(keys, similarity, offsets)
+    forward, _ = _kernels(keys.shape[1])
+    forward(*_kernel_inputs(keys, similarity, offsets), *map(array, results))
+    return results
+
+
+def _attend_backward_on_cpu(keys: Tensor, similarity: Tensor, offsets: Tensor, *results_and_grad: Tensor) -> Tensor:
+    grad_by_lane = similarity.new_zeros(similarity.numel(), LANES)
+    _, backward = _kernels(keys.shape[1])
+    backward(*_kernel_inputs(keys, similarity, offsets), *map(array, (*results_and_grad, grad_by_lane)))
+    return grad_by_lane.sum(1).view(similarity.shape)
+
+
+def _kernel_inputs(keys: Tensor, similarity: Tensor, offsets: Tensor) -> list[NDArray[Any]]:
+    return [array(each) for each in (offsets, keys, keys.T, similarity * float(LOG2_E))]
+
+
+def _save(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, ...]) -> None:
+    ctx.save_for_backward(*inputs, *output)
+    ctx.mark_non_differentiable(*output[1:])
+    ctx.set_materialize_grads(False)
+
+
+def _gradients(ctx: Any, grad_mixed: Tensor, *unused: Tensor) -> tuple[None, Tensor, None]:
+    return None, torch.ops.acgl.attend_backward(*ctx.saved_tensors, grad_mixed), None
+
+
+library.impl("acgl::attend", "cpu", _attend_on_cpu)
+library.impl("acgl::attend_backward", "cpu", _attend_backward_on_cpu)
+library.register_autograd("acgl::attend", _gradients, setup_context=_save)
 
 
 @cache

@@ -54,7 +54,16 @@ class _FusedPropagation(torch.autograd.Function):
 
 
 def _scaled(h: Tensor, weights: Tensor) -> Tensor:
-    return torch.mul(h, weights[:, None], out=h.new_empty(h.shape))
+    result = h.new_empty(h.shape)
+    _scale(array(h), array(weights), array(result))
+    return result
+
+
+@kernel
+def _scale(h: Floats, weights: Floats, result: Floats) -> None:
+    for node in range(len(h)):
+        for c in range(h.shape[1]):
+            result[node, c] = weights[node] * h[node, c]
 
 
 @kernel
