@@ -3,11 +3,18 @@
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from tempfile import TemporaryFile
+from typing import Any
 
+import numpy as np
 import psutil
+
+from acgl.data.graphs import GraphSet
+
+ACGL = [sys.executable, "-m", "acgl"]
 
 
 @dataclass(frozen=True)
@@ -19,18 +26,36 @@ class Measured:
 
 
 def run_acgl(*arguments: object) -> Measured:
-    """Run the command line in a process of its own."""
-    command, peak, started = [sys.executable, "-m", "acgl", *map(str, arguments)], 0, time.perf_counter()
+    """Run the command line in a process of its own, and watch its memory."""
+    command, peak, started = [*ACGL, *map(str, arguments)], 0, time.perf_counter()
     with TemporaryFile("w+") as output:
         process = psutil.Popen(command, stdout=output)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-            time.sleep(0.03)
+            time.sleep(0.05)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
         return Measured(output.read(), time.perf_counter() - started, peak / 1e6)
+
+
+def seconds_of(function: Callable[..., Any], *arguments: Any, **options: Any) -> float:
+    started = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - started
+
+
+def command_seconds(*words: object) -> float:
+    return seconds_of(subprocess.run, list(map(str, words)), check=True, capture_output=True)
+
+
+def edge_lists(graphs: GraphSet) -> list[tuple[int, np.ndarray]]:
+    """Return each graph's node count and [edges, 2] pairs."""
+    structure = graphs.structure
+    return list(
+        zip(structure.node_counts.tolist(), np.split(structure.edges, structure.edge_offsets[1:-1]), strict=True)
+    )
 
 
 def print_table(header: list[str], rows: list[list[str]], text_columns: int) -> None:

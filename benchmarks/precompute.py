@@ -2,7 +2,8 @@
 
     python benchmarks/precompute.py [DATA...]
 
-Names resolve as they do for `acgl`, through $ACGL_DATA. Needs the `dev` extra, and an idle machine with two cores.
+Names resolve as they do for `acgl`, through $ACGL_DATA; `dense` and `grids` are generated. Needs the `dev` extra,
+and an idle machine with two cores.
 """
 
 import argparse
@@ -16,10 +17,12 @@ from typing import Any
 
 import igraph
 import networkit as nk
-import networkx as nx
 import numpy as np
 import psutil
-from measuring import print_table, run_acgl
+import stock_igraph
+import stock_networkx
+from generated import GENERATED
+from measuring import edge_lists, print_table, run_acgl
 from threadpoolctl import threadpool_limits
 
 from acgl.api.precompute import precompute
@@ -31,17 +34,6 @@ from acgl.pipeline.shard import networkit_graph
 NETWORKX_LARGEST_GRAPH = 1000
 REPEATS = 3
 REPEAT_UNDER_SECONDS = 12
-
-
-def with_igraph(graph: igraph.Graph) -> None:
-    """All but load. On an undirected graph igraph's hubs are its authorities, so one call serves for both."""
-    graph.degree()
-    graph.betweenness(directed=False)
-    graph.closeness()
-    graph.harmonic_centrality(normalized=False)
-    graph.pagerank(directed=False)
-    graph.hub_score()
-    graph.bridges()
 
 
 def with_networkit(graph: nk.Graph) -> None:
@@ -58,29 +50,10 @@ def with_networkit(graph: nk.Graph) -> None:
     nk.components.BiconnectedComponents(graph).run().getComponents()
 
 
-def with_networkx(graph: nx.Graph) -> None:
-    """All nine."""
-    nx.degree_centrality(graph)
-    nx.betweenness_centrality(graph)
-    nx.closeness_centrality(graph)
-    nx.pagerank(graph)
-    nx.load_centrality(graph)
-    nx.harmonic_centrality(graph)
-    list(nx.bridges(graph))
-    if graph.number_of_edges():
-        nx.hits(graph)
-
-
-def networkx_graph(size: int, edges: np.ndarray) -> nx.Graph:
-    graph = nx.empty_graph(size)
-    graph.add_edges_from(edges.tolist())
-    return graph
-
-
-PEERS: dict[str, tuple[Callable[[int, np.ndarray], Any], Callable[[Any], None]]] = {
-    "igraph (no load)": (lambda size, edges: igraph.Graph(size, edges.tolist()), with_igraph),
+PEERS: dict[str, tuple[Callable[[int, np.ndarray], Any], Callable[[Any], Any]]] = {
+    "igraph (no load)": (lambda size, edges: igraph.Graph(size, edges.tolist()), stock_igraph.measures),
     "NetworKit (no load, no HITS)": (networkit_graph, with_networkit),
-    "NetworkX": (networkx_graph, with_networkx),
+    "NetworkX": (stock_networkx.build, stock_networkx.measures),
 }
 
 
@@ -122,8 +95,7 @@ def time_acgl(graphs: GraphSet, cores: int) -> float:
 def time_peer(peer: str, graphs: GraphSet) -> float:
     """The peer's own graph objects are built before the clock starts; acgl builds its own on the clock."""
     build, measure = PEERS[peer]
-    structure = graphs.structure
-    built = list(map(build, structure.node_counts.tolist(), np.split(structure.edges, structure.edge_offsets[1:-1])))
+    built = [build(*graph) for graph in edge_lists(graphs)]
 
     def run() -> float:
         started = time.perf_counter()
@@ -157,7 +129,7 @@ def samples(graphs: GraphSet, options: argparse.Namespace) -> Iterator[tuple[str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", nargs="*", default=["NCI1", "ogbg-molhiv", "DD", "REDDIT-BINARY"])
+    parser.add_argument("data", nargs="*", default=["NCI1", "ogbg-molhiv", "DD", "REDDIT-BINARY", *GENERATED])
     parser.add_argument("--igraph-every", type=int, default=1, metavar="N", help="give igraph one graph in N")
     parser.add_argument("--networkit-every", type=int, default=8, metavar="N", help="give NetworKit one graph in N")
     parser.add_argument("--networkx-nodes", type=int, default=4000, metavar="N", help="nodes in NetworkX's sample")
@@ -167,14 +139,14 @@ def main() -> None:
     peer_rows, own_rows = [], []
     for source in options.data:
         note(f"Timing {source}")
-        graphs = read_graphs(source)
+        graphs = read_graphs(GENERATED[source]() if source in GENERATED else source)
         one, two = time_acgl(graphs, 1), time_acgl(graphs, 2)
-        figures = [f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}x", f"{peak_megabytes(source):.0f}"]
-        own_rows.append([graphs.name, f"{len(graphs):,}", *figures])
+        memory = "" if source in GENERATED else f"{peak_megabytes(source):.0f}"
+        own_rows.append([source, f"{len(graphs):,}", f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}x", memory])
         for peer, which, sample in samples(graphs, options):
             theirs, ours = time_peer(peer, sample), one if sample is graphs else time_acgl(sample, 1)
             figures = [f"{len(sample):,}", f"{theirs:.3f}", f"{ours:.3f}", f"{theirs / ours:.1f}x"]
-            peer_rows.append([graphs.name, peer, which, *figures])
+            peer_rows.append([source, peer, which, *figures])
 
     print(
         f"Seconds for the compute stage on one core, from a cold cache; the best of {REPEATS} runs where one takes "

@@ -1,5 +1,8 @@
-"""ACRead over a GCN from PyG's and torch's stock parts: the baseline of training.py."""
+"""ACRead over a GCN from PyG's and torch's stock parts: the baseline of training.py and whole_run.py."""
 
+from collections.abc import Iterable
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -7,6 +10,18 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GCNConv, global_add_pool
 from torch_geometric.utils import softmax, to_dense_batch
+
+from acgl.trainer.fit import Training
+
+
+def as_pyg(training: Training, positions: Iterable[int]) -> list[Data]:
+    """Return graphs with the encoded features and standardised centralities that acgl trains on."""
+    graphs = []
+    for position in positions:
+        one = training.loader.batch(np.array([position]))
+        label = torch.tensor([int(training.labels[position, 0])])
+        graphs.append(Data(one.x.cpu(), one.edge_index.cpu(), y=label, centrality=one.standardized.cpu()))
+    return graphs
 
 
 class StockACRead(nn.Module):
@@ -42,8 +57,6 @@ class StockModel(nn.Module):
 
 
 class StockTraining:
-    """The graphs come with their features encoded and their centralities standardised."""
-
     def __init__(
         self, graphs: list[Data], width: int, layers: int, batch_size: int, readout: str, device: torch.device
     ) -> None:
@@ -51,8 +64,9 @@ class StockTraining:
         self.model, self.device = StockModel(graphs[0], width, layers, classes, readout).to(device), device
         self.loader = DataLoader(graphs, batch_size, shuffle=True, drop_last=len(graphs) % batch_size == 1)
         self.optimizer = torch.optim.AdamW(self.model.parameters(), fused=True)
+        self.schedule: torch.optim.lr_scheduler.LRScheduler | None = None
 
-    def one_pass(self) -> float:
+    def one_pass(self) -> Tensor:
         losses = []
         for batch in self.loader:
             batch = batch.to(self.device)
@@ -60,5 +74,21 @@ class StockTraining:
             self.optimizer.zero_grad()
             loss.backward()
             self.optimizer.step()
+            if self.schedule:
+                self.schedule.step()
             losses.append(loss.detach())
-        return float(torch.stack(losses).mean())
+        return torch.stack(losses).mean()
+
+    def fit(self, epochs: int, learning_rate: float, weight_decay: float) -> None:
+        self.optimizer.param_groups[0]["weight_decay"] = weight_decay
+        self.schedule = torch.optim.lr_scheduler.OneCycleLR(
+            self.optimizer, learning_rate, epochs * len(self.loader), pct_start=0.2, cycle_momentum=False
+        )
+        for _ in range(epochs):
+            self.one_pass()
+
+    @torch.no_grad()
+    def probabilities(self, graphs: list[Data]) -> np.ndarray:
+        self.model.eval()
+        outputs = [self.model(batch.to(self.device)) for batch in DataLoader(graphs, self.loader.batch_size)]
+        return torch.cat(outputs).softmax(1).cpu().numpy()

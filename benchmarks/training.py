@@ -1,6 +1,6 @@
 """Time one training pass, batching included, beside the same model in stock PyG.
 
-    python benchmarks/training.py [DATA...] [--device cuda]
+    python benchmarks/training.py [DATA...] [--compile] [--device cuda]
 
 Both sides train on the same 80% of the graphs, on one thread, taking turns. Needs an idle machine.
 """
@@ -13,8 +13,7 @@ import numpy as np
 import polars as pl
 import torch
 from measuring import print_table
-from stock_pyg import StockTraining
-from torch_geometric.data import Data
+from stock_pyg import StockTraining, as_pyg
 
 from acgl.api.precompute import centralities
 from acgl.config import Settings
@@ -25,21 +24,12 @@ from acgl.trainer.tasks import Task
 SIZES = [{"width": 64, "layers": 3, "batch_size": 128}, {"width": 300, "layers": 2, "batch_size": 256}]
 
 
-def as_pyg(training: Training) -> list[Data]:
-    graphs = []
-    for position in training.train:
-        one = training.loader.batch(np.array([position]))
-        label = torch.tensor([int(training.labels[position, 0])])
-        graphs.append(Data(one.x.cpu(), one.edge_index.cpu(), y=label, centrality=one.standardized.cpu()))
-    return graphs
-
-
 def median_seconds(trainings: list[Training | StockTraining], passes: int) -> list[float]:
     """A first pass of each warms up and is not counted."""
     seconds = np.zeros((passes + 1, len(trainings)))
     for place in np.ndindex(seconds.shape):
         started = time.perf_counter()
-        trainings[place[1]].one_pass()
+        float(trainings[place[1]].one_pass())  # waits for a GPU
         seconds[place] = time.perf_counter() - started
     return np.median(seconds[1:], axis=0).tolist()
 
@@ -49,6 +39,8 @@ def main() -> None:
     parser.add_argument("data", nargs="*", default=["NCI1"])
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--passes", type=int, default=3)
+    parser.add_argument("--graphs", type=int, metavar="N", help="train on a random sample of at most this many")
+    parser.add_argument("--compile", action="store_true", help="put the stock models under torch.compile")
     options = parser.parse_args()
     torch.set_num_threads(1)
 
@@ -56,13 +48,15 @@ def main() -> None:
     for source in options.data:
         graphs = replace(read_graphs(source), edge_features=pl.DataFrame())  # GCNConv takes none
         centrality, random = centralities(graphs.structure), np.random.default_rng(0)
-        train = random.permutation(len(graphs))[: len(graphs) * 4 // 5]
+        train = random.permutation(len(graphs))[: len(graphs) * 4 // 5][: options.graphs]
         for size in SIZES:
             settings = Settings(encoder="gcn", extras=(), **size)
             problem = Problem(graphs=graphs, centrality=centrality, settings=settings, task=Task.infer(graphs))
             ours = Training(problem, train, options.device, random)
-            listed = as_pyg(ours)
+            listed = as_pyg(ours, train)
             stock = [StockTraining(listed, **size, readout=name, device=options.device) for name in ("acread", "sum")]
+            for each in stock if options.compile else []:
+                each.model.compile(dynamic=True)
             own, *theirs = median_seconds([ours, *stock], options.passes)
             figures = [text for each in theirs for text in (f"{each:.3f}", f"{each / own:.2f}x")]
             rows.append([graphs.name, ", ".join(map(str, size.values())), f"{own:.3f}", *figures])

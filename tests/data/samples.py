@@ -1,9 +1,10 @@
-"""One small dataset, written in every format."""
+"""A dataset, by default a small one, written in every format."""
 
 import csv
 import gzip
 import json
 import zipfile
+from collections import namedtuple
 
 import networkx as nx
 import polars as pl
@@ -11,6 +12,8 @@ import xlsxwriter
 
 GRAPHS = [nx.path_graph(3), nx.complete_graph(4), nx.Graph([(0, 1), (2, 3), (3, 4)]), nx.star_graph(11)]
 LABELS = [1, -1, 1, -1]
+Sample = namedtuple("Sample", ["graphs", "labels"])
+SAMPLE = Sample(GRAPHS, LABELS)
 
 
 def write(path, text, encoding="utf-8"):
@@ -76,99 +79,104 @@ def workbook(path, sheets):
     return path
 
 
-def _tables():
+def _tables(sample):
     return {
-        "edges": [("graph_id", "source", "target")] + [(g, *e) for g, each in enumerate(GRAPHS) for e in each.edges],
-        "nodes": [("graph_id", "node_id")] + [(g, node) for g, each in enumerate(GRAPHS) for node in each],
-        "graphs": [("graph_id", "label"), *enumerate(LABELS)],
+        "edges": [("graph_id", "source", "target")]
+        + [(g, *e) for g, each in enumerate(sample.graphs) for e in each.edges],
+        "nodes": [("graph_id", "node_id")] + [(g, node) for g, each in enumerate(sample.graphs) for node in each],
+        "graphs": [("graph_id", "label"), *enumerate(sample.labels)],
     }
 
 
-def _records():
+def _records(sample):
     return [
         {"edge_index": [list(ends) for ends in zip(*graph.edges, strict=True)], "y": [label]}
-        for graph, label in zip(GRAPHS, LABELS, strict=True)
+        for graph, label in zip(sample.graphs, sample.labels, strict=True)
     ]
 
 
-def as_tu(folder):
-    union = nx.disjoint_union_all(GRAPHS).to_directed()
-    indicator = [number for number, graph in enumerate(GRAPHS, 1) for _ in graph]
-    return tu_folder(folder, A=[(u + 1, v + 1) for u, v in union.edges], graph_indicator=indicator, graph_labels=LABELS)
+def as_tu(folder, sample=SAMPLE):
+    union = nx.disjoint_union_all(sample.graphs).to_directed()
+    indicator = [number for number, graph in enumerate(sample.graphs, 1) for _ in graph]
+    return tu_folder(
+        folder, A=[(u + 1, v + 1) for u, v in union.edges], graph_indicator=indicator, graph_labels=sample.labels
+    )
 
 
-def as_ogb(folder):
+def as_ogb(folder, sample=SAMPLE):
     files = {
-        "raw/edge": [edge for graph in GRAPHS for edge in graph.edges],
-        "raw/num-node-list": [len(graph) for graph in GRAPHS],
-        "raw/num-edge-list": [graph.number_of_edges() for graph in GRAPHS],
-        "raw/graph-label": LABELS,
+        "raw/edge": [edge for graph in sample.graphs for edge in graph.edges],
+        "raw/num-node-list": [len(graph) for graph in sample.graphs],
+        "raw/num-edge-list": [graph.number_of_edges() for graph in sample.graphs],
+        "raw/graph-label": sample.labels,
     }
     return ogb_folder(folder, **files)
 
 
-def as_text_tables(folder, suffix=".csv", delimiter=","):
-    for name, rows in _tables().items():
+def as_text_tables(folder, sample=SAMPLE, suffix=".csv", delimiter=","):
+    for name, rows in _tables(sample).items():
         with (folder / f"{name}{suffix}").open("w", newline="") as file:
             csv.writer(file, delimiter=delimiter).writerows(rows)
     return folder
 
 
-def as_parquet_tables(folder):
-    for name, (header, *rows) in _tables().items():
+def as_parquet_tables(folder, sample=SAMPLE):
+    for name, (header, *rows) in _tables(sample).items():
         pl.DataFrame(rows, schema=header, orient="row").write_parquet(folder / f"{name}.parquet")
     return folder
 
 
-def as_lone_edges(folder):
-    rows = [(*row, LABELS[row[0]]) for row in _tables()["edges"][1:]]
+def as_lone_edges(folder, sample=SAMPLE):
+    rows = [(*row, sample.labels[row[0]]) for row in _tables(sample)["edges"][1:]]
     return write(folder / "network.csv", lines([("graph", "from", "to", "outcome"), *rows]))
 
 
-def as_json_lines(folder):
-    return write(folder / "rows.jsonl", lines(map(json.dumps, _records())))
+def as_json_lines(folder, sample=SAMPLE):
+    return write(folder / "rows.jsonl", lines(map(json.dumps, _records(sample))))
 
 
-def as_parquet_rows(folder):
-    pl.DataFrame(_records()).write_parquet(folder / "rows.parquet")
+def as_parquet_rows(folder, sample=SAMPLE):
+    pl.DataFrame(_records(sample)).write_parquet(folder / "rows.parquet")
     return folder / "rows.parquet"
 
 
-def as_graph_files(folder, suffix=".graphml"):
-    for number, graph in enumerate(GRAPHS):
+def as_graph_files(folder, sample=SAMPLE, suffix=".graphml"):
+    for number, graph in enumerate(sample.graphs):
         {".graphml": nx.write_graphml, ".gml": nx.write_gml}[suffix](graph, folder / f"g{number}{suffix}")
-    write(folder / "labels.csv", lines([("file", "label"), *((f"g{n}{suffix}", y) for n, y in enumerate(LABELS))]))
+    write(
+        folder / "labels.csv", lines([("file", "label"), *((f"g{n}{suffix}", y) for n, y in enumerate(sample.labels))])
+    )
     return folder
 
 
-def as_networkx(_):
-    return [nx.Graph(graph, y=label) for graph, label in zip(GRAPHS, LABELS, strict=True)]
+def as_networkx(_, sample=SAMPLE):
+    return [nx.Graph(graph, y=label) for graph, label in zip(sample.graphs, sample.labels, strict=True)]
 
 
-def as_pyg(_):
+def as_pyg(_, sample=SAMPLE):
     import torch
     from torch_geometric.data import Data
 
-    return [Data(edge_index=torch.tensor(row["edge_index"]), y=torch.tensor(row["y"])) for row in _records()]
+    return [Data(edge_index=torch.tensor(row["edge_index"]), y=torch.tensor(row["y"])) for row in _records(sample)]
 
 
 FORMATS = {
     "tu": as_tu,
-    "tu-zip": lambda folder: zipped(as_tu(folder / "TOY"), folder / "TOY.zip", "TOY/"),
-    "tu-raw": lambda folder: as_tu(folder / "TOY" / "raw").parent,
+    "tu-zip": lambda folder, sample=SAMPLE: zipped(as_tu(folder / "TOY", sample), folder / "TOY.zip", "TOY/"),
+    "tu-raw": lambda folder, sample=SAMPLE: as_tu(folder / "TOY" / "raw", sample).parent,
     "ogb": as_ogb,
-    "ogb-zip": lambda folder: zipped(as_ogb(folder / "toy"), folder / "toy.zip", "toy/"),
+    "ogb-zip": lambda folder, sample=SAMPLE: zipped(as_ogb(folder / "toy", sample), folder / "toy.zip", "toy/"),
     "csv": as_text_tables,
-    "csv-zip": lambda folder: zipped(as_text_tables(folder), folder.parent / "tables.zip"),
-    "tsv": lambda folder: as_text_tables(folder, ".tsv", "\t"),
+    "csv-zip": lambda folder, sample=SAMPLE: zipped(as_text_tables(folder, sample), folder.parent / "tables.zip"),
+    "tsv": lambda folder, sample=SAMPLE: as_text_tables(folder, sample, ".tsv", "\t"),
     "parquet": as_parquet_tables,
-    "xlsx": lambda folder: workbook(folder / "book.xlsx", _tables()),
+    "xlsx": lambda folder, sample=SAMPLE: workbook(folder / "book.xlsx", _tables(sample)),
     "lone-edges": as_lone_edges,
     "jsonl": as_json_lines,
     "parquet-rows": as_parquet_rows,
     "graphml": as_graph_files,
-    "gml": lambda folder: as_graph_files(folder, ".gml"),
+    "gml": lambda folder, sample=SAMPLE: as_graph_files(folder, sample, ".gml"),
     "networkx": as_networkx,
     "pyg": as_pyg,
-    "records": lambda _: _records(),
+    "records": lambda _, sample=SAMPLE: _records(sample),
 }

@@ -1,0 +1,93 @@
+"""Time the whole `acgl train` command beside the stock pipeline, and compare their scores.
+
+    python benchmarks/whole_run.py [DATA...] [--stock-folds N] [--warm] [--device cuda]
+
+The stock pipeline computes centralities with NetworkX and trains stock_pyg.py on acgl's folds, with the same sizes,
+epochs and schedule, and as many folds at a time. Its reading and feature encoding are left off the clock. acgl starts
+from a cold cache. With --warm, both sides take their centralities from $ACGL_CACHE.
+"""
+
+import argparse
+import json
+import math
+import time
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+import stock_networkx
+import torch
+from joblib import Parallel, cpu_count, delayed
+from measuring import edge_lists, print_table, run_acgl
+from sklearn.metrics import accuracy_score, roc_auc_score
+from stock_pyg import StockTraining, as_pyg
+
+from acgl.api.precompute import centralities
+from acgl.config import Settings
+from acgl.data.graphs import GraphSet
+from acgl.data.read import read_graphs
+from acgl.trainer.device import worker_devices
+from acgl.trainer.fit import Problem, Training, default_batch_size
+from acgl.trainer.tasks import Task
+
+
+def networkx_centralities(graphs: GraphSet) -> np.ndarray:
+    def transform(size: int, edges: np.ndarray) -> np.ndarray:
+        return stock_networkx.measures(stock_networkx.build(size, edges))
+
+    return np.concatenate(Parallel(-1)(delayed(transform)(*graph) for graph in edge_lists(graphs)))
+
+
+def stock_fold(problem: Problem, fold: dict, metric: str, device: torch.device) -> tuple[float, float]:
+    """Return the score of the last epoch, and the seconds taken."""
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    ours = Training(problem, np.array(fold["train"]), torch.device("cpu"), np.random.default_rng(0))
+    train, test, settings = as_pyg(ours, fold["train"]), as_pyg(ours, fold["test"]), problem.settings
+    started = time.perf_counter()
+    stock = StockTraining(train, settings.width, settings.layers, default_batch_size(len(train)), "acread", device)
+    stock.fit(settings.epochs, settings.learning_rate, ours.optimizer.defaults["weight_decay"])
+    chances, truth = stock.probabilities(test), [int(graph.y) for graph in test]
+    score = roc_auc_score(truth, chances[:, 1]) if metric == "roc_auc" else accuracy_score(truth, chances.argmax(1))
+    return score, time.perf_counter() - started
+
+
+def compare(source: str, options: argparse.Namespace) -> list[str]:
+    graphs = replace(read_graphs(source), edge_features=pl.DataFrame())  # GCNConv takes none
+    started = time.perf_counter()
+    centrality = centralities(graphs.structure) if options.warm else networkx_centralities(graphs)
+    transform_seconds = 0.0 if options.warm else time.perf_counter() - started
+
+    with TemporaryDirectory() as folder:
+        cache = [] if options.warm else ["--cache", f"{folder}/cache"]
+        ours = run_acgl("train", source, *cache, "--device", options.device, "--out", f"{folder}/run", "--json")
+        summary, folds = json.loads(ours.output), json.loads(Path(folder, "run", "folds.json").read_text())
+
+    problem = Problem(graphs=graphs, centrality=centrality, settings=Settings(extras=()), task=Task.infer(graphs))
+    timed = folds[: options.stock_folds]
+    at_a_time = min(len(worker_devices(options.device, cpu_count(), 1)), len(folds))
+    scores, seconds = np.transpose(
+        Parallel(at_a_time)(delayed(stock_fold)(problem, fold, summary["metric"], options.device) for fold in timed)
+    )
+    theirs = transform_seconds + seconds.mean() * math.ceil(len(folds) / at_a_time)
+    times = [f"{theirs:.0f}", f"{ours.seconds:.1f}", f"{theirs / ours.seconds:.1f}x"]
+    means = [f"{100 * np.mean(each):.1f}" for each in (scores, summary["scores"][: len(timed)])]
+    return [graphs.name, f"{len(timed)} of {len(folds)}", *times, *means]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", nargs="*", default=["NCI1"])
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--stock-folds", type=int, metavar="N", help="train the stock model on only this many folds")
+    parser.add_argument("--warm", action="store_true")
+    options = parser.parse_args()
+    rows = [compare(source, options) for source in options.data]
+    print(f"Seconds for all folds on {options.device}, with {cpu_count()} cores. Scores are on the stock folds.\n")
+    print_table(["dataset", "stock folds run", "stock", "acgl", "speed-up", "stock score", "acgl score"], rows, 2)
+
+
+if __name__ == "__main__":
+    main()
