@@ -1,8 +1,13 @@
-"""How many cores a run may use."""
+"""How many cores a run may use, and work spread over them."""
 
 import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from acgl.errors import AcglError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def limit_library_threads(count: int) -> None:
@@ -19,3 +24,13 @@ def usable_cores(jobs: int | None) -> int:
     if jobs < 1:
         raise AcglError(f"jobs must be at least 1, not {jobs}.")
     return min(jobs, int(cpu_count()))
+
+
+def map_blocks(
+    function: Callable[[Sequence[Item]], Result], items: Sequence[Item], size: int, jobs: int | None
+) -> Iterator[Result]:
+    """Yield the function's result for each `size` items, in order, from up to `jobs` processes."""
+    from joblib import Parallel, delayed
+
+    parallel = Parallel(n_jobs=usable_cores(jobs), return_as="generator", batch_size=1)
+    yield from parallel(delayed(function)(items[start : start + size]) for start in range(0, len(items), size))

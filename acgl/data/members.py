@@ -67,6 +67,10 @@ class Member:
         with self.open() as file:
             return file.read()
 
+    def read_text(self) -> str:
+        with self.open_text() as file:
+            return file.read()
+
 
 def _check_expansion(size: int, label: str) -> None:
     if size > MAX_EXPANDED_BYTES:

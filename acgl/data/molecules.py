@@ -14,7 +14,7 @@ from acgl.data import chemistry
 from acgl.data.files import PathLike, atomic_path, cache_folder
 from acgl.data.table import CHUNK_ROWS
 from acgl.errors import AcglError
-from acgl.parallel import usable_cores
+from acgl.parallel import map_blocks
 
 Job = Callable[[Sequence[str]], chemistry.Columns]
 
@@ -25,14 +25,10 @@ _TYPES = {"atoms": pl.Binary, "bonds": pl.Binary, "ends": pl.Binary}
 
 
 def _compute(job: Job, texts: list[str], jobs: int | None, advance: Callable[[float], None]) -> pl.DataFrame:
-    from joblib import Parallel, delayed
-
     if find_spec("rdkit") is None:
         raise AcglError("Reading molecules needs RDKit. Install it with: pip install rdkit")
-    cores = usable_cores(jobs)
-    parallel = Parallel(n_jobs=cores if len(texts) >= _WORTH_PROCESSES else 1, return_as="generator", batch_size=1)
     frames = []
-    for columns in parallel(delayed(job)(texts[start : start + _BLOCK]) for start in range(0, len(texts), _BLOCK)):
+    for columns in map_blocks(job, texts, _BLOCK, jobs if len(texts) >= _WORTH_PROCESSES else 1):
         frames.append(pl.DataFrame(columns, schema={name: _TYPES.get(name, pl.String) for name in columns}))
         advance(frames[-1].height)
     return pl.concat(frames)

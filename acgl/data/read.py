@@ -1,14 +1,16 @@
 """From a path, a name or Python objects to a GraphSet."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from acgl.data.assemble import assemble
 from acgl.data.demo import demo_graphs
 from acgl.data.files import PathLike
-from acgl.data.formats import networks, objects, ogb, records, smiles, tabular, tu
+from acgl.data.formats import graphfiles, objects, ogb, records, smiles, tabular, tu
 from acgl.data.graphs import GraphSet
 from acgl.data.members import Member, open_members
 from acgl.data.names import benchmark_name, find_named, not_found
@@ -26,7 +28,7 @@ Reader = Callable[[list[Member], Reading], GraphSet | Iterator[GraphSet]]
 FORMATS: dict[str, tuple[Callable[[list[Member]], bool], Reader]] = {
     "TU": (tu.is_tu, tu.read_tu),
     "OGB": (ogb.is_ogb, ogb.read_ogb),
-    "GraphML or GML": (networks.has_graph_files, networks.read_graph_files),
+    "GraphML or GML": (graphfiles.has_graph_files, graphfiles.read_graph_files),
     "SDF": (smiles.is_sdf, smiles.read_sdf),
     "JSON Lines": (records.is_json_lines, records.read_json_lines),
     "CSV, TSV, SMI, Parquet or xlsx tables": (tabular.has_tables, tabular.read_tabular),
@@ -81,6 +83,18 @@ def _name(source: object) -> str:
     return benchmark_name(str(source)) or Path(path.name.removesuffix(".gz")).stem
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows and attributes are millions of small objects, and scanning them for cycles doubles the time to read."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def read_graphs(
     source: object,
     options: ReadOptions | None = None,
@@ -97,7 +111,8 @@ def read_graphs(
         graphs = source
     else:
         reading = Reading(_name(source), options or ReadOptions(), need_targets, jobs, cache)
-        (graphs,) = _read(source, reading)
+        with _collector_paused():
+            (graphs,) = _read(source, reading)
         reading.check_options_used()
         graphs = replace(graphs, notes=tuple(reading.notes))
     if not len(graphs):

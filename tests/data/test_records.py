@@ -1,3 +1,4 @@
+import gc
 import json
 
 import networkx as nx
@@ -154,3 +155,29 @@ def test_a_folder_of_graph_files_must_be_consistent(tmp_path, name, text, messag
     write(as_graph_files(tmp_path) / name, text)
     with pytest.raises(AcglError, match=message):
         read_graphs(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", [".graphml", ".gml"])
+def test_graph_files_parsed_by_several_processes_keep_their_order_and_errors(tmp_path, monkeypatch, suffix):
+    alone = read_graphs(as_graph_files(tmp_path, suffix=suffix))
+    monkeypatch.setattr("acgl.data.formats.graphfiles._WORTH_PROCESSES", 1)
+    monkeypatch.setattr("acgl.data.formats.graphfiles._BLOCK", 1)
+    shared = read_graphs(tmp_path, jobs=2)
+    assert edge_lists(shared) == edge_lists(alone)
+    assert shared.node_features.equals(alone.node_features)
+    for name in ("g1", "g3"):
+        write(tmp_path / f"{name}{suffix}", "graph [ <")
+    with pytest.raises(AcglError, match=f"Cannot read .*g1{suffix}"):
+        read_graphs(tmp_path, jobs=2)
+
+
+def test_graphml_edge_ids_are_no_features(tmp_path):
+    content = '<node id="a"/><node id="b"/><edge id="e0" source="a" target="b"/>'
+    path = write(tmp_path / "g.graphml", f'<graphml><graph edgedefault="undirected">{content}</graph></graphml>')
+    assert read_graphs(path).edge_features.width == 0
+
+
+def test_reading_leaves_the_garbage_collector_on_even_when_it_fails(tmp_path):
+    with pytest.raises(AcglError):
+        read_graphs(write(tmp_path / "g.gml", "graph ["))
+    assert gc.isenabled()
