@@ -16,7 +16,7 @@ def _text(value: Any) -> str:
         case int():
             return f"{value:,}"
         case float():
-            return f"{value:.4f}" if 0.01 <= abs(value) < 10 or not value else f"{value:,.6g}"
+            return f"{value:.4f}" if 0.001 <= abs(value) < 10 or not value else f"{value:,.6g}"
         case list() | tuple():
             return ", ".join(map(_text, value)) or "none"
         case dict():

@@ -70,7 +70,7 @@ class Explanation:
             if self._classifies
             else f"{row['prediction']:.4g}"
         )
-        return f"Graph {row['graph_id']}: {self.target} = {said}"
+        return f"Graph {row['graph_id']}: predicted {self.target} = {said}"
 
     def _nodes_of(self, position: int) -> pl.DataFrame:
         offsets = self.graphs.structure.node_offsets
