@@ -1,6 +1,8 @@
 """The command line: parse, call the API, print. Heavy modules load only once a command needs them."""
 
+import atexit
 import functools
+import gc
 import inspect
 import json
 import os
@@ -125,7 +127,9 @@ def precompute(
     **options: Any,
 ) -> None:
     """Compute node centralities into the cache."""
-    results = acgl.precompute(data, out=out, measures=measures, engine=engine, jobs=jobs, cache=cache, **options)
+    results = acgl.precompute(
+        data, out=out, measures=measures, engine=engine, jobs=jobs, cache=cache, keep=False, **options
+    )
     printing.show_rows([result.summary() for result in (results if isinstance(results, list) else [results])], as_json)
 
 
@@ -272,6 +276,10 @@ def manage_cache(
 def main() -> None:
     # Treated like Ctrl-C, a scheduler's stop also ends the workers and removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Importing the libraries makes a million lasting objects. Scanning them for cycles, early and again at exit, would
+    # take a good part of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="acgl")
     except (AcglError, OSError, MemoryError) as error:

@@ -19,7 +19,7 @@ from acgl.data.options import ReadOptions
 from acgl.data.output import check_table_path, write_table
 from acgl.data.read import read_graphs
 from acgl.data.structure import Structure, rows_of
-from acgl.errors import check_choice
+from acgl.errors import AcglError, check_choice
 from acgl.measures import DEFAULT_MEASURES, ENGINES, check_measures
 from acgl.parallel import usable_cores
 from acgl.pipeline.plan import Request, plan_batches
@@ -33,7 +33,7 @@ class Precomputed:
     graphs: GraphSet = field(repr=False)
     measures: tuple[str, ...]
     values: NDArray[np.float64] = field(repr=False)
-    """[nodes, measures], in input order."""
+    """[nodes, measures], in input order. It has no rows if the values were not kept."""
     reused: int
     """The graphs for which the cache held every measure at the start."""
     compute_seconds: float
@@ -52,6 +52,8 @@ class Precomputed:
     @cached_property
     def table(self) -> pl.DataFrame:
         """A row per node: `graph_id`, `node_id` and a column per measure."""
+        if not len(self.values):
+            raise AcglError("These values were left in the cache. Call precompute without keep=False to have them.")
         return self.graphs.node_table().hstack(pl.DataFrame(dict(zip(self.measures, self.values.T, strict=True))))
 
 
@@ -63,11 +65,13 @@ def precompute(
     engine: str = "auto",
     jobs: int | None = None,
     cache: PathLike | None = None,
+    keep: bool = True,
     **read_options: Any,
 ) -> Precomputed | list[Precomputed]:
     """Fill the cache with the centralities of a dataset, and write them to `out` if given.
 
     A list of paths or names is several datasets and gives a list of results. A list of graphs is one dataset.
+    With `keep=False` and no `out`, the values are not gathered in memory, and a result has only its summary.
     """
     measures = check_measures(measures)
     check_choice("engine", engine, ENGINES)
@@ -83,7 +87,8 @@ def precompute(
         graphs = read_graphs(source, options, jobs=jobs, cache=cache)
         for text in graphs.notes:
             note(text)
-        results.append(Precomputed(graphs, measures, *_gather(graphs.structure, measures, engine, cores, cache)))
+        gathered = _gather(graphs.structure, measures, engine, cores, cache, keep or out is not None)
+        results.append(Precomputed(graphs, measures, *gathered))
     if out is not None:
         write_table(_joined(results), out)
     return results if several else results[0]
@@ -113,11 +118,11 @@ def uncached_centralities(structure: Structure, measures: tuple[str, ...]) -> ND
 
 
 def _gather(
-    structure: Structure, measures: tuple[str, ...], engine: str, cores: int, cache: PathLike | None
+    structure: Structure, measures: tuple[str, ...], engine: str, cores: int, cache: PathLike | None, keep: bool = True
 ) -> tuple[NDArray[np.float64], int, float]:
     """Return the values, the number of graphs reused, and the seconds taken."""
     started = time.perf_counter()
-    lookup = Lookup(structure, measures, cache)
+    lookup = Lookup(structure, measures, cache, keep)
     reused = lookup.read()
     batches = [batch for lacking in lookup.missing() for batch in plan_batches(structure, *lacking, cores)]
     overhead = _compute_into(lookup, Request(structure, batches, engine, cores, lookup.writer())) if batches else 0.0

@@ -42,6 +42,16 @@ def test_a_second_run_computes_and_writes_nothing():
     assert {path: path.stat().st_mtime_ns for path in cache_files()} == written
 
 
+def test_values_that_are_not_kept_still_fill_the_cache():
+    assert counts(some_graphs(range(10)), keep=False) == (10, 0)
+    assert counts(some_graphs(), keep=False) == (10, 10)
+    with pytest.raises(AcglError, match="keep=False"):
+        _ = precompute(some_graphs(), keep=False).table
+    result = precompute(some_graphs())
+    assert result.reused == 20
+    assert_array_equal(result.values, centralities(structure_of(some_graphs()), cache=format_folder(None) / "other"))
+
+
 def test_labels_order_and_subsets_compute_nothing():
     precompute(some_graphs())
     changed = []
@@ -94,7 +104,8 @@ def test_files_are_plain_parquet_in_the_documented_format():
     assert path.parts[-3:] == ("centralities", "v1", f"{xxh3_128_hexdigest(path.read_bytes())}.parquet")
 
 
-def test_no_flipped_bit_or_truncation_is_ever_served():
+@pytest.mark.parametrize("keep", [True, False])
+def test_no_flipped_bit_or_truncation_is_ever_served(keep):
     structure = structure_of(some_graphs(range(2)))
     centralities(structure, ["load"])
     [path] = cache_files()
@@ -102,9 +113,9 @@ def test_no_flipped_bit_or_truncation_is_ever_served():
     flipped = [content[:at] + bytes([byte ^ 1 << at % 8]) + content[at + 1 :] for at, byte in enumerate(content)]
     for damaged in flipped + [content[:length] for length in range(0, len(content), 13)]:
         path.write_bytes(damaged)
-        assert Lookup(structure, ["load"], None).read() == 0
+        assert Lookup(structure, ["load"], None, keep).read() == 0
     path.write_bytes(content)
-    assert Lookup(structure, ["load"], None).read() == 2
+    assert Lookup(structure, ["load"], None, keep).read() == 2
 
 
 def test_a_damaged_file_is_reported_and_recomputed(capsys):

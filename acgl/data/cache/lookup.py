@@ -16,16 +16,22 @@ from acgl.data.structure import Indices, Structure, rows_of
 
 
 class Lookup:
-    """Equal graphs share a key, and the first of them stands for all until `finish` copies its values."""
+    """Equal graphs share a key, and the first of them stands for all until `finish` copies its values.
 
-    def __init__(self, structure: Structure, measures: Sequence[str], cache: PathLike | None) -> None:
+    Without `keep`, it only learns which values there are.
+    """
+
+    def __init__(
+        self, structure: Structure, measures: Sequence[str], cache: PathLike | None, keep: bool = True
+    ) -> None:
+        self._keep = keep
         self._offsets = structure.node_offsets
         self._measures = tuple(measures)
         self._folder = files.format_folder(cache)
         self._keys = graph_keys(structure)
         self._distinct, self._first, self._key_of_graph = np.unique(self._keys, return_index=True, return_inverse=True)
         self._known = np.zeros((len(self._distinct), len(measures)), bool)
-        self._values = np.empty((structure.num_nodes, len(measures)))
+        self._values = np.empty((structure.num_nodes if keep else 0, len(measures)))
 
     def read(self) -> int:
         """Take what the cache holds, and return for how many of the graphs that was everything."""
@@ -57,10 +63,13 @@ class Lookup:
 
     def fill(self, positions: Indices, measures: Sequence[str], values: NDArray[np.float64]) -> None:
         """Take the computed [measures, nodes] values of the graphs at `positions`."""
-        self._place(positions, [self._measures.index(name) for name in measures], values)
+        if self._keep:
+            self._place(positions, [self._measures.index(name) for name in measures], values)
 
     def finish(self) -> NDArray[np.float64]:
         """Return the [nodes, measures] values, once nothing is missing."""
+        if not self._keep:
+            return self._values
         originals = self._first[self._key_of_graph]
         copies = np.flatnonzero(originals != np.arange(len(originals)))
         self._values[rows_of(self._offsets, copies)] = self._values.take(rows_of(self._offsets, originals[copies]), 0)
@@ -71,13 +80,12 @@ class Lookup:
             return
         file = files.open_verified(path)
         rows, found, wanted = self._match(files.read_keys(file), files.measure_columns(file))
-        if not len(rows):
-            return
-        offsets, values = files.read_values(file, [measure_column(self._measures[column]) for column in wanted])
-        if len(rows) < len(offsets) - 1:
-            nodes = rows_of(offsets, rows)
-            values = [column[nodes] for column in values]
-        self._place(self._first[found], wanted, np.stack(values))
+        if len(rows) and self._keep:
+            offsets, values = files.read_values(file, [measure_column(self._measures[column]) for column in wanted])
+            if len(rows) < len(offsets) - 1:
+                nodes = rows_of(offsets, rows)
+                values = [column[nodes] for column in values]
+            self._place(self._first[found], wanted, np.stack(values))
         self._known[found[:, None], wanted] = True
 
     def _match(self, keys: Keys, columns: list[str]) -> tuple[Indices, Indices, list[int]]:

@@ -45,9 +45,13 @@ def _parse(table: Table, text: pl.Series, whole: bool) -> pl.Series:
     return numbers
 
 
-def read_numbers(member: Member, name: str, *, whole: bool, width: int | None = None) -> Table:
-    """Return a file's numbers in columns called `name` or `name_0` and so on. Blank lines do not count."""
+def read_numbers(member: Member, name: str, *, whole: bool | None, width: int | None = None) -> Table:
+    """Return a file's numbers in columns called `name` or `name_0` and so on. Blank lines do not count.
+
+    With `whole` None, they are whole unless the file has a decimal point.
+    """
     content = member.read().removeprefix(codecs.BOM_UTF8).strip()
+    whole = b"." not in content if whole is None else whole
     first_line = content[: 1 << 20].partition(b"\n")[0].partition(b"\r")[0]
     table = Table(member.label, place=partial(_line_of, member))
     schema = dict.fromkeys(numbered(name, width or first_line.count(b",") + 1), pl.Int64 if whole else pl.Float64)

@@ -34,7 +34,7 @@ def _features(member: Member | None, level: str, molecular: tuple[str, ...], cou
     if member is None:
         return Table(level)
     # Whole numbers are categories. A few sets have measurements instead.
-    table = read_numbers(member, f"{level}_feat", whole=b"." not in member.read())
+    table = read_numbers(member, f"{level}_feat", whole=None)
     if table.codes and table.frame.width == len(molecular):
         # The names that molecules read from SMILES have, so that one model serves both.
         frame = table.frame.rename(dict(zip(table.columns, molecular, strict=True)))
