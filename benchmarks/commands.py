@@ -1,6 +1,6 @@
 """Time every command and its Python twin, every reader, and every encoder and readout, on generated graphs.
 
-    python benchmarks/commands.py [commands] [readers] [models] [--graphs 200 20000]
+    python benchmarks/commands.py [commands] [readers] [models] [--graphs 200 10000]
 
 A Python twin is timed with its imports done. Training runs one epoch on two folds. Needs the `dev` extra.
 """
@@ -80,7 +80,7 @@ def main() -> None:
     sections = {section.__name__: section for section in (commands, readers, models)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", default=list(sections))
-    parser.add_argument("--graphs", type=int, nargs="+", default=[200, 20_000])
+    parser.add_argument("--graphs", type=int, nargs="+", default=[200, 10_000])
     options = parser.parse_args()
     for name in acgl.__all__:
         getattr(acgl, name)
