@@ -48,7 +48,7 @@ def stock_fold(problem: Problem, fold: dict, metric: str, device: torch.device) 
     train, test, settings = as_pyg(ours, fold["train"]), as_pyg(ours, fold["test"]), problem.settings
     started = time.perf_counter()
     stock = StockTraining(train, settings.width, settings.layers, default_batch_size(len(train)), "acread", device)
-    stock.fit(settings.epochs, settings.learning_rate, ours.optimizer.defaults["weight_decay"])
+    stock.fit(settings.epochs, settings.learning_rate, ours.optimizer.weight_decay)
     chances, truth = stock.probabilities(test), [int(graph.y) for graph in test]
     score = roc_auc_score(truth, chances[:, 1]) if metric == "roc_auc" else accuracy_score(truth, chances.argmax(1))
     return score, time.perf_counter() - started

@@ -13,6 +13,7 @@ from acgl.config import LOWER_IS_BETTER, Settings
 from acgl.data.graphs import Fold, GraphSet
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
+from acgl.trainer.adam import Adam
 from acgl.trainer.device import current, seeded, torch_threads
 from acgl.trainer.features import Featurizer
 from acgl.trainer.loader import Loader
@@ -117,10 +118,9 @@ class Training:
             self.model.decoder = self.objective.decoder
         self.modules = nn.ModuleList([self.model, self.objective]).to(device)
         self.steps = math.ceil(len(train) / (settings.batch_size or default_batch_size(len(train))))
-        optimizer = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
         if (decay := settings.weight_decay) is None:
             decay = default_weight_decay(settings, settings.epochs * self.steps)
-        self.optimizer = optimizer(self.modules.parameters(), lr=settings.learning_rate, weight_decay=decay, fused=True)
+        self.optimizer = Adam(self.modules.parameters(), decay, decoupled=settings.optimizer == "adamw")
         self.taken = 0
 
     def learning_rate(self) -> float:
@@ -136,11 +136,9 @@ class Training:
         self.modules.train()
         losses: list[Tensor] = []
         for positions in np.array_split(self.random.permutation(self.train), self.steps):
-            self.optimizer.param_groups[0]["lr"] = self.learning_rate()
             loss = self.objective(self.model.network, self.loader.batch(positions), positions)
-            self.optimizer.zero_grad()
             loss.backward()
-            self.optimizer.step()
+            self.optimizer.step(self.learning_rate())
             self.taken += 1
             losses.append(loss.detach())
         return torch.stack(losses).mean()

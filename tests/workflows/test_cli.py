@@ -34,7 +34,8 @@ def loaded_by(*arguments):
 def test_commands_load_only_what_they_need():
     assert not loaded_by("--help") & {"numpy", "polars", "torch"}
     assert not loaded_by("precompute", "demo") & {"torch", "networkit"}
-    assert not loaded_by("train", "demo", "--folds", "2", *QUICK) & {"networkit", "rdkit", "torch_geometric"}
+    # sympy comes with torch's compiler.
+    assert not loaded_by("train", "demo", "--folds", "2", *QUICK) & {"networkit", "rdkit", "torch_geometric", "sympy"}
 
 
 def test_json_lines_have_the_promised_keys(acgl):
