@@ -100,8 +100,8 @@ def _checked_fold(entry: Any, size: int, where: str) -> Fold:
         if not isinstance(positions, list):
             raise AcglError(f"{where}: {part} must be a list of positions.")
         for position in positions:
-            if type(position) is not int or not 0 <= position < size:
-                raise AcglError(f"{where}: {part} holds {position!r}, but positions run from 0 to {size - 1}.")
+            if type(position) not in (int, float) or not 0 <= position < size or position % 1:
+                raise AcglError(f"{where}: {part} holds {position!r}, not a whole number from 0 to {size - 1}.")
             if position in seen:
                 raise AcglError(f"{where}: graph {position} is in {seen[position]} and again in {part}.")
             seen[position] = part

@@ -78,7 +78,9 @@ def test_a_scaffold_split_trains_on_the_largest_groups():
         ('[{"train": [0, 1', "not valid JSON"),
         ("[]", "list of folds"),
         ('[{"train": [0], "val": [1], "test": [2]}]', "found keys train, val, test"),
-        ('[{"train": [0, 300], "test": [2]}]', "train holds 300, but positions run from 0 to 299"),
+        ('[{"train": [0, 300], "test": [2]}]', "train holds 300, not a whole number from 0 to 299"),
+        ('[{"train": [0, 1.5], "test": [2]}]', "train holds 1.5"),
+        ('[{"train": [0, NaN], "test": [2]}]', "train holds nan"),
         ('[{"train": [0, -1], "test": [2]}]', "train holds -1"),
         ('[{"train": [0, true], "test": [2]}]', "train holds True"),
         ('[{"train": [0, 2], "test": [2]}]', "graph 2 is in train and again in test"),
@@ -97,6 +99,12 @@ def test_validation_graphs_come_out_of_a_split_files_training_graphs(encoding):
     (fold,) = folds_of(split="split.json", validation=0.1)
     assert len(fold.valid) == 10 and sorted([*fold.train, *fold.valid]) == [*range(100)]
     assert list(fold.test) == [*range(200, 230)]
+
+
+def test_positions_may_be_written_with_a_decimal_point():
+    Path("split.json").write_text('[{"train": [0.0, 1.0, 2.0], "test": [3.0]}]')
+    (fold,) = folds_of(split="split.json")
+    assert (fold.train.tolist(), fold.test.tolist()) == ([0, 1, 2], [3])
 
 
 def test_identical_graphs_are_found_whatever_their_node_order():
