@@ -82,7 +82,7 @@ def _run(
         experiment = plan.experiment(scratch)
         work = [(experiment, number) for number in range(len(plan.folds))]
         with progress("Training", len(work)) as advance:
-            for done in run_folds(work, devices[: len(work)]):
+            for done in run_folds(work, devices[: 1 if experiment.is_brief else len(work)]):
                 if done.error is not None:
                     raise AcglError(f"Fold {done.number} failed. {done.error}")
                 advance(1)

@@ -134,8 +134,11 @@ def read_chunks(
         yield source
         return
     reading = Reading(_name(source), options or ReadOptions(), jobs=jobs, cache=cache, streaming=True)
-    shown = 0
-    for graphs in _read(source, reading):
+    shown, pieces = 0, _read(source, reading)
+    while True:
+        with _collector_paused():
+            if (graphs := next(pieces, None)) is None:
+                return
         reading.check_options_used()
         yield replace(graphs, notes=tuple(reading.notes[shown:]))
         shown = len(reading.notes)

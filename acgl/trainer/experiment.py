@@ -20,7 +20,11 @@ from acgl.data.runs import fold_folder, write_json
 from acgl.errors import AcglError
 from acgl.parallel import limit_library_threads
 from acgl.trainer.device import own_device
-from acgl.trainer.fit import Problem, fit
+from acgl.trainer.fit import Problem, fit, steps_per_pass
+
+# Rough costs on one core, in units of one channel of one node in a training pass.
+_STEP_COST = 60_000
+_WORKER_START_COST = 80_000_000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,6 +36,16 @@ class Experiment:
     folder: Path
     about: dict[str, Any]
     """What the run's record says of its data and split."""
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether one process would finish all folds in about the time that workers take to import torch."""
+        settings, sizes = self.problem.settings, self.problem.graphs.structure.node_counts
+        passes = (
+            int(sizes[fold.train].sum()) * settings.width + steps_per_pass(settings, len(fold.train)) * _STEP_COST
+            for fold in self.folds
+        )
+        return settings.epochs * sum(passes) < _WORKER_START_COST
 
 
 class WorkerLostError(AcglError):

@@ -61,6 +61,10 @@ def default_batch_size(graphs: int) -> int:
     return min(128, max(32, graphs // 16))
 
 
+def steps_per_pass(settings: Settings, graphs: int) -> int:
+    return math.ceil(graphs / (settings.batch_size or default_batch_size(graphs)))
+
+
 def default_weight_decay(settings: Settings, steps: int) -> float:
     """Strong decay keeps small sets from being memorised. It compounds with every step, so long runs get less."""
     return min(1.0, 1000 / steps) if settings.optimizer == "adamw" else 0.0
@@ -117,7 +121,7 @@ class Training:
             self.objective = Supervised(task, self.labels, train, settings.class_weights)
             self.model.decoder = self.objective.decoder
         self.modules = nn.ModuleList([self.model, self.objective]).to(device)
-        self.steps = math.ceil(len(train) / (settings.batch_size or default_batch_size(len(train))))
+        self.steps = steps_per_pass(settings, len(train))
         if (decay := settings.weight_decay) is None:
             decay = default_weight_decay(settings, settings.epochs * self.steps)
         self.optimizer = Adam(self.modules.parameters(), decay, decoupled=settings.optimizer == "adamw")

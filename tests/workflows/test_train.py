@@ -32,7 +32,19 @@ def test_the_demo_is_learned_and_its_run_holds_only_plain_formats(demo_run):
     assert demo_run.table("curves").height == 3 * demo_run.record["settings"]["epochs"]
 
 
-def test_the_seed_alone_decides_the_result():
+def test_only_a_brief_run_stays_in_one_process(monkeypatch):
+    def count_workers(work, devices):
+        raise AcglError(f"{len(devices)} workers")
+
+    monkeypatch.setattr("acgl.api.train.usable_cores", lambda jobs: 4)
+    monkeypatch.setattr("acgl.api.train.run_folds", count_workers)
+    for epochs, workers in [(1, 1), (100, 4)]:
+        with pytest.raises(AcglError, match=f"{workers} workers"):
+            acgl.train("demo", epochs=epochs, device="cpu")
+
+
+def test_the_seed_alone_decides_the_result(monkeypatch):
+    monkeypatch.setattr("acgl.trainer.experiment._WORKER_START_COST", 0)
     state, threads = torch.get_rng_state(), torch.get_num_threads()
     first, parallel, other = (
         acgl.train("demo", dropout=0.2, **QUICK | each) for each in ({}, {"jobs": 2}, {"seed": 1})
