@@ -34,7 +34,7 @@ def test_edge_tables():
     follow("walkthroughs/tables.md")
     assert Run.open("runs/networks").mean > 0.9
     assert pl.read_csv("predictions.csv")["prediction"].to_list() == ["hubs", "ring"]
-    assert "Graph net0: label = hubs" in Path("why.html").read_text(encoding="utf-8")
+    assert "Graph net0: predicted label = hubs" in Path("why.html").read_text(encoding="utf-8")
 
 
 def test_smiles():
