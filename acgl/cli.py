@@ -1,6 +1,8 @@
 """The command line: parse, call the API, print. Heavy modules load only once a command needs them."""
 
+import atexit
 import functools
+import gc
 import inspect
 import json
 import os
@@ -274,6 +276,10 @@ def manage_cache(
 def main() -> None:
     # Treated like Ctrl-C, a scheduler's stop also ends the workers and removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Importing the libraries makes a million lasting objects. Scanning them for cycles, early and again at exit, would
+    # take a good part of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="acgl")
     except (AcglError, OSError, MemoryError) as error:
