@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from acgl.api.precompute import precompute as precompute
     from acgl.api.predict import embed as embed
     from acgl.api.predict import predict as predict
+    from acgl.api.profile import ProfileTransformer as ProfileTransformer
+    from acgl.api.profile import profile as profile
     from acgl.api.pyg import AddCentralities as AddCentralities
     from acgl.api.pyg import attach_centralities as attach_centralities
     from acgl.api.report import report as report
@@ -36,6 +38,7 @@ _HOMES = {
     "AcglError": "errors",
     "AddCentralities": "api.pyg",
     "Explanation": "reporting.explanation",
+    "ProfileTransformer": "api.profile",
     "ReadOptions": "data.options",
     "Run": "data.runs",
     "Settings": "config",
@@ -48,6 +51,7 @@ _HOMES = {
     "info": "api.info",
     "precompute": "api.precompute",
     "predict": "api.predict",
+    "profile": "api.profile",
     "quiet": "console",
     "report": "api.report",
     "train": "api.train",

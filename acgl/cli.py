@@ -46,7 +46,7 @@ Cache = Annotated[Path | None, typer.Option(help="The cache folder; else $ACGL_C
 Jobs = Annotated[int | None, typer.Option(help="The most cores to use in all. All by default.", callback=_cap_threads)]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda (folds share all GPUs) or cuda:N.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one line of JSON instead of a table.")]
-Preset = Annotated[str | None, typer.Option(help="default or paper.")]
+Preset = Annotated[str | None, typer.Option(help="default; best, an ensemble with trees; or paper.")]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of options. The command line wins over it.")]
 RunOut = Annotated[Path | None, typer.Option(help="The run folder. By default a new one under runs/.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out, once the new one is complete.")]

@@ -13,7 +13,8 @@ from acgl.errors import AcglError, check_choice, check_keys
 from acgl.measures import DEFAULT_MEASURES, check_measures
 from acgl.options import check_types, option, option_names
 
-EXTRAS = ("features", "statistics", "sum")
+EXTRAS = ("features", "statistics", "sum", "degree", "rings")
+TREES = "trees"
 METRICS = {
     "classification": ("accuracy", "balanced_accuracy", "roc_auc", "ap"),
     "regression": ("rmse", "mae", "r2"),
@@ -23,7 +24,7 @@ UNSUPERVISED_METHODS = ("infograph", "graphcl")
 
 _CHOICES: dict[str, tuple[str, ...]] = {
     "combine": ("hadamard", "linear"),
-    "optimizer": ("adamw", "adam"),
+    "optimizer": ("muon", "adamw", "adam"),
     "schedule": ("one-cycle", "constant"),
     "task": ("classification", "binary", "multiclass", "regression"),
     "metric": METRICS["classification"] + METRICS["regression"],
@@ -51,22 +52,24 @@ _RANGES: dict[str, tuple[float, float]] = {
 class Settings:
     """Everything but the data that decides a run's result. The defaults are the `default` preset."""
 
-    encoder: str = option("gcn", "gcn, sage, sgc, gat, gin, unet; raw, linear, mlp (ACGL); or module:Class.")
+    encoder: str = option("sage", "gcn, sage, sgc, gat, gin, unet; raw, linear, mlp (ACGL); module:Class; or trees.")
     readout: str = option("acread", "acread, centrality, a baseline such as sum, mean or max, or module:Class.")
     width: int = option(64, "Channels of the node states.")
     layers: int = option(3, "Layers of the encoder.")
-    heads: int = option(8, "Attention heads of ACRead.")
+    heads: int = option(2, "Attention heads of ACRead.")
     combine: str = option("hadamard", "ACRead's weights: one per node and channel (hadamard) or per node (linear).")
     softmax: bool = option(True, "Normalise ACRead's weights over each graph's nodes.")
     measures: tuple[str, ...] = option(DEFAULT_MEASURES, "The centralities to use, separated by commas.")
-    extras: tuple[str, ...] = option(EXTRAS, "Any of features, statistics and sum, separated by commas; or none.")
+    extras: tuple[str, ...] = option(EXTRAS, f"Any of {', '.join(EXTRAS)}, separated by commas; or none.")
     dropout: float = option(0.0, "Dropout after each layer.")
+    ensemble: bool = option(False, "Average the network with ACGL and the tree model.")
+    with_trees: bool = option(False, "Also score the tree model on the same folds, as a baseline.")
 
-    epochs: int = option(30, "Passes over the training graphs.")
+    epochs: int | None = option(None, "Passes over the training graphs. By default 30, down to 12 on large sets.")
     batch_size: int | None = option(None, "Graphs per step. By default it follows the number of training graphs.")
     learning_rate: float = option(5e-3, "The learning rate, or its peak under one-cycle.")
-    weight_decay: float | None = option(None, "Weight decay. By default it follows the number of steps.")
-    optimizer: str = option("adamw", "adamw or adam.")
+    weight_decay: float | None = option(None, "Weight decay. By default small sets get more.")
+    optimizer: str = option("muon", "muon, adamw or adam.")
     schedule: str = option("one-cycle", "one-cycle or constant.")
     validation: float = option(0.0, "Share of the training graphs held out to choose the epoch, if the split has none.")
     patience: int | None = option(None, "Stop after this many epochs without a better validation score.")
@@ -98,24 +101,42 @@ class Settings:
         for name in extras:
             check_choice("extra", name, EXTRAS)
         object.__setattr__(self, "extras", tuple(name for name in EXTRAS if name in extras))
+        if self.encoder == TREES:
+            if self.ensemble or self.method:
+                raise AcglError(f"{'An ensemble' if self.ensemble else 'Clustering'} needs a network's --encoder.")
+            object.__setattr__(self, "readout", "none")  # so that a grid has one such cell, not one per readout
         if self.readout == "centrality" and len(self.measures) != 1:
             raise AcglError("The centrality readout weights nodes by one measure. Name it, as in --measures pagerank.")
         if self.folds is not None and self.split not in (None, "scaffold"):
             raise AcglError(f"The split {self.split} fixes the folds, so give --folds or --split, not both.")
 
+    @property
+    def name(self) -> str:
+        return "ensemble" if self.ensemble else TREES if self.encoder == TREES else f"{self.encoder}-{self.readout}"
 
-SUPERVISED_ONLY = ("validation", "patience", "class_weights", "folds", "split", "task", "metric")
+    def describe(self) -> str:
+        if self.encoder == TREES:
+            return "trees on the centrality profile"
+        network = f"{self.encoder} + {self.readout}, extras: {', '.join(self.extras) or 'none'}"
+        return f"an ensemble of trees, ACGL and {network}" if self.ensemble else network
+
+
+SUPERVISED_ONLY = (
+    *("validation", "patience", "class_weights", "folds", "split", "task", "metric"),
+    *("ensemble", "with_trees"),
+)
 UNSUPERVISED_ONLY = ("method", "clusters")
-# The extras feed a prediction head, which unsupervised training does not have.
-CLUSTER_DEFAULTS: dict[str, Any] = {"method": "infograph", "extras": (), "epochs": 20, "learning_rate": 1e-3}
+# For comparing readouts: the paper's model under a usual recipe, without what was tuned for ACRead.
+PLAIN: dict[str, Any] = {"encoder": "gcn", "heads": 8, "extras": (), "optimizer": "adamw", "epochs": 30}
+CLUSTER_DEFAULTS = PLAIN | {"method": "infograph", "epochs": 20, "learning_rate": 1e-3}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
+    "best": {"ensemble": True},
     "paper": {
-        "encoder": "gcn",
+        **PLAIN,
         "width": 300,
         "layers": 2,
-        "extras": (),
         "dropout": 0.5,
         "epochs": 200,
         "batch_size": 512,
@@ -162,6 +183,8 @@ def resolve(
     settings = Settings(**{**(defaults or {}), **PRESETS[preset], **given})
     if settings.method is not None:  # labels choose nothing, so a preset's early stopping does not apply
         settings = replace(settings, validation=0.0, patience=None)
+        if preset == "best":
+            raise AcglError("The preset best needs labels, so it applies only to training.")
     for key in UNSUPERVISED_ONLY if settings.method is None else SUPERVISED_ONLY:
         if key in given:
             raise AcglError(f"{key} applies only to {'clustering' if settings.method is None else 'training'}.")

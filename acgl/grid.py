@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from acgl.config import CLUSTER_DEFAULTS, Settings, read_toml, resolve
+from acgl.config import CLUSTER_DEFAULTS, PLAIN, Settings, read_toml, resolve
 from acgl.data.options import ReadOptions
 from acgl.errors import AcglError, check_keys
 
@@ -111,8 +111,8 @@ def _located(grid: Path, name: str) -> str:
 
 
 def _resolve_by_key(path: Path, options: dict[str, Any], keys: dict[str, str]) -> tuple[Settings, ReadOptions]:
-    # A comparison is of the readouts alone, unless the grid asks for extras.
-    defaults = CLUSTER_DEFAULTS if "method" in options else {"extras": ()}
+    # A comparison is of the readouts alone, unless the grid names a preset.
+    defaults = CLUSTER_DEFAULTS if "method" in options else {} if "preset" in options else PLAIN
     try:
         return resolve(options, defaults=defaults)
     except AcglError as error:

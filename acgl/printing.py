@@ -70,4 +70,6 @@ def show_run(run: "Run") -> None:
         if record["kind"] == "train"
         else {"cluster sizes": record["cluster_sizes"]}
     )
+    if "members" in record:
+        details["models"] = {name: own["mean"] for name, own in record["members"].items()}
     show_facts({record["dataset"]: headline, **details, "also": others, "saved in": str(run.path)})

@@ -40,3 +40,15 @@ def smiles(count: int) -> list[str]:
 
 
 GENERATED: dict[str, Callable[[], list[nx.Graph]]] = {"dense": dense, "grids": grids}
+
+
+def circular_skip_links() -> list[nx.Graph]:
+    """15 renumbered copies of ten 41-node rings with chords, labelled by chord length (Murphy et al., 2019)."""
+    random, graphs = np.random.default_rng(0), []
+    for skip in (2, 3, 4, 5, 6, 9, 11, 12, 13, 16):
+        for _ in range(15):
+            graph = nx.empty_graph(41)
+            graph.add_edges_from(random.permutation(41)[np.array(nx.circulant_graph(41, [1, skip]).edges)].tolist())
+            graph.graph["y"] = skip
+            graphs.append(graph)
+    return graphs

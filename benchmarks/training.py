@@ -18,7 +18,8 @@ from stock_pyg import StockTraining, as_pyg
 from acgl.api.precompute import centralities
 from acgl.config import Settings
 from acgl.data.read import read_graphs
-from acgl.trainer.fit import Problem, Training
+from acgl.trainer.fit import Training
+from acgl.trainer.problem import Problem
 from acgl.trainer.tasks import Task
 
 SIZES = [{"width": 64, "layers": 3, "batch_size": 128}, {"width": 300, "layers": 2, "batch_size": 256}]

@@ -29,7 +29,9 @@ from acgl.config import Settings
 from acgl.data.graphs import GraphSet
 from acgl.data.read import read_graphs
 from acgl.trainer.device import worker_devices
-from acgl.trainer.fit import Problem, Training, default_batch_size
+from acgl.trainer.fit import Training
+from acgl.trainer.problem import Problem
+from acgl.trainer.recipe import default_batch_size
 from acgl.trainer.tasks import Task
 
 

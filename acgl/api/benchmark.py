@@ -26,6 +26,9 @@ from acgl.trainer.network import check_names, source_of
 from acgl.trainer.results import finish
 from acgl.trainer.splits import folds_to_json
 
+# While they are off they are no part of a cell's name, so format 1's finished folds are found.
+_OFF_BY_DEFAULT = ("ensemble", "with_trees", "samples")
+
 
 @dataclass(eq=False)
 class _Job:
@@ -96,7 +99,8 @@ def _folder_name(plan: Plan) -> str:
     settings, graphs = plan.settings, plan.dataset.graphs
     identity = [
         plan.dataset.fingerprint,
-        asdict(settings) | {"split": None, "folds": None},
+        {name: value for name, value in asdict(settings).items() if value or name not in _OFF_BY_DEFAULT}
+        | {"split": None, "folds": None},
         folds_to_json(plan.folds, graphs),
         [source_of(name) for name in (settings.encoder, settings.readout)],
     ]

@@ -13,18 +13,18 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
-from acgl.api.precompute import centralities
+from acgl.api.samples import read_samples
 from acgl.config import CLUSTER_DEFAULTS, Settings, resolve
 from acgl.data.files import PathLike
 from acgl.data.graphs import Fold, GraphSet
 from acgl.data.options import ReadOptions
-from acgl.data.read import read_graphs
 from acgl.errors import AcglError
 from acgl.options import option_names
 from acgl.trainer.device import choose_device
-from acgl.trainer.fit import Problem, fit
 from acgl.trainer.inference import Ensemble
+from acgl.trainer.members import fit_blend
 from acgl.trainer.network import check_names
+from acgl.trainer.problem import Problem
 from acgl.trainer.splits import with_validation
 from acgl.trainer.tasks import Task
 
@@ -71,15 +71,7 @@ class _GraphEstimator(BaseEstimator):
         return resolve(options | {"seed": seed}, defaults=defaults)
 
     def _read(self, X: Any, options: ReadOptions, measures: tuple[str, ...]) -> tuple[GraphSet, Floats]:
-        if isinstance(X, np.ndarray):
-            X = X.ravel().tolist()
-        graphs = read_graphs(X, options, jobs=self.n_jobs, cache=self.cache)
-        if graphs.rejected.height:  # an array has no room for an error
-            row, _, error = graphs.rejected.row(0)
-            raise AcglError(
-                f"Item {row} cannot be read: {error}. Remove it and the {graphs.rejected.height - 1} like it."
-            )
-        return graphs, centralities(graphs.structure, measures, cache=self.cache, jobs=self.n_jobs)
+        return read_samples(X, options, measures, self.n_jobs, self.cache)
 
     def _fit(self, X: Any, labels: Floats | None, kind: str | None, defaults: dict[str, Any] | None = None) -> None:
         settings, self.read_options_ = self._resolve(defaults)
@@ -95,7 +87,7 @@ class _GraphEstimator(BaseEstimator):
             metric = task.choose_metric(graphs, None)
             fold = with_validation(fold, task.strata(task.labels(graphs.targets)), None, settings)
         problem = Problem(graphs=graphs, centrality=centrality, settings=settings, task=task, metric=metric)
-        self.model_ = fit(problem, fold, choose_device(self.device)).model
+        self.model_ = fit_blend(problem, fold, choose_device(self.device)).blend
 
     def _prepare(self, X: Any) -> tuple[Ensemble, GraphSet, Floats]:
         check_is_fitted(self, "model_")
@@ -158,4 +150,5 @@ class ACGLTransformer(TransformerMixin, _GraphEstimator):
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         check_is_fitted(self, "model_")
-        return np.array([f"embedding_{channel}" for channel in range(self.model_.network.embedding_channels)], object)
+        (model,) = Ensemble([self.model_], choose_device("cpu")).models
+        return np.array([f"embedding_{channel}" for channel in range(model.network.embedding_channels)], object)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from acgl.api.precompute import centralities
-from acgl.api.predict import describe_models, note_unseen, open_run
+from acgl.api.predict import main_networks, note_unseen, open_run
 from acgl.console import note
 from acgl.data.files import PathLike
 from acgl.data.graphs import GraphSet
@@ -52,6 +52,8 @@ def explain(
         if len(wanted) > MAX_DRAWN and Path(out).suffix.lower() in PICTURE_SUFFIXES:
             raise AcglError(f"A picture holds up to {MAX_DRAWN} graphs. For more, write a .csv or .parquet table.")
     ensemble, options = open_run(run, fold, device, read_options)
+    ensemble, described = main_networks(ensemble, fold)
+    note(f"Explaining with {described}.")
     targets = ensemble.task.targets
     if target is not None:
         check_choice("target", target, targets)
@@ -76,7 +78,7 @@ def explain(
         graphs=chosen,
         drawn=np.arange(min(len(chosen), MAX_DRAWN)) if wanted else _to_draw(predictions),
         target=targets[place],
-        models=describe_models(ensemble, fold),
+        models=described,
         predictions=predictions,
         nodes=nodes,
         importance=importance.sort("change", descending=True, maintain_order=True),

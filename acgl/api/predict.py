@@ -54,7 +54,8 @@ def embed(
 ) -> pl.DataFrame | None:
     """Embed each input graph with one fold's model, since the folds' spaces differ. `out` works as in `predict`."""
     ensemble, options = open_run(run, fold, device, read_options)
-    note(f"Embedding with {describe_models(ensemble, fold)}.")
+    ensemble, described = main_networks(ensemble, fold)
+    note(f"Embedding with {described}.")
 
     def compute(graphs: GraphSet, centrality: NDArray[np.float64]) -> pl.DataFrame:
         return embedding_table(ensemble.embeddings(graphs, centrality))
@@ -70,8 +71,16 @@ def open_run(run: PathLike | Run, fold: int | None, device: str, given: dict[str
 
 
 def describe_models(ensemble: Ensemble, fold: int | None) -> str:
-    count = len(ensemble.models)
+    count = len(ensemble.blends)
     return f"the mean of {count} folds' models" if count > 1 else f"the model of fold {fold or 0}"
+
+
+def main_networks(ensemble: Ensemble, fold: int | None) -> tuple[Ensemble, str]:
+    """Leave out an ensemble's other members, and say so."""
+    settings, described = ensemble.settings, describe_models(ensemble, fold)
+    if settings.ensemble:
+        described += f" (only the member {settings.encoder} + {settings.readout}, not ACGL or the trees)"
+    return Ensemble.of_networks(ensemble.models, ensemble.device), described
 
 
 def note_unseen(ensemble: Ensemble) -> None:

@@ -17,8 +17,8 @@ from acgl.data.options import ReadOptions
 from acgl.data.read import describe, read_graphs
 from acgl.errors import AcglError
 from acgl.trainer.experiment import Experiment
-from acgl.trainer.fit import Problem
 from acgl.trainer.identity import fingerprint, graph_hashes, twins_across
+from acgl.trainer.problem import Problem
 from acgl.trainer.splits import make_folds
 from acgl.trainer.tasks import Task
 

@@ -75,9 +75,9 @@ def _run(
     plan = Dataset.read(data, read_options, settings.method is None, jobs, cache).plan(settings)
     task = f"{plan.task.describe()}, scored by {plan.metric}; {plan.split}" if plan.task else settings.method
     note(f"Task: {task}")
-    note(f"Model: {settings.encoder} + {settings.readout}, extras: {', '.join(settings.extras) or 'none'}; on {device}")
+    note(f"Model: {settings.describe()}; on {device}")
 
-    name = "-".join(filter(None, (plan.dataset.graphs.name, settings.method, settings.encoder, settings.readout)))
+    name = "-".join(filter(None, (plan.dataset.graphs.name, settings.method, settings.name)))
     with new_run(out, overwrite, name) as (scratch, publish):
         experiment = plan.experiment(scratch)
         work = [(experiment, number) for number in range(len(plan.folds))]

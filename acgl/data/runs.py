@@ -1,6 +1,8 @@
 """A run folder on disk: its layout, and reading its record and tables without torch."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +12,7 @@ import polars as pl
 from acgl.data.files import PathLike, atomic_path
 from acgl.errors import AcglError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
 # A benchmark's folder holds this list of its cells, and a run folder for each under this name.
 MANIFEST, CELLS = "benchmark.json", "cells"
@@ -37,6 +39,18 @@ def write_json(path: Path, content: Any, indent: int | None = 1) -> None:
         partial.write_text(json.dumps(content, indent=indent, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
+@contextmanager
+def loading_model(folder: Path) -> Iterator[None]:
+    """Blame the files for whatever goes wrong: damage can surface as almost any error."""
+    try:
+        yield
+    except AcglError:
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0][:200] or type(error).__name__
+        raise AcglError(f"The model in {folder} is missing or damaged ({cause}). Copy the whole run again.") from error
+
+
 @dataclass(frozen=True)
 class Run:
     """A finished `train` or `cluster` run."""
@@ -59,7 +73,7 @@ class Run:
             raise AcglError(
                 f"{path} has run format {written}, and this acgl reads up to {FORMAT_VERSION}. Upgrade acgl."
             )
-        if written != FORMAT_VERSION or not record.keys() >= _REQUIRED:
+        if written not in range(1, FORMAT_VERSION + 1) or not record.keys() >= _REQUIRED:
             raise AcglError(f"{path / RECORD} is damaged, or is not the record of an acgl run.")
         return cls(path, record)
 
@@ -107,4 +121,6 @@ class Run:
             results |= {"method": record["settings"]["method"], "cluster_sizes": record["cluster_sizes"]}
         else:
             results = {key: record[key] for key in ("metric", "mean", "std", "scores", "baseline", "split", "twins")}
+            if "members" in record:
+                results["members"] = {name: own["mean"] for name, own in record["members"].items()}
         return common | results | {"epoch_seconds": record["epoch_seconds"], "run": str(self.path)}

@@ -1,5 +1,6 @@
 """Many simple undirected graphs in three flat arrays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -31,6 +32,16 @@ def rows_of(offsets: Indices, positions: Indices) -> Indices:
     counts = offsets[positions + 1] - starts
     taken = offsets_of(counts)
     return np.arange(taken[-1]) + np.repeat(starts - taken[:-1], counts)
+
+
+def runs_within(amounts: np.ndarray, limit: int) -> Iterator[tuple[int, int]]:
+    """Yield the bounds of consecutive runs that add up to at most `limit`. A larger amount stands alone."""
+    totals = np.cumsum(amounts)
+    first = 0
+    while first < len(amounts):
+        last = max(int(totals.searchsorted(totals[first] - amounts[first] + limit, side="right")), first + 1)
+        yield first, last
+        first = last
 
 
 @dataclass(frozen=True, eq=False)

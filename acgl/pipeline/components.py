@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from acgl.data.adjacency import adjacency
 from acgl.data.structure import Indices, Structure
 from acgl.jit import kernel
 
@@ -31,25 +32,8 @@ def find_components(structure: Structure) -> Components:
 
 
 @kernel
-def _adjacency(size: int, edges: Indices) -> tuple[Indices, Indices]:
-    pointers = np.zeros(size + 2, np.int64)
-    for edge in range(len(edges)):
-        pointers[edges[edge, 0] + 2] += 1
-        pointers[edges[edge, 1] + 2] += 1
-    for node in range(size):
-        pointers[node + 2] += pointers[node + 1]
-    neighbours = np.empty(2 * len(edges), np.int64)
-    for edge in range(len(edges)):
-        for end in range(2):
-            node = edges[edge, end]
-            neighbours[pointers[node + 1]] = edges[edge, 1 - end]
-            pointers[node + 1] += 1
-    return pointers, neighbours
-
-
-@kernel
 def _renumber(size: int, edges: Indices) -> tuple[Indices, Nodes, Nodes, Indices]:
-    old_pointers, old_neighbours = _adjacency(size, edges)
+    old_pointers, old_neighbours = adjacency(size, edges)
     starts = np.zeros(size + 1, np.int64)
     pointers = np.zeros(size + 1, np.uint32)
     neighbours = np.empty(len(old_neighbours), np.uint32)

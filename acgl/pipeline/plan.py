@@ -1,12 +1,12 @@
 """Cutting the work into shards of about equal cost. Costs are in nodes and edges visited."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from acgl.data.cache.writer import Writer
-from acgl.data.structure import Indices, Structure
+from acgl.data.structure import Indices, Structure, runs_within
 from acgl.errors import AcglError
 from acgl.measures import MEASURES
 
@@ -89,13 +89,3 @@ def plan_batches(structure: Structure, positions: Indices, measures: tuple[str, 
     for first, last in runs_within(np.maximum(costs[whole] / budget, nodes[whole] / SHARD_NODES), 1):
         batches.append(Batch(positions[whole[first:last]], measures, int(costs[whole[first:last]].sum())))
     return sorted(batches, key=lambda batch: -batch.cost)
-
-
-def runs_within(amounts: np.ndarray, limit: int) -> Iterator[tuple[int, int]]:
-    """Yield the bounds of consecutive runs that add up to at most `limit`. A larger amount stands alone."""
-    totals = np.cumsum(amounts)
-    first = 0
-    while first < len(amounts):
-        last = max(int(totals.searchsorted(totals[first] - amounts[first] + limit, side="right")), first + 1)
-        yield first, last
-        first = last

@@ -7,9 +7,8 @@ from typing import Any
 import networkit as nk
 import numpy as np
 
-from acgl.data.structure import Indices, Structure
+from acgl.data.structure import Indices, Structure, runs_within
 from acgl.pipeline.components import Components, Values, find_components
-from acgl.pipeline.plan import runs_within
 
 Columns = dict[str, Values]
 

@@ -125,6 +125,8 @@ def _curves(report: Results, colours: dict[str, tuple[float, ...]], axes: Axes, 
     for result in results:
         name = result.name(report.compared)
         curve = pl.concat(run.table("curves") for run in result.runs).group_by("epoch").mean().sort("epoch")
+        if curve.is_empty():  # trees have no epochs
+            continue
         style = {"color": colours[name], "linewidth": 1.2, "marker": "o" if curve.height == 1 else ""}
         axes.plot(curve["epoch"], curve["train_loss"], label=name, **style)  # type: ignore[arg-type]
         if curve["valid_loss"].count():

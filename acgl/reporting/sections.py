@@ -192,7 +192,7 @@ def _ranks(results: Results) -> Table:
 def _seconds(result: Result) -> dict[str, float]:
     return {
         "run_seconds": float(np.mean([sum(run.record["seconds"]) for run in result.runs])),
-        "epoch_seconds": float(np.median([run.record["epoch_seconds"] for run in result.runs])),
+        "epoch_seconds": float(np.median([run.record["epoch_seconds"] or 0 for run in result.runs])),
     }
 
 

@@ -82,7 +82,7 @@ def measure_importance(ensemble: Ensemble, graphs: GraphSet, centrality: Floats,
     """
     random, changes = np.random.default_rng(0), []
     for shuffle in range(max(MIN_SHUFFLES, len(ensemble.models))):
-        one = Ensemble([ensemble.models[shuffle % len(ensemble.models)]], ensemble.device)
+        one = Ensemble.of_networks([ensemble.models[shuffle % len(ensemble.models)]], ensemble.device)
         intact, order, row = one.outputs(graphs, centrality), random.permutation(len(centrality)), []
         for measure in range(centrality.shape[1]):
             shuffled = centrality.copy()

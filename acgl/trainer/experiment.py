@@ -20,7 +20,9 @@ from acgl.data.runs import fold_folder, write_json
 from acgl.errors import AcglError
 from acgl.parallel import limit_library_threads
 from acgl.trainer.device import own_device
-from acgl.trainer.fit import Problem, fit, steps_per_pass
+from acgl.trainer.members import fit_blend, member_names
+from acgl.trainer.problem import Problem
+from acgl.trainer.recipe import Recipe
 
 # Rough costs on one core, in units of one channel of one node in a training pass.
 _STEP_COST = 60_000
@@ -41,11 +43,11 @@ class Experiment:
     def is_brief(self) -> bool:
         """Whether one process would finish all folds in about the time that workers take to import torch."""
         settings, sizes = self.problem.settings, self.problem.graphs.structure.node_counts
-        passes = (
-            int(sizes[fold.train].sum()) * settings.width + steps_per_pass(settings, len(fold.train)) * _STEP_COST
-            for fold in self.folds
-        )
-        return settings.epochs * sum(passes) < _WORKER_START_COST
+        cost = 0
+        for fold in self.folds:
+            recipe = Recipe.of(self.problem, fold.train)
+            cost += recipe.epochs * (int(sizes[fold.train].sum()) * settings.width + recipe.steps * _STEP_COST)
+        return cost * len(member_names(settings)) < _WORKER_START_COST
 
 
 class WorkerLostError(AcglError):
@@ -87,19 +89,21 @@ def _run_fold(
     device = own_device(devices)
     try:
         started, cpu_started = time.perf_counter(), time.process_time()
-        fitted = fit(problem, fold, device, number)
+        fitted = fit_blend(problem, fold, device, number)
         record = {
             "seconds": time.perf_counter() - started,
             "cpu_seconds": time.process_time() - cpu_started,
             "device": str(device),
             "chosen_epoch": fitted.chosen_epoch,
+            "weights": fitted.blend.weights,
             "curve": [asdict(epoch) for epoch in fitted.curve],
         }
+        outputs = {"outputs": fitted.blend.mean(fitted.outputs)} | (fitted.outputs if len(fitted.outputs) > 1 else {})
         with scratch_folder(fold_folder(folder, number)) as partial:
-            fitted.model.save(partial)
+            fitted.blend.save(partial)
             write_json(partial / "fold.json", record)
             (partial / "outputs.safetensors").write_bytes(
-                safetensors.numpy.save({"outputs": np.ascontiguousarray(fitted.outputs)})
+                safetensors.numpy.save({name: np.ascontiguousarray(each) for name, each in outputs.items()})
             )
             partial.rename(fold_folder(folder, number))
     except AcglError as error:

@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from acgl.data.graphs import GraphSet
 from acgl.data.structure import Indices, Structure, rows_of
 from acgl.errors import AcglError
+from acgl.trainer.rings import RING_SIZES, ring_sizes
 
 Floats = NDArray[np.float64]
 
 MAX_DEGREE = 64
+MAX_EXTRA_DEGREE = 16
+_MAX_RING_EDGES = 4
 MAX_CATEGORIES = 1000
 # In deviations. One wild value must not swamp a graph's other features.
 _CLIP = 10
@@ -58,7 +61,7 @@ class TableEncoder:
         for name in sorted(table.columns):
             column = table[name].gather(rows)
             if column.dtype.is_float():
-                values = _numbers(column)
+                values = numbers_of(column)
                 known = values[np.isfinite(values)]
                 # Flags stay 0 and 1: scaling a rare one would make it huge.
                 is_flag = ((known == 0) | (known == 1)).all()
@@ -76,6 +79,9 @@ class TableEncoder:
     def columns(self) -> list[str]:
         return [*self.scales, *self.vocabularies]
 
+    def is_flag(self, name: str) -> bool:
+        return self.scales.get(name) == [0, 1]
+
     @property
     def width(self) -> int:
         return len(self.scales) + len(self.with_gaps) + sum(map(len, self.vocabularies.values()))
@@ -83,7 +89,7 @@ class TableEncoder:
     def encode(self, table: pl.DataFrame, height: int) -> Encoded:
         numeric = np.empty((len(self.scales) + len(self.with_gaps), height), np.float32)
         for place, (name, (mean, scale)) in enumerate(self.scales.items()):
-            values = _numbers(table[name])
+            values = numbers_of(table[name])
             known = np.isfinite(values)
             numeric[place] = np.where(known, np.clip((values - mean) / scale, -_CLIP, _CLIP), 0)
             if name in self.with_gaps:
@@ -95,7 +101,7 @@ class TableEncoder:
         return Encoded(np.ascontiguousarray(numeric.T), np.ascontiguousarray(codes.T), taken)
 
 
-def _numbers(column: pl.Series) -> Floats:
+def numbers_of(column: pl.Series) -> Floats:
     try:
         return column.cast(pl.Float64).to_numpy()
     except pl.exceptions.InvalidOperationError as error:
@@ -150,7 +156,7 @@ class Featurizer:
     @classmethod
     def fit(cls, graphs: GraphSet, centrality: Floats, train: Indices, extras: tuple[str, ...]) -> tuple[Self, Inputs]:
         """Fit on the graphs at `train`, and encode all graphs."""
-        own_columns = {level: table.columns for level, table in _own_tables(graphs).items()}
+        own_columns = {level: table.columns for level, table in _all_tables(graphs).items()}
         derived = _derive(graphs, centrality, own_columns, extras)
         structure = graphs.structure
         rows = rows_of(structure.node_offsets, train), rows_of(structure.edge_offsets, train), train
@@ -182,6 +188,13 @@ class Featurizer:
             if name in self.encoders[level].vocabularies
         ]
 
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """The numeric columns that held only 0 and 1."""
+        return tuple(
+            f"{level} {name}" for level, each in self.encoders.items() for name in each.scales if each.is_flag(name)
+        )
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -194,7 +207,7 @@ class Featurizer:
 def count_unseen(featurizers: list[Featurizer], graphs: GraphSet) -> dict[str, int]:
     """Count, by column, the values of categories that none of the featurizers met in training."""
     unseen = {}
-    for level, table in _own_tables(graphs).items():
+    for level, table in _all_tables(graphs).items():
         for name in featurizers[0].encoders[level].vocabularies.keys() & set(table.columns):
             known = {word for each in featurizers for word in each.encoders[level].vocabularies[name]}
             if count := int((_codes(table[name].drop_nulls(), list(known)) < 0).sum()):
@@ -202,26 +215,48 @@ def count_unseen(featurizers: list[Featurizer], graphs: GraphSet) -> dict[str, i
     return dict(sorted(unseen.items()))
 
 
-def _own_tables(graphs: GraphSet) -> dict[str, pl.DataFrame]:
+def _all_tables(graphs: GraphSet) -> dict[str, pl.DataFrame]:
     return dict(zip(_LEVELS, (graphs.node_features, graphs.edge_features, graphs.graph_features), strict=True))
 
 
-def _derive(
-    graphs: GraphSet, centrality: Floats, own_columns: dict[str, list[str]], extras: tuple[str, ...]
-) -> Derived:
-    structure = graphs.structure
-    columns: dict[str, dict[str, Any]] = {}
-    for level, table in _own_tables(graphs).items():
-        if level == "edge" and not len(structure.edges):  # no edges, so nothing to tell their columns from
+def own_tables(graphs: GraphSet, own_columns: dict[str, list[str]]) -> dict[str, pl.DataFrame]:
+    """Return the columns that a model was trained with, by level."""
+    tables = {}
+    for level, table in _all_tables(graphs).items():
+        if level == "edge" and not len(graphs.structure.edges):  # no edges, so nothing to tell their columns from
             table = pl.DataFrame(schema=dict.fromkeys(own_columns[level], pl.Float64))
         if missing := [name for name in own_columns[level] if name not in table.columns]:
             raise AcglError(
                 f"The model was trained with the {level} features {', '.join(missing)}, which {graphs.name} lacks "
                 f"(found: {', '.join(table.columns) or 'none'})."
             )
-        columns[level] = {name: table[name] for name in own_columns[level]}
+        tables[level] = pl.DataFrame([table[name] for name in own_columns[level]])
+    return tables
+
+
+def _ring_columns(structure: Structure) -> dict[str, Any]:
+    edges, sizes = structure.union_edges(), ring_sizes(structure)
+
+    def ends(chosen: NDArray[np.bool_]) -> Indices:
+        return np.bincount(edges[chosen].ravel(), minlength=structure.num_nodes)
+
+    flags = {f"@ring {size}": (ends(sizes == size) > 0).astype(np.float32) for size in RING_SIZES}
+    return flags | {"@ring edges": np.minimum(ends(sizes > 0), _MAX_RING_EDGES)}
+
+
+def _derive(
+    graphs: GraphSet, centrality: Floats, own_columns: dict[str, list[str]], extras: tuple[str, ...]
+) -> Derived:
+    structure = graphs.structure
+    columns: dict[str, dict[str, Any]] = {
+        level: table.to_dict() for level, table in own_tables(graphs, own_columns).items()
+    }
     if not columns["node"]:
         columns["node"]["@degree"] = np.minimum(structure.degrees(), MAX_DEGREE)
+    elif "degree" in extras:
+        columns["node"]["@degree"] = np.minimum(structure.degrees(), MAX_EXTRA_DEGREE)
+    if "rings" in extras:
+        columns["node"] |= _ring_columns(structure)
     standardized, mean, deviation = standardize(centrality, structure.node_offsets)
     # Square roots, because most centralities have long tails.
     for measure in range(centrality.shape[1]):

@@ -9,33 +9,23 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from acgl.config import LOWER_IS_BETTER, Settings
-from acgl.data.graphs import Fold, GraphSet
+from acgl.config import LOWER_IS_BETTER
+from acgl.data.graphs import Fold
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
-from acgl.trainer.adam import Adam
 from acgl.trainer.device import current, seeded, torch_threads
 from acgl.trainer.features import Featurizer
 from acgl.trainer.loader import Loader
 from acgl.trainer.metrics import score
 from acgl.trainer.model import Model
 from acgl.trainer.objectives import UNSUPERVISED, Supervised
-from acgl.trainer.tasks import Task
+from acgl.trainer.optimizers import Adam, Muon
+from acgl.trainer.problem import Problem
+from acgl.trainer.recipe import Recipe
 
 Floats = NDArray[np.float64]
 
 _GRAPHS_TO_AVERAGE = 256
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Problem:
-    """What to learn from. Unsupervised training has no task and no metric."""
-
-    graphs: GraphSet
-    centrality: Floats
-    settings: Settings
-    task: Task | None = None
-    metric: str | None = None
 
 
 @dataclass(frozen=True)
@@ -56,20 +46,6 @@ class Fitted:
     """Of the fold's test graphs."""
 
 
-def default_batch_size(graphs: int) -> int:
-    """Small sets get small batches, so that an epoch still has enough steps."""
-    return min(128, max(32, graphs // 16))
-
-
-def steps_per_pass(settings: Settings, graphs: int) -> int:
-    return math.ceil(graphs / (settings.batch_size or default_batch_size(graphs)))
-
-
-def default_weight_decay(settings: Settings, steps: int) -> float:
-    """Strong decay keeps small sets from being memorised. It compounds with every step, so long runs get less."""
-    return min(1.0, 1000 / steps) if settings.optimizer == "adamw" else 0.0
-
-
 def fit(problem: Problem, fold: Fold, device: torch.device, number: int = 0) -> Fitted:
     """Train on one fold. With validation graphs the best epoch on them is kept, and otherwise the last."""
     settings = problem.settings
@@ -77,8 +53,8 @@ def fit(problem: Problem, fold: Fold, device: torch.device, number: int = 0) -> 
     with current(device), torch_threads(settings.threads), seeded(int(random.integers(2**63)), device):
         training = Training(problem, fold.train, device, random)
         model, curve = training.model, []
-        best, best_weights, chosen = (-math.inf, -math.inf), None, settings.epochs
-        for epoch in range(1, settings.epochs + 1):
+        best, best_weights, chosen = (-math.inf, -math.inf), None, training.recipe.epochs
+        for epoch in range(1, training.recipe.epochs + 1):
             started = time.perf_counter()
             loss = float(training.one_pass())
             seconds = time.perf_counter() - started
@@ -121,28 +97,23 @@ class Training:
             self.objective = Supervised(task, self.labels, train, settings.class_weights)
             self.model.decoder = self.objective.decoder
         self.modules = nn.ModuleList([self.model, self.objective]).to(device)
-        self.steps = steps_per_pass(settings, len(train))
-        if (decay := settings.weight_decay) is None:
-            decay = default_weight_decay(settings, settings.epochs * self.steps)
-        self.optimizer = Adam(self.modules.parameters(), decay, decoupled=settings.optimizer == "adamw")
+        self.recipe = Recipe.of(problem, train)
+        parameters, decay = self.modules.parameters(), self.recipe.weight_decay
+        self.optimizer = (
+            Muon(parameters, decay)
+            if settings.optimizer == "muon"
+            else Adam(parameters, decay, decoupled=settings.optimizer == "adamw")
+        )
         self.taken = 0
-
-    def learning_rate(self) -> float:
-        """One cycle: up in a straight line for a fifth of the steps, then down along a cosine."""
-        settings = self.problem.settings
-        if settings.schedule == "constant":
-            return settings.learning_rate
-        done = (self.taken + 0.5) / (settings.epochs * self.steps)
-        return settings.learning_rate * (done / 0.2 if done < 0.2 else math.cos(math.pi / 2 * (done - 0.2) / 0.8) ** 2)
 
     def one_pass(self) -> Tensor:
         """Train on every training graph once, in batches of equal size. The mean loss stays on the device."""
         self.modules.train()
         losses: list[Tensor] = []
-        for positions in np.array_split(self.random.permutation(self.train), self.steps):
+        for positions in np.array_split(self.random.permutation(self.train), self.recipe.steps):
             loss = self.objective(self.model.network, self.loader.batch(positions), positions)
             loss.backward()
-            self.optimizer.step(self.learning_rate())
+            self.optimizer.step(self.recipe.learning_rate(self.taken))
             self.taken += 1
             losses.append(loss.detach())
         return torch.stack(losses).mean()

@@ -6,8 +6,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from acgl.data.graphs import Fold, GraphSet
-
-Hashes = NDArray[np.uint64]
+from acgl.trainer.colours import Hashes, mix, refine
 
 _ROUNDS = 6
 
@@ -30,14 +29,11 @@ def graph_hashes(graphs: GraphSet, centrality: NDArray[np.float64]) -> Hashes:
     structure = graphs.structure
     # The irrational factor keeps round values away from the boundaries of the rounding.
     rounded = pl.DataFrame(np.rint(centrality * np.pi * 1000).astype(np.int64))
-    colours = _row_hashes(graphs.node_features, structure.num_nodes) + _mix(_row_hashes(rounded, structure.num_nodes))
+    colours = _row_hashes(graphs.node_features, structure.num_nodes) + mix(_row_hashes(rounded, structure.num_nodes))
     edge_colours = _row_hashes(graphs.edge_features, len(structure.edges))
-    ends = structure.union_edges().T
+    edges = structure.union_edges()
     for _ in range(_ROUNDS):
-        around = colours.copy()
-        for source, target in (ends, ends[::-1]):
-            np.add.at(around, target, _mix(colours[source] + edge_colours + np.uint64(1)))
-        colours = _mix(around)
+        colours = refine(colours, edges, edge_colours)
     return np.add.reduceat(colours, structure.node_offsets[:-1]) + _row_hashes(graphs.graph_features, len(graphs))
 
 
@@ -49,8 +45,3 @@ def twins_across(hashes: Hashes, folds: list[Fold]) -> int:
 
 def _row_hashes(table: pl.DataFrame, height: int) -> Hashes:
     return table.hash_rows().to_numpy() if table.width else np.zeros(height, np.uint64)
-
-
-def _mix(values: Hashes) -> Hashes:
-    values = (values ^ (values >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
-    return values ^ (values >> np.uint64(29))

@@ -14,6 +14,7 @@ from acgl.data.options import ReadOptions
 from acgl.data.runs import Run, fold_folder
 from acgl.errors import AcglError
 from acgl.measures import MEASURE_VERSIONS
+from acgl.trainer.blend import Blend, Prepared
 from acgl.trainer.device import torch_threads
 from acgl.trainer.features import count_unseen
 from acgl.trainer.loader import Loader
@@ -26,9 +27,11 @@ Floats = NDArray[np.float64]
 class Ensemble:
     """Models that were trained alike, such as those of a run's folds."""
 
-    def __init__(self, models: list[Model], device: torch.device) -> None:
-        self.models, self.device = models, device
-        self.measures = models[0].settings.measures
+    def __init__(self, blends: list[Blend], device: torch.device) -> None:
+        self.blends, self.device = blends, device
+        self.first = blends[0].first
+        self.settings = self.first.settings
+        self.measures = self.settings.measures
         self.unseen: Counter[str] = Counter()
 
     @classmethod
@@ -44,34 +47,50 @@ class Ensemble:
                     "compute. Use the release that trained it, or train again."
                 )
         folds = range(count) if fold is None else [fold]
-        return cls([Model.load(fold_folder(run.path, number)) for number in folds], device)
+        return cls([Blend.load(fold_folder(run.path, each), run.record["format_version"]) for each in folds], device)
+
+    @classmethod
+    def of_networks(cls, models: list[Model], device: torch.device) -> Self:
+        return cls([Blend({"network": model}, {"network": 1.0}) for model in models], device)
+
+    @property
+    def models(self) -> list[Model]:
+        """Each fold's main network."""
+        networks = [blend.first for blend in self.blends if isinstance(blend.first, Model)]
+        if not networks:
+            raise AcglError("This run has only trees, and embed and explain need a network. Train without them.")
+        return networks
 
     @property
     def task(self) -> Task:
-        if self.models[0].task is None:
+        if self.first.task is None:
             raise AcglError("This model was trained without labels, so it predicts nothing. Use acgl embed.")
-        return self.models[0].task
+        return self.first.task
 
     def read_options(self, options: ReadOptions) -> ReadOptions:
         """Return the options that read new data as the training data was read."""
-        return options.for_prediction(self.models[0].featurizer.categorical)
+        return options.for_prediction(self.first.featurizer.categorical)
 
     def loaders(self, graphs: GraphSet, centrality: Floats) -> Iterator[tuple[Model, Loader]]:
-        """Yield each model with the graphs as it reads them, and count the categories that no model has met."""
+        """Yield each fold's main network with the graphs as it reads them."""
         if not len(graphs):
             return
-        derived = self.models[0].featurizer.derive(graphs, centrality)
-        self.unseen.update(count_unseen([model.featurizer for model in self.models], graphs))
+        prepared = self._prepare(graphs, centrality)
         for model in self.models:
             with torch_threads(model.settings.threads):
-                yield model.to(self.device), Loader(model.featurizer.encode(derived), self.device)
+                yield model.to(self.device), prepared.loader(model)
 
     def outputs(self, graphs: GraphSet, centrality: Floats) -> Floats:
-        """Return [models, graphs, targets, width]."""
-        outputs = np.zeros((len(self.models), len(graphs), len(self.task.targets), self.task.width))
-        for place, (model, loader) in enumerate(self.loaders(graphs, centrality)):
-            outputs[place] = model.outputs(loader)
-        return outputs
+        """Return [folds, graphs, targets, width]."""
+        if not len(graphs):
+            return np.zeros((len(self.blends), 0, len(self.task.targets), self.task.width))
+        prepared = self._prepare(graphs, centrality)
+        return np.stack([blend.outputs(prepared) for blend in self.blends])
+
+    def _prepare(self, graphs: GraphSet, centrality: Floats) -> Prepared:
+        """Also counts the categories that no model has met."""
+        self.unseen.update(count_unseen([blend.first.featurizer for blend in self.blends], graphs))
+        return Prepared(graphs, centrality, self.device)
 
     def predictions(self, graphs: GraphSet, centrality: Floats) -> pl.DataFrame:
         """Return the models' mean and, if there are several, their standard deviation."""

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from acgl.data.structure import Indices
 from acgl.trainer.tasks import Task
 
 Floats = NDArray[np.float64]
@@ -55,3 +56,13 @@ def trivial_outputs(task: Task, labels: Floats) -> Floats:
     if task.classes is None:
         return np.nansum(labels, axis=0)[:, None] / counts
     return np.stack([(labels == number).sum(0) for number in range(task.width)], axis=1) / counts
+
+
+def label_weights(task: Task, labels: Floats, train: Indices, by_class: bool) -> Floats:
+    """Return [graphs, targets]: 0 for a blank, else 1 or, `by_class`, what evens out the classes in `train`."""
+    weights = (~np.isnan(labels)).astype(np.float64)
+    if by_class and task.classes is not None:
+        typical = trivial_outputs(task, labels[train])
+        shares = typical * (typical > 0).sum(1, keepdims=True)
+        weights /= np.where(shares > 0, shares, 1)[np.arange(len(shares)), np.nan_to_num(labels).astype(np.int64)]
+    return weights

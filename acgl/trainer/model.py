@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from acgl.config import Settings
+from acgl.data.runs import loading_model
 from acgl.data.structure import Indices
-from acgl.errors import AcglError
 from acgl.trainer.batch import Batch
 from acgl.trainer.features import Featurizer
 from acgl.trainer.loader import Loader
@@ -75,7 +75,7 @@ class Model(nn.Module):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        try:
+        with loading_model(folder):
             saved = json.loads((folder / "model.json").read_bytes())
             task = saved["task"] and Task(**saved["task"])
             with torch.random.fork_rng(devices=[]):
@@ -83,11 +83,4 @@ class Model(nn.Module):
                     Settings(**saved["settings"]), Featurizer.from_json(saved["featurizer"]), task, saved["max_nodes"]
                 )
             model.load_state_dict(safetensors.torch.load_file(folder / "weights.safetensors"))
-        except AcglError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
-            cause = str(error).splitlines()[0]
-            raise AcglError(
-                f"The model in {folder} is missing or damaged ({cause}). Copy the whole run again."
-            ) from error
         return model.eval()

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from acgl.config import Settings
+from acgl.config import TREES, Settings
 from acgl.errors import AcglError, check_choice
 from acgl.trainer.batch import Batch
 from acgl.trainer.encoders import ENCODERS
@@ -52,6 +52,8 @@ def find(what: str, name: str) -> Factory:
 
 def check_names(settings: Settings, folder: Path) -> None:
     """Refuse an encoder or readout that does not exist. The user's own may lie in `folder`."""
+    if settings.encoder == TREES:
+        return
     if ":" in settings.encoder + settings.readout and str(folder) not in sys.path:
         sys.path.append(str(folder))
         importlib.invalidate_caches()

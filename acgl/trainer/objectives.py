@@ -12,7 +12,7 @@ from acgl.data.structure import Indices
 from acgl.trainer.augment import two_views
 from acgl.trainer.batch import Batch
 from acgl.trainer.layers import Linear, mlp
-from acgl.trainer.metrics import trivial_outputs
+from acgl.trainer.metrics import label_weights, trivial_outputs
 from acgl.trainer.network import Network
 from acgl.trainer.tasks import Task
 
@@ -52,18 +52,16 @@ class Supervised(nn.Module):
     def __init__(self, task: Task, labels: NDArray[np.float64], train: Indices, class_weights: bool) -> None:
         super().__init__()
         self.decoder = Decoder(task)
-        weights, typical = (~np.isnan(labels)).astype(np.float32), trivial_outputs(task, labels[train])
+        weights = label_weights(task, labels, train, class_weights).astype(np.float32)
         filled: NDArray[Any]
         if task.classes is None:
+            typical = trivial_outputs(task, labels[train])
             deviation = np.sqrt(trivial_outputs(task, (labels[train] - typical.T) ** 2))
             deviation[deviation == 0] = 1
             self.decoder.shift, self.decoder.scale = torch.from_numpy(typical), torch.from_numpy(deviation)
             filled = np.nan_to_num((labels - typical.T) / deviation.T).astype(np.float32)
         else:
             filled = np.nan_to_num(labels).astype(np.int64)
-            if class_weights:
-                shares = typical * (typical > 0).sum(1, keepdims=True)
-                weights /= np.where(shares > 0, shares, 1)[np.arange(len(shares)), filled]
         self.register_buffer("labels", torch.from_numpy(filled))
         self.register_buffer("weights", torch.from_numpy(weights))
 

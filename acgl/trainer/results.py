@@ -35,7 +35,8 @@ def finish(experiment: Experiment) -> Run:
     problem, folder = experiment.problem, experiment.folder
     folders = [fold_folder(folder, number) for number in range(len(experiment.folds))]
     folds = [json.loads((each / "fold.json").read_bytes()) for each in folders]
-    outputs = [safetensors.numpy.load_file(each / "outputs.safetensors")["outputs"] for each in folders]
+    saved = [safetensors.numpy.load_file(each / "outputs.safetensors") for each in folders]
+    outputs = [each["outputs"] for each in saved]
     epochs = [{"fold": number, **epoch} for number, fold in enumerate(folds) for epoch in fold["curve"]]
     curves = pl.DataFrame(epochs, schema=_CURVE_SCHEMA)
     write_table(curves, folder / "curves.parquet")
@@ -44,6 +45,8 @@ def finish(experiment: Experiment) -> Run:
     results = (
         _clustered(experiment, outputs[0]) if problem.task is None else _supervised(experiment, problem.task, outputs)
     )
+    if len(saved[0]) > 1:
+        results["members"] = {name: _member(experiment, name, folds, saved) for name in folds[0]["weights"]}
     defined = [each for each in results["scores"] if each is not None]
     record = {
         "format_version": FORMAT_VERSION,
@@ -63,6 +66,18 @@ def finish(experiment: Experiment) -> Run:
     }
     write_json(folder / RECORD, record)
     return Run.open(folder)
+
+
+def _member(
+    experiment: Experiment, name: str, folds: list[dict[str, Any]], saved: list[dict[str, Floats]]
+) -> dict[str, Any]:
+    task, metric = experiment.problem.task, str(experiment.problem.metric)
+    assert task is not None
+    labels = task.labels(experiment.problem.graphs.targets)
+    scores = [
+        score(metric, task, labels[fold.test], own[name]) for fold, own in zip(experiment.folds, saved, strict=True)
+    ]
+    return {"mean": mean_of_defined(scores), "scores": scores, "weights": [fold["weights"][name] for fold in folds]}
 
 
 def _ids(graphs: GraphSet) -> pl.DataFrame:

@@ -32,7 +32,7 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
     if len(labelled) < len(graphs):
         note(f"Left out {len(graphs) - len(labelled):,} graphs without a label.")
     stratified = task.classes is not None and len(task.targets) == 1
-    strata, groups = task.strata(labels), _groups(graphs)
+    strata, groups = task.strata(labels), groups_of(graphs)
 
     if given := _given_folds(graphs, settings):
         folds, description = [_among(fold, graphs, labelled) for fold in given[0]], given[1]
@@ -118,7 +118,7 @@ def _given_folds(graphs: GraphSet, settings: Settings) -> tuple[list[Fold], str]
         return read_split_file(str(settings.split), graphs.input_size), f"split in {Path(str(settings.split)).name}"
     if settings.split == "official" and graphs.official_split is None:
         raise AcglError(f"{graphs.name} has no official split. Use --folds, or --split with a JSON file.")
-    nothing_asked = settings.split is None and settings.folds is None and _groups(graphs) is None
+    nothing_asked = settings.split is None and settings.folds is None and groups_of(graphs) is None
     if graphs.official_split is not None and (settings.split == "official" or nothing_asked):
         return [graphs.official_split], "official split"
     return None
@@ -147,7 +147,7 @@ def _among(fold: Fold, graphs: GraphSet, labelled: Indices) -> Fold:
     return Fold(positions(fold.train), positions(fold.test), valid if valid is not None and len(valid) else None)
 
 
-def _groups(graphs: GraphSet) -> Indices | None:
+def groups_of(graphs: GraphSet) -> Indices | None:
     """Number the groups in order of appearance. A graph with a blank group is a group of its own."""
     if "group" not in graphs.annotations.columns:
         return None

@@ -14,7 +14,8 @@ from acgl.data.read import read_graphs
 from acgl.trainer.device import worker_devices
 from acgl.trainer.encoders import ENCODERS
 from acgl.trainer.experiment import run_folds
-from acgl.trainer.fit import Problem, Training
+from acgl.trainer.fit import Training
+from acgl.trainer.problem import Problem
 from acgl.trainer.readouts import READOUTS
 from acgl.trainer.tasks import Task
 

@@ -29,7 +29,7 @@ def test_the_demo_is_learned_and_its_run_holds_only_plain_formats(demo_run):
     assert predictions["row"].to_list() == list(range(300))
     by_fold = predictions.group_by("fold").agg((pl.col("label") == pl.col("prediction")).mean()).sort("fold")
     assert by_fold["label"].to_list() == pytest.approx(demo_run.scores)
-    assert demo_run.table("curves").height == 3 * demo_run.record["settings"]["epochs"]
+    assert demo_run.table("curves").height == 3 * 30
 
 
 def test_only_a_brief_run_stays_in_one_process(monkeypatch):

@@ -1,0 +1,78 @@
+"""The tree model's features, for models of your own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from acgl.api.precompute import centralities
+from acgl.api.samples import read_samples
+from acgl.console import note
+from acgl.data.files import PathLike
+from acgl.data.options import ReadOptions
+from acgl.data.read import read_graphs
+from acgl.measures import DEFAULT_MEASURES, check_measures
+from acgl.trainer.trees.profile import Profile
+
+
+def profile(
+    data: Any,
+    *,
+    measures: Sequence[str] = DEFAULT_MEASURES,
+    jobs: int | None = None,
+    cache: PathLike | None = None,
+    **read_options: Any,
+) -> pl.DataFrame:
+    """Return a row per readable graph: its `graph_id` and its centrality profile.
+
+    The counted patterns are those common in `data`. To keep test graphs out of that choice, use `ProfileTransformer`.
+    """
+    measures = check_measures(measures)
+    graphs = read_graphs(data, ReadOptions.of(read_options), jobs=jobs, cache=cache)
+    for text in graphs.notes:
+        note(text)
+    fitted, census = Profile.fit(graphs, centralities(graphs.structure, measures, cache=cache, jobs=jobs), measures)
+    table = pl.DataFrame(fitted.matrix(census).toarray("F"), fitted.names(census), orient="row")
+    return table.insert_column(0, graphs.graph_ids)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ProfileTransformer(TransformerMixin, BaseEstimator):
+    """Turn graphs or SMILES into their centrality profiles, with the columns chosen by `fit`."""
+
+    measures: Sequence[str] = DEFAULT_MEASURES
+    feature: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    n_jobs: int | None = 1
+    cache: PathLike | None = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def _read(self, X: Any, measures: tuple[str, ...], categorical: Sequence[str] = ()) -> tuple[Any, Any]:
+        options = ReadOptions.of({name: getattr(self, name) for name in ("feature", "ignore", "categorical")})
+        return read_samples(X, options.for_prediction(categorical), measures, self.n_jobs, self.cache)
+
+    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+        measures = check_measures(self.measures)
+        self.profile_, census = Profile.fit(*self._read(X, measures), measures)
+        self.names_ = np.array(self.profile_.names(census), object)
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.float32]:
+        check_is_fitted(self, "profile_")
+        fitted = self.profile_
+        return fitted.matrix(fitted.census(*self._read(X, fitted.measures, fitted.featurizer.categorical))).toarray()
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        check_is_fitted(self, "profile_")
+        return self.names_

@@ -1,0 +1,83 @@
+"""A fold's model: one or more members whose outputs are averaged with weights."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from acgl.data.graphs import GraphSet
+from acgl.data.runs import loading_model, write_json
+from acgl.trainer.device import torch_threads
+from acgl.trainer.features import Derived
+from acgl.trainer.loader import Loader
+from acgl.trainer.model import Model
+from acgl.trainer.trees.census import Census
+from acgl.trainer.trees.model import TreeModel
+
+Floats = NDArray[np.float64]
+Member = Model | TreeModel
+
+_WEIGHTS = "members.json"
+_KINDS: dict[str, type[Member]] = {"network": Model, "acgl": Model, "trees": TreeModel}
+
+
+class Prepared:
+    """Graphs with the unfitted work done once, for all the models of one run."""
+
+    def __init__(self, graphs: GraphSet, centrality: Floats, device: torch.device) -> None:
+        self.graphs, self.centrality, self.device = graphs, centrality, device
+        self._derived: Derived | None = None
+        self._censuses: dict[tuple[str, ...], Census] = {}
+
+    def loader(self, model: Model) -> Loader:
+        self._derived = self._derived or model.featurizer.derive(self.graphs, self.centrality)
+        return Loader(model.featurizer.encode(self._derived), self.device)
+
+    def outputs(self, member: Member) -> Floats:
+        if isinstance(member, Model):
+            with torch_threads(member.settings.threads):
+                return member.to(self.device).outputs(self.loader(member))
+        if (flags := member.featurizer.flags) not in self._censuses:  # a column may be 0 or 1 in only some folds
+            self._censuses[flags] = member.profile.census(self.graphs, self.centrality)
+        return member.outputs(self._censuses[flags])
+
+
+@dataclass(frozen=True)
+class Blend:
+    members: dict[str, Member]
+    weights: dict[str, float]
+    """They sum to 1. A member that is only there to be compared with has 0."""
+
+    @cached_property
+    def first(self) -> Member:
+        return next(iter(self.members.values()))
+
+    def mean(self, outputs: dict[str, Floats]) -> Floats:
+        return np.sum([weight * outputs[name] for name, weight in self.weights.items() if weight], axis=0)
+
+    def outputs(self, prepared: Prepared) -> Floats:
+        return self.mean({name: prepared.outputs(each) for name, each in self.members.items() if self.weights[name]})
+
+    def save(self, folder: Path) -> None:
+        for name, member in self.members.items():
+            _folder_of(name, folder).mkdir(exist_ok=True)
+            member.save(_folder_of(name, folder))
+        write_json(folder / _WEIGHTS, self.weights)
+
+    @classmethod
+    def load(cls, folder: Path, format_version: int) -> Self:
+        with loading_model(folder):
+            saved = json.loads((folder / _WEIGHTS).read_bytes()) if format_version > 1 else {"network": 1}
+            weights = {name: float(weight) for name, weight in saved.items()}
+            if not np.isclose(sum(weights.values()), 1):
+                raise ValueError("its members' weights do not sum to 1")
+            return cls({name: _KINDS[name].load(_folder_of(name, folder)) for name in weights}, weights)
+
+
+def _folder_of(member: str, fold: Path) -> Path:
+    return fold if member == "network" else fold / member

@@ -1,0 +1,1 @@
+"""The model without a network: a forest on one row of features per graph."""

@@ -1,0 +1,157 @@
+"""scikit-learn's extremely randomised trees, kept as plain arrays so that nothing is pickled."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from acgl.data.structure import offsets_of
+from acgl.jit import kernel
+from acgl.trainer.metrics import trivial_outputs
+from acgl.trainer.tasks import Task
+
+Floats = NDArray[np.float64]
+
+MAX_TREES, MIN_TREES = 400, 50
+# Trees times training graphs, so that a large set does not wait far longer for its forest than for its network.
+_EFFORT = 4_000_000
+_MIN_GRAPHS_TO_SPLIT = 5
+_MAX_SPLIT_OUTPUTS = 32
+_ROWS_AT_A_TIME = 1024
+
+
+@dataclass(frozen=True)
+class Forest:
+    """One forest for all targets. A node sends a graph to the next node, or to `right` if it is above the threshold."""
+
+    roots: NDArray[np.int64]
+    columns: NDArray[np.int32]
+    """-1 at a leaf."""
+    thresholds: NDArray[np.float32]
+    right: NDArray[np.int32]
+    votes: sparse.csr_array
+    """[nodes, targets · (width + 1)]: a leaf's mean over its graphs of each label, and of whether that is known."""
+
+    @classmethod
+    def fit(
+        cls, matrix: sparse.csr_array, task: Task, labels: Floats, weights: Floats, threads: int, seed: int
+    ) -> Self:
+        """`weights` is [graphs, targets], and 0 where a label is blank."""
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        ballots, to_split_on = _ballots(task, labels, weights), _to_split_on(task, labels, seed)
+        # Quantities gain from a choice among more columns, and pay for it with fewer trees.
+        choice = 1 if task.classes else 3
+        trees_wanted = min(MAX_TREES, _EFFORT / len(labels)) / (choice * (to_split_on.size / len(labels)) ** 0.3)
+        fitted = ExtraTreesRegressor(
+            max(MIN_TREES, int(trees_wanted)),
+            min_samples_split=_MIN_GRAPHS_TO_SPLIT,
+            max_features=min(matrix.shape[1], int(np.sqrt(matrix.shape[1]) * choice)),
+            n_jobs=threads,
+            random_state=seed,
+        ).fit(matrix.toarray("F"), to_split_on)
+        trees = [each.tree_ for each in fitted.estimators_]
+        starts = offsets_of([tree.node_count for tree in trees])
+        unvoted = cls(
+            starts[:-1],
+            np.concatenate([tree.feature for tree in trees]).clip(-1).astype(np.int32),
+            np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
+            np.concatenate([tree.children_right + at for tree, at in zip(trees, starts, strict=False)], dtype=np.int32),
+            sparse.csr_array((starts[-1], ballots.shape[1])),
+        )
+        members = unvoted._reached(matrix).T.tocsr()
+        votes = (members @ ballots / np.maximum(members.sum(1), 1)[:, None]).tocsr()
+        return cls(unvoted.roots, unvoted.columns, unvoted.thresholds, unvoted.right, votes.astype(np.float32))
+
+    def outputs(self, matrix: sparse.csr_array, task: Task, fallback: Floats) -> Floats:
+        """Return [graphs, targets, width]. `fallback` serves where no leaf knows a target."""
+        totals = (self._reached(matrix) @ self.votes).toarray().reshape(-1, len(task.targets), task.width + 1)
+        known = totals[..., -1:] if task.classes is None else totals[..., :-1].sum(2, keepdims=True)
+        return np.where(known > 0, totals[..., :-1] / np.where(known > 0, known, 1), fallback)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        votes = {name: getattr(self.votes, name) for name in ("data", "indices", "indptr")}
+        return {name: getattr(self, name) for name in ("roots", "columns", "thresholds", "right")} | votes
+
+    @classmethod
+    def of_arrays(cls, arrays: dict[str, NDArray[Any]], task: Task, width: int) -> Self:
+        """Check every index, since the kernel follows them blindly. Raises ValueError."""
+        roots, columns, right = (arrays[name].astype(np.int64) for name in ("roots", "columns", "right"))
+        size, inner = len(columns), np.flatnonzero(columns >= 0)
+        votes = sparse.csr_array(
+            (arrays["data"], arrays["indices"], arrays["indptr"]), (size, len(task.targets) * (task.width + 1))
+        )
+        votes.check_format()
+        if not (
+            columns.shape == right.shape == arrays["thresholds"].shape == (size,)
+            and roots.ndim == 1
+            and ((roots >= 0) & (roots < size)).all()
+            and (columns < width).all()
+            and ((right[inner] > inner) & (right[inner] < size)).all()
+        ):
+            raise ValueError("its trees do not hold together")
+        thresholds = arrays["thresholds"].astype(np.float32)
+        return cls(roots, columns.clip(-1).astype(np.int32), thresholds, right.astype(np.int32), votes)
+
+    def _reached(self, matrix: sparse.csr_array) -> sparse.csr_array:
+        """Return [graphs, nodes], with a 1 at each tree's leaf."""
+        leaves = np.concatenate(
+            [
+                _descend(matrix[top : top + _ROWS_AT_A_TIME].toarray(), *self._splits)
+                for top in range(0, matrix.shape[0], _ROWS_AT_A_TIME)
+            ]
+        )
+        pointers = np.arange(len(leaves) + 1) * len(self.roots)
+        return sparse.csr_array((np.ones(leaves.size), leaves.ravel(), pointers), (len(leaves), len(self.columns)))
+
+    @property
+    def _splits(self) -> tuple[NDArray[Any], ...]:
+        return self.roots, self.columns, self.thresholds, self.right
+
+
+def _ballots(task: Task, labels: Floats, weights: Floats) -> sparse.csr_array:
+    graphs, targets = np.nonzero(weights)
+    known, first = labels[graphs, targets], targets * (task.width + 1)
+    if task.classes is None:
+        values, places = np.r_[known, np.ones(len(known))], (np.r_[graphs, graphs], np.r_[first, first + 1])
+    else:
+        values, places = weights[graphs, targets], (graphs, first + known.astype(np.int64))
+    return sparse.csr_array((values, places), (len(labels), len(task.targets) * (task.width + 1)))
+
+
+def _to_split_on(task: Task, labels: Floats, seed: int) -> Floats:
+    """Return numbers whose variance the splits should lower. On one-hot classes that is the Gini impurity.
+
+    A blank is the target's mean, which favours no split. Many columns are projected at random onto a few, which
+    keeps their distances (Joly, Geurts and Wehenkel, 2014).
+    """
+    typical, random, parts = trivial_outputs(task, labels), np.random.default_rng(seed), []
+    columns = len(task.targets) * (task.width if task.width > 2 else 1)
+    for own, mean in zip(labels.T, typical, strict=True):
+        if task.classes is None:
+            centred = np.nan_to_num(own - mean)[:, None]
+            codes, picks = centred / (centred.std() or 1), np.arange(len(own))
+        else:
+            projected = task.width > _MAX_SPLIT_OUTPUTS
+            codes = random.normal(size=(task.width, _MAX_SPLIT_OUTPUTS)) if projected else np.eye(task.width)
+            codes = np.vstack([codes, mean @ codes])[:, int(task.width == 2) :]
+            picks = np.where(np.isnan(own), task.width, own).astype(np.int64)
+        parts.append(codes[picks])
+    joined = np.hstack(parts)
+    if columns > _MAX_SPLIT_OUTPUTS:
+        joined = joined @ random.normal(size=(joined.shape[1], _MAX_SPLIT_OUTPUTS))
+    return joined[:, 0] if joined.shape[1] == 1 else joined
+
+
+@kernel
+def _descend(rows: Any, roots: Any, columns: Any, thresholds: Any, right: Any) -> NDArray[np.int32]:
+    leaves = np.empty((len(rows), len(roots)), np.int32)
+    for tree in range(len(roots)):
+        for row in range(len(rows)):
+            node = roots[tree]
+            while columns[node] >= 0:
+                node = right[node] if rows[row, columns[node]] > thresholds[node] else node + 1
+            leaves[row, tree] = node
+    return leaves
