@@ -17,7 +17,7 @@ import typer
 
 import acgl
 from acgl import printing
-from acgl.config import CLUSTER_DEFAULTS, SUPERVISED_ONLY, UNSUPERVISED_ONLY, Settings
+from acgl.config import CLUSTER_DEFAULTS, SAMPLES_HELP, SUPERVISED_ONLY, UNSUPERVISED_ONLY, Settings
 from acgl.data.options import ReadOptions
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES, MEASURES
@@ -42,7 +42,10 @@ def _cap_threads(jobs: int | None) -> int | None:
 _DATA_HELP = "A path, a TU or OGB name, or demo."
 Data = Annotated[str, typer.Argument(help=_DATA_HELP)]
 RunFolder = Annotated[Path, typer.Argument(help="The folder of a finished run.")]
-Cache = Annotated[Path | None, typer.Option(help="The cache folder; else $ACGL_CACHE, else the user's cache folder.")]
+Cache = Annotated[
+    str | None, typer.Option(help="A folder or s3://BUCKET/PREFIX; else $ACGL_CACHE, else the user's own.")
+]
+Scheduler = Annotated[str | None, typer.Option(help="A Dask scheduler whose workers do the work, as tcp://HOST:8786.")]
 Jobs = Annotated[int | None, typer.Option(help="The most cores to use in all. All by default.", callback=_cap_threads)]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda (folds share all GPUs) or cuda:N.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one line of JSON instead of a table.")]
@@ -121,15 +124,16 @@ def precompute(
     out: Annotated[Path | None, typer.Option(help="Also write a row per node to this .csv or .parquet file.")] = None,
     measures: Annotated[str, typer.Option(help=f"Any of {', '.join(MEASURES)}.")] = ", ".join(DEFAULT_MEASURES),
     engine: Annotated[str, typer.Option(help="auto, or networkit for NetworKit's own path routines.")] = "auto",
+    samples: Annotated[int | None, typer.Option(help=SAMPLES_HELP)] = None,
+    scheduler: Scheduler = None,
     jobs: Jobs = None,
     cache: Cache = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
     """Compute node centralities into the cache."""
-    results = acgl.precompute(
-        data, out=out, measures=measures, engine=engine, jobs=jobs, cache=cache, keep=False, **options
-    )
+    options |= {"measures": measures, "samples": samples, "engine": engine, "scheduler": scheduler}
+    results = acgl.precompute(data, out=out, jobs=jobs, cache=cache, keep=False, **options)
     printing.show_rows([result.summary() for result in (results if isinstance(results, list) else [results])], as_json)
 
 
@@ -230,13 +234,14 @@ def explain(
 def benchmark(
     grid: Annotated[Path, typer.Argument(help="A TOML file of datasets, encoders, readouts, settings and seeds.")],
     out: Annotated[Path, typer.Option(help="The folder for the results. Name it again to resume.")],
+    scheduler: Scheduler = None,
     device: Device = "auto",
     jobs: Jobs = None,
     cache: Cache = None,
     as_json: AsJson = False,
 ) -> None:
     """Run every cell of a grid on the same folds."""
-    cells = acgl.benchmark(grid, out=out, device=device, jobs=jobs, cache=cache)
+    cells = acgl.benchmark(grid, out=out, scheduler=scheduler, device=device, jobs=jobs, cache=cache)
     failed = cells["error"].count()
     printing.show_rows((cells if failed or as_json else cells.drop("error")).to_dicts(), as_json)
     if failed:
@@ -255,12 +260,12 @@ def report(
 
 @app.command(name="cache")
 def manage_cache(
-    action: Annotated[str, typer.Argument(help="list, verify or prune.")] = "list",
+    action: Annotated[str, typer.Argument(help="list, verify, prune or compact.")] = "list",
     everything: Annotated[bool, typer.Option("--everything", help="With prune: remove all centralities.")] = False,
     cache: Cache = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the cache, verify its files, or prune what is damaged or retired."""
+    """List the cache, verify its files, prune what is damaged or retired, or merge small files."""
     table = acgl.cache(action, cache=cache, everything=everything)
     if action != "verify":
         printing.show_rows(table.to_dicts(), as_json, empty=f"Nothing to {action}.")

@@ -15,6 +15,7 @@ from acgl.options import check_types, option, option_names
 
 EXTRAS = ("features", "statistics", "sum", "degree", "rings")
 TREES = "trees"
+SAMPLES_HELP = "Estimate the shortest-path measures from this many searches per component. By default they are exact."
 METRICS = {
     "classification": ("accuracy", "balanced_accuracy", "roc_auc", "ap"),
     "regression": ("rmse", "mae", "r2"),
@@ -34,6 +35,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "width": (1, 8192),
     "layers": (1, 256),
     "heads": (1, 256),
+    "samples": (1, 2**31 - 1),
     "dropout": (0, 0.99),
     "epochs": (1, math.inf),
     "batch_size": (2, math.inf),
@@ -60,6 +62,7 @@ class Settings:
     combine: str = option("hadamard", "ACRead's weights: one per node and channel (hadamard) or per node (linear).")
     softmax: bool = option(True, "Normalise ACRead's weights over each graph's nodes.")
     measures: tuple[str, ...] = option(DEFAULT_MEASURES, "The centralities to use, separated by commas.")
+    samples: int | None = option(None, SAMPLES_HELP)
     extras: tuple[str, ...] = option(EXTRAS, f"Any of {', '.join(EXTRAS)}, separated by commas; or none.")
     dropout: float = option(0.0, "Dropout after each layer.")
     ensemble: bool = option(False, "Average the network with ACGL and the tree model.")

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _QUIET = ContextVar("quiet", default=False)
+_bars_open = 0
 
 
 def note(text: str) -> None:
@@ -26,11 +27,17 @@ def quiet() -> Iterator[None]:
 
 @contextmanager
 def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
-    """Show a bar on a terminal, and yield the function that advances it."""
+    """Show a bar on a terminal, unless another is showing, and yield the function that advances it."""
     from rich.console import Console
     from rich.progress import Progress
 
+    global _bars_open
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=_QUIET.get() or not console.is_terminal) as bars:
-        task = bars.add_task(description, total=total)
-        yield lambda amount: bars.advance(task, amount)
+    hidden = _QUIET.get() or _bars_open > 0 or not console.is_terminal
+    _bars_open += 1
+    try:
+        with Progress(console=console, transient=True, disable=hidden) as bars:
+            task = bars.add_task(description, total=total)
+            yield lambda amount: bars.advance(task, amount)
+    finally:
+        _bars_open -= 1

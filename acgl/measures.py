@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 
 from acgl.errors import AcglError, check_choice
 
@@ -16,7 +17,7 @@ class Measure:
     networkit_routine: str | None = None
     """What the `networkit` engine calls instead."""
     all_pairs: bool = False
-    """Whether it searches from every node. The `routine` of such a measure honours the shard's `part`."""
+    """Whether it searches from every node. Its `routine` then honours the shard's `part` and `samples`."""
 
 
 MEASURES = {
@@ -50,3 +51,9 @@ def check_measures(names: str | Iterable[str]) -> tuple[str, ...]:
         if chosen.count(name) > 1:
             raise AcglError(f"The measure {name!r} is named more than once. Name each measure once.")
     return chosen
+
+
+def check_samples(samples: int | None) -> int | None:
+    if samples is not None and not (isinstance(samples, Integral) and 1 <= samples < 2**31):
+        raise AcglError(f"samples must be a whole number of at least 1, not {samples!r}.")
+    return samples and int(samples)

@@ -1,8 +1,11 @@
 """How many cores a run may use, and work spread over them."""
 
 import os
+import signal
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from acgl.errors import AcglError
 
@@ -13,6 +16,28 @@ Result = TypeVar("Result")
 def limit_library_threads(count: int) -> None:
     """Cap the thread pools of libraries that this process, or one it starts, has yet to load."""
     os.environ.update(dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(count)))
+
+
+def start_worker(parent: int) -> None:
+    """Give a pool's process one thread, leave Ctrl-C to its parent, and end it if that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    limit_library_threads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere a launcher stands between the two
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def worker_pool(processes: int, **options: Any) -> Any:
+    """Return a joblib `Parallel` that hands out one call at a time."""
+    from joblib import Parallel, parallel_config
+
+    with parallel_config("loky", inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(),)):
+        return Parallel(processes, batch_size=1, **options)
 
 
 def usable_cores(jobs: int | None) -> int:
@@ -30,7 +55,7 @@ def map_blocks(
     function: Callable[[Sequence[Item]], Result], items: Sequence[Item], size: int, jobs: int | None
 ) -> Iterator[Result]:
     """Yield the function's result for each `size` items, in order, from up to `jobs` processes."""
-    from joblib import Parallel, delayed
+    from joblib import delayed
 
-    parallel = Parallel(n_jobs=usable_cores(jobs), return_as="generator", batch_size=1)
+    parallel = worker_pool(usable_cores(jobs), return_as="generator")
     yield from parallel(delayed(function)(items[start : start + size]) for start in range(0, len(items), size))

@@ -15,7 +15,7 @@ import torch
 from measuring import print_table
 from stock_pyg import StockTraining, as_pyg
 
-from acgl.api.precompute import centralities
+from acgl.api.centralities import centralities
 from acgl.config import Settings
 from acgl.data.read import read_graphs
 from acgl.trainer.fit import Training

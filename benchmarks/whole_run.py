@@ -24,7 +24,7 @@ from measuring import edge_lists, print_table, run_acgl
 from sklearn.metrics import accuracy_score, roc_auc_score
 from stock_pyg import StockTraining, as_pyg
 
-from acgl.api.precompute import centralities
+from acgl.api.centralities import centralities
 from acgl.config import Settings
 from acgl.data.graphs import GraphSet
 from acgl.data.read import read_graphs

@@ -13,6 +13,14 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 DATASETS = Path(os.environ.get("ACGL_DATA") or Path(__file__).parents[2] / "shared" / "datasets")
 
 
+def stored_folder(cache=None):
+    return Path(cache or os.environ["ACGL_CACHE"], "centralities", "v1")
+
+
+def stored_files(cache=None):
+    return sorted(stored_folder(cache).glob("[!.]*.parquet"))
+
+
 @pytest.fixture(autouse=True)
 def private_folders(tmp_path, monkeypatch):
     """No test touches the user's cache or leaves a run folder behind."""

@@ -1,17 +1,17 @@
 """The `benchmark` workflow: every cell of a grid as a run folder of its own."""
 
 import itertools
-import json
 import re
 import shutil
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import filelock
 import polars as pl
-import xxhash
 
 from acgl.api.prepare import Dataset, Plan
 from acgl.console import note, progress, quiet
@@ -20,14 +20,14 @@ from acgl.data.runs import CELLS, FORMAT_VERSION, MANIFEST, RECORD, Run, fold_fo
 from acgl.errors import AcglError
 from acgl.grid import Cell, Grid, blaming, read_grid
 from acgl.parallel import usable_cores
-from acgl.trainer.device import Device, choose_device, worker_devices
-from acgl.trainer.experiment import Experiment, WorkerLostError, run_folds
-from acgl.trainer.network import check_names, source_of
+from acgl.scheduler import Scheduler, connected
+from acgl.trainer.device import choose_device, worker_devices
+from acgl.trainer.experiment import Experiment, FoldDone, WorkerLostError, run_folds
+from acgl.trainer.network import check_names
+from acgl.trainer.remote import run_folds_remotely
 from acgl.trainer.results import finish
-from acgl.trainer.splits import folds_to_json
 
-# While they are off they are no part of a cell's name, so format 1's finished folds are found.
-_OFF_BY_DEFAULT = ("ensemble", "with_trees", "samples")
+Training = Callable[[Iterable[tuple[Experiment, int]]], Iterator[FoldDone]]
 
 
 @dataclass(eq=False)
@@ -47,19 +47,34 @@ class _Job:
 
 
 def benchmark(
-    grid: PathLike, *, out: PathLike, device: str = "auto", jobs: int | None = None, cache: PathLike | None = None
+    grid: PathLike,
+    *,
+    out: PathLike,
+    device: str = "auto",
+    jobs: int | None = None,
+    cache: PathLike | None = None,
+    scheduler: str | None = None,
 ) -> pl.DataFrame:
     """Run the folds of a grid that `out` does not hold yet, and return a row per cell.
 
     A cell that fails has its message in the column `error`, and is tried again by the next call.
     """
     checked, out = read_grid(grid), Path(out).expanduser().absolute()
-    threads = max(cell.settings.threads for cell in checked.cells)
-    devices = worker_devices(choose_device(device), usable_cores(jobs), threads)
     if out.exists() and not (out / CELLS).exists() and not (out.is_dir() and not any(out.iterdir())):
         raise AcglError(f"{out} already exists and is not a benchmark's folder. Name another with --out.")
-    all_jobs = _plan(checked, out, jobs, cache)
+    with connected(scheduler) as cluster:
+        run: Training
+        if cluster:
+            run = partial(run_folds_remotely, device=device, scheduler=cluster)
+        else:
+            threads = max(cell.settings.threads for cell in checked.cells)
+            run = partial(run_folds, devices=worker_devices(choose_device(device), usable_cores(jobs), threads))
+        all_jobs = _plan(checked, out, jobs, cache)
+        _run_locked(_Runner(all_jobs, run, cluster), checked, out)
+    return pl.DataFrame([_row(job) for job in all_jobs], infer_schema_length=None)
 
+
+def _run_locked(runner: "_Runner", grid: Grid, out: Path) -> None:
     (out / CELLS).mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(out / ".lock", blocking=False).acquire()
@@ -68,10 +83,9 @@ def benchmark(
     with lock:
         for abandoned in out.glob(f"{CELLS}/*/.fold-*.tmp"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        _write_manifest(checked, out, all_jobs)
-        _Runner(all_jobs, devices).run()
-        _write_manifest(checked, out, all_jobs)
-    return pl.DataFrame([_row(job) for job in all_jobs], infer_schema_length=None)
+        _write_manifest(grid, out, runner.jobs)
+        runner.run()
+        _write_manifest(grid, out, runner.jobs)
 
 
 def _plan(grid: Grid, out: Path, jobs: int | None, cache: PathLike | None) -> list[_Job]:
@@ -95,24 +109,15 @@ def _plan(grid: Grid, out: Path, jobs: int | None, cache: PathLike | None) -> li
 
 
 def _folder_name(plan: Plan) -> str:
-    """Name a cell by all that decides its result, so that an edited grid, file or class never reuses stale folds."""
-    settings, graphs = plan.settings, plan.dataset.graphs
-    identity = [
-        plan.dataset.fingerprint,
-        {name: value for name, value in asdict(settings).items() if value or name not in _OFF_BY_DEFAULT}
-        | {"split": None, "folds": None},
-        folds_to_json(plan.folds, graphs),
-        [source_of(name) for name in (settings.encoder, settings.readout)],
-    ]
-    name = re.sub(r"[^\w.-]+", "_", f"{graphs.name}-{settings.encoder}-{settings.readout}")[:120]
-    return f"{name}-{xxhash.xxh3_64_hexdigest(json.dumps(identity).encode())[:12]}"
+    name = f"{plan.dataset.graphs.name}-{plan.settings.encoder}-{plan.settings.readout}"
+    return re.sub(r"[^\w.-]+", "_", name)[:120] + f"-{plan.identity}"
 
 
 class _Runner:
     """Feeds all cells' folds to one pool of workers, and finishes each cell as its last fold ends."""
 
-    def __init__(self, jobs: list[_Job], devices: list[Device]) -> None:
-        self.jobs, self.devices = jobs, devices
+    def __init__(self, jobs: list[_Job], run_folds: Training, scheduler: Scheduler | None) -> None:
+        self.jobs, self.run_folds, self.scheduler = jobs, run_folds, scheduler
 
     def run(self) -> None:
         left = sum(len(job.folds_left) for job in self.jobs)
@@ -126,7 +131,7 @@ class _Runner:
         experiments = {}
         for job in jobs:
             try:
-                experiments[job] = job.plan.experiment(job.folder)
+                experiments[job] = job.plan.experiment(job.folder, self.scheduler)
             except AcglError as error:
                 self._fail(job, str(error))
         try:
@@ -147,7 +152,7 @@ class _Runner:
             self._finish_if_complete(job, experiments[job])
         if not any(job.folds_left and job.error is None for job in experiments):
             return
-        for done in run_folds(work, self.devices):
+        for done in self.run_folds(work):
             job = by_folder[done.folder]
             self.advance(1)
             if done.error is not None:

@@ -2,12 +2,13 @@
 
 import polars as pl
 
-from acgl.data.cache.files import format_folder
+from acgl.data.cache.catalog import Catalog
+from acgl.data.cache.compaction import compact_files
 from acgl.data.cache.upkeep import list_contents, prune_files, verify_files
 from acgl.data.files import PathLike
 from acgl.errors import AcglError, check_choice
 
-ACTIONS = ("list", "verify", "prune")
+ACTIONS = ("list", "verify", "prune", "compact")
 
 
 def cache(action: str = "list", *, cache: PathLike | None = None, everything: bool = False) -> pl.DataFrame:
@@ -15,12 +16,14 @@ def cache(action: str = "list", *, cache: PathLike | None = None, everything: bo
 
     `list` gives a row per measure and version. `verify` checks every file, and its column `ok` says which are
     intact. `prune` removes damaged files, retired measure versions and abandoned temporary files, or with
-    `everything` all cached centralities.
+    `everything` all cached centralities. `compact` merges small files.
     """
     check_choice("cache action", action, ACTIONS)
     if everything and action != "prune":
         raise AcglError(f"--everything is an option of prune, not of {action}.")
-    folder = format_folder(cache)
+    catalog = Catalog(cache)
     if action == "prune":
-        return prune_files(folder, everything)
-    return verify_files(folder) if action == "verify" else list_contents(folder)
+        return prune_files(catalog, everything)
+    if action == "compact":
+        return compact_files(catalog)
+    return verify_files(catalog.folder) if action == "verify" else list_contents(catalog.folder)

@@ -13,6 +13,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
+from acgl.api.centralities import centralities
 from acgl.api.samples import read_samples
 from acgl.config import CLUSTER_DEFAULTS, Settings, resolve
 from acgl.data.files import PathLike
@@ -23,7 +24,7 @@ from acgl.options import option_names
 from acgl.trainer.device import choose_device
 from acgl.trainer.inference import Ensemble
 from acgl.trainer.members import fit_blend
-from acgl.trainer.network import check_names
+from acgl.trainer.network import check_attention, check_names
 from acgl.trainer.problem import Problem
 from acgl.trainer.splits import with_validation
 from acgl.trainer.tasks import Task
@@ -44,6 +45,7 @@ class _GraphEstimator(BaseEstimator):
     heads: int | None = None
     combine: str | None = None
     measures: Sequence[str] | None = None
+    samples: int | None = None
     extras: Sequence[str] | None = None
     dropout: float | None = None
     epochs: int | None = None
@@ -70,14 +72,16 @@ class _GraphEstimator(BaseEstimator):
         seed = self.random_state if is_seed else check_random_state(self.random_state).randint(2**31)
         return resolve(options | {"seed": seed}, defaults=defaults)
 
-    def _read(self, X: Any, options: ReadOptions, measures: tuple[str, ...]) -> tuple[GraphSet, Floats]:
-        return read_samples(X, options, measures, self.n_jobs, self.cache)
+    def _read(self, X: Any, options: ReadOptions, settings: Settings) -> tuple[GraphSet, Floats]:
+        check_attention(settings, graphs := read_samples(X, options, self.n_jobs, self.cache))
+        structure, measures = graphs.structure, settings.measures
+        return graphs, centralities(structure, measures, settings.samples, cache=self.cache, jobs=self.n_jobs)
 
     def _fit(self, X: Any, labels: Floats | None, kind: str | None, defaults: dict[str, Any] | None = None) -> None:
         settings, self.read_options_ = self._resolve(defaults)
         check_names(settings, Path.cwd())
         # Read as for prediction, so that labels stored in the graphs are not looked at: only y counts.
-        graphs, centrality = self._read(X, self.read_options_.for_prediction(), settings.measures)
+        graphs, centrality = self._read(X, self.read_options_.for_prediction(), settings)
         fold, task, metric = Fold(np.arange(len(graphs)), np.arange(0)), None, None
         if labels is not None:
             if len(labels) != len(graphs):
@@ -92,7 +96,7 @@ class _GraphEstimator(BaseEstimator):
     def _prepare(self, X: Any) -> tuple[Ensemble, GraphSet, Floats]:
         check_is_fitted(self, "model_")
         ensemble = Ensemble([self.model_], choose_device(self.device))
-        return ensemble, *self._read(X, ensemble.read_options(self.read_options_), ensemble.measures)
+        return ensemble, *self._read(X, ensemble.read_options(self.read_options_), ensemble.settings)
 
     def _outputs(self, X: Any) -> Floats:
         ensemble, graphs, centrality = self._prepare(X)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from acgl.api.precompute import centralities
+from acgl.api.centralities import Centralities
 from acgl.api.predict import main_networks, note_unseen, open_run
 from acgl.console import note
 from acgl.data.files import PathLike
@@ -20,6 +20,7 @@ from acgl.errors import AcglError, check_choice
 from acgl.reporting.explanation import PICTURE_SUFFIXES, Explanation
 from acgl.trainer.attribution import measure_importance, node_contributions, node_weights
 from acgl.trainer.inference import Ensemble
+from acgl.trainer.network import check_attention
 
 DRAWN_BY_DEFAULT = 6
 MAX_DRAWN = 40
@@ -67,12 +68,12 @@ def explain(
         note(f"Using a seeded sample of {len(sample):,} of the {len(graphs):,} graphs. --limit sets how many.")
     chosen = graphs.take(_positions(graphs, wanted)) if wanted else sample
 
-    predictions, nodes = _explain_nodes(
-        ensemble, chosen, centralities(chosen.structure, ensemble.measures, cache=cache, jobs=jobs), place
-    )
-    changes = measure_importance(
-        ensemble, sample, centralities(sample.structure, ensemble.measures, cache=cache, jobs=jobs), place
-    )
+    settings = ensemble.settings
+    for each in (chosen, sample):
+        check_attention(settings, each)
+    with Centralities(settings.measures, settings.samples, cache=cache, jobs=jobs) as source:
+        predictions, nodes = _explain_nodes(ensemble, chosen, source.of(chosen.structure), place)
+        changes = measure_importance(ensemble, sample, source.of(sample.structure), place)
     importance = pl.DataFrame({"measure": ensemble.measures, "change": changes.mean(0), "deviation": changes.std(0)})
     explanation = Explanation(
         graphs=chosen,

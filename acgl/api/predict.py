@@ -7,16 +7,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acgl.api.precompute import centralities
-from acgl.console import note, progress, quiet
+from acgl.api.centralities import Centralities
+from acgl.console import note
 from acgl.data.files import PathLike
 from acgl.data.graphs import GraphSet
 from acgl.data.options import ReadOptions
-from acgl.data.output import check_table_path, table_writer
-from acgl.data.read import read_chunks
+from acgl.data.output import TableWriter, check_table_path
+from acgl.data.read import Pieces
 from acgl.data.runs import Run
 from acgl.trainer.device import choose_device
 from acgl.trainer.inference import Ensemble, embedding_table
+from acgl.trainer.network import check_attention
 
 Compute = Callable[[GraphSet, NDArray[np.float64]], pl.DataFrame]
 
@@ -38,7 +39,7 @@ def predict(
     """
     ensemble, options = open_run(run, fold, device, read_options)
     note(f"Predicting {', '.join(ensemble.task.targets)} with {describe_models(ensemble, fold)}.")
-    return _deliver(_stream(ensemble, ensemble.predictions, data, options, jobs, cache), out, (run, data))
+    return _deliver(ensemble, ensemble.predictions, _pieces(run, data, out, options, jobs, cache), out)
 
 
 def embed(
@@ -60,7 +61,7 @@ def embed(
     def compute(graphs: GraphSet, centrality: NDArray[np.float64]) -> pl.DataFrame:
         return embedding_table(ensemble.embeddings(graphs, centrality))
 
-    return _deliver(_stream(ensemble, compute, data, options, jobs, cache), out, (run, data))
+    return _deliver(ensemble, compute, _pieces(run, data, out, options, jobs, cache), out)
 
 
 def open_run(run: PathLike | Run, fold: int | None, device: str, given: dict[str, Any]) -> tuple[Ensemble, ReadOptions]:
@@ -88,25 +89,22 @@ def note_unseen(ensemble: Ensemble) -> None:
         note(f"{count:,} values of the {column} were not seen in training, and count as missing.")
 
 
-def _stream(
-    ensemble: Ensemble, compute: Compute, data: Any, options: ReadOptions, jobs: int | None, cache: PathLike | None
-) -> Iterator[pl.DataFrame]:
-    chunks, total, rejected = read_chunks(data, options, jobs=jobs, cache=cache), 0, 0
-    with progress("Graphs", None) as advance:
-        while True:
-            with quiet():  # one bar, not one for every piece
-                if (graphs := next(chunks, None)) is None:
-                    break
-                centrality = (
-                    centralities(graphs.structure, ensemble.measures, cache=cache, jobs=jobs)
-                    if len(graphs)
-                    else np.empty(0)
-                )
-            for line in graphs.notes:
-                note(line)
-            yield _with_rejected(graphs, compute(graphs, centrality))
+def _pieces(
+    run: PathLike | Run, data: Any, out: PathLike | None, options: ReadOptions, jobs: int | None, cache: PathLike | None
+) -> Pieces:
+    if out is not None:
+        check_table_path(out, (run, data))
+    return Pieces(data, options, predicting=True, jobs=jobs, cache=cache)
+
+
+def _stream(ensemble: Ensemble, compute: Compute, pieces: Pieces) -> Iterator[pl.DataFrame]:
+    settings, reading, total, rejected = ensemble.settings, pieces.reading, 0, 0
+    ensemble.unseen.clear()
+    with Centralities(settings.measures, settings.samples, cache=reading.cache, jobs=reading.jobs) as source:
+        for graphs in pieces.shown():
+            check_attention(settings, graphs)
+            yield _with_rejected(graphs, compute(graphs, source.of(graphs.structure, first_position=total)))
             total, rejected = total + graphs.input_size, rejected + graphs.rejected.height
-            advance(graphs.input_size)
     note_unseen(ensemble)
     note(f"{total:,} rows" + (f", of which {rejected:,} could not be read: see the column error." if rejected else "."))
 
@@ -118,11 +116,13 @@ def _with_rejected(graphs: GraphSet, results: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([read, unread], how="diagonal").sort("row").drop("row")
 
 
-def _deliver(pieces: Iterator[pl.DataFrame], out: PathLike | None, inputs: tuple[Any, ...]) -> pl.DataFrame | None:
-    if out is None:
-        return pl.concat(pieces)
-    check_table_path(out, inputs)
-    with table_writer(out) as append:
-        for piece in pieces:
-            append(piece)
-    return None
+def _deliver(ensemble: Ensemble, compute: Compute, pieces: Pieces, out: PathLike | None) -> pl.DataFrame | None:
+    def work() -> pl.DataFrame | None:
+        if out is None:
+            return pl.concat(_stream(ensemble, compute, pieces), how="vertical_relaxed")
+        with TableWriter.at(out) as writer:
+            for table in _stream(ensemble, compute, pieces):
+                writer.append(table)
+        return None
+
+    return Pieces.retrying([pieces], work)

@@ -1,26 +1,40 @@
 """From data and settings to an experiment that is ready to run."""
 
+import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
-from acgl.api.precompute import centralities
+from acgl.api.centralities import Centralities
 from acgl.config import Settings
-from acgl.console import note
+from acgl.console import note, progress
 from acgl.data.files import PathLike
 from acgl.data.graphs import Fold, GraphSet
 from acgl.data.options import ReadOptions
-from acgl.data.read import describe, read_graphs
+from acgl.data.read import Pieces, describe
+from acgl.data.spill import RowFile, Spill, SpillFolder
 from acgl.errors import AcglError
+from acgl.scheduler import Scheduler
+from acgl.trainer.colours import Hashes
 from acgl.trainer.experiment import Experiment
 from acgl.trainer.identity import fingerprint, graph_hashes, twins_across
-from acgl.trainer.problem import Problem
-from acgl.trainer.splits import make_folds
+from acgl.trainer.network import check_attention, source_of
+from acgl.trainer.problem import Problem, bytes_of, windows
+from acgl.trainer.splits import folds_as_json, make_folds
 from acgl.trainer.tasks import Task
+
+MAX_BYTES_IN_MEMORY = 1_500_000_000
+# While they are off they are no part of a plan's identity, so that format 1's finished folds are found.
+_OFF_BY_DEFAULT = ("ensemble", "with_trees", "samples")
+
+Measured = tuple[NDArray[np.float64] | RowFile, Hashes]
 
 
 @dataclass(eq=False)
@@ -28,25 +42,34 @@ class Dataset:
     """Graphs that were read once, with what several experiments on them can share."""
 
     graphs: GraphSet
+    """With a `spill`, only its outline."""
     options: ReadOptions
     jobs: int | None
     cache: PathLike | None
-    _measures: dict[tuple[str, ...], tuple[NDArray[np.float64], NDArray[np.uint64]]] = field(default_factory=dict)
+    spill: Spill | None = None
+    spill_folder: SpillFolder | None = None
+    _measured: dict[Any, Measured] = field(default_factory=dict)
 
     @classmethod
     def read(
         cls, data: Any, options: ReadOptions, need_targets: bool, jobs: int | None, cache: PathLike | None
     ) -> Self:
-        graphs = read_graphs(data, options, need_targets=need_targets, jobs=jobs, cache=cache)
+        pieces = Pieces(data, options, need_targets=need_targets, jobs=jobs, cache=cache)
+        graphs, spill, folder = Pieces.retrying([pieces], lambda: _in_memory_or_spilled(pieces))
         for line in (*describe(graphs), *graphs.notes):
             note(line)
-        if not len(graphs):
-            raise AcglError(f"{graphs.name} holds no graph that could be read.")
-        return cls(graphs, options, jobs, cache)
+        if folder:
+            note(f"The graphs are too many for memory, so training reads them from {folder.path}.")
+        return cls(graphs, options, jobs, cache, spill, folder)
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.graphs)
+        if self.spill is None:
+            return fingerprint(self.graphs)
+        return xxhash.xxh3_128_hexdigest("".join(map(fingerprint, self._windows(self.spill))).encode())
+
+    def _windows(self, spill: Spill) -> Iterator[GraphSet]:
+        return (spill.take(self.graphs, part) for part in windows(self.graphs, np.arange(len(self.graphs))))
 
     @cached_property
     def by_scaffold(self) -> GraphSet:
@@ -67,6 +90,7 @@ class Dataset:
     def plan(self, settings: Settings) -> "Plan":
         """Check that the settings suit the data, and make the folds. This is quick: no centrality is computed."""
         graphs = self.graphs
+        check_attention(settings, graphs)
         if settings.method is None:
             task = Task.infer(graphs, settings.task)
             folds, split = make_folds(self.by_scaffold if settings.split == "scaffold" else graphs, task, settings)
@@ -80,15 +104,44 @@ class Dataset:
         everything = np.arange(len(graphs))
         return Plan(self, replace(settings, clusters=clusters), [Fold(everything, everything)], "all graphs")
 
-    def measured(self, measures: tuple[str, ...]) -> tuple[NDArray[np.float64], NDArray[np.uint64]]:
+    def measured(self, settings: Settings, scheduler: Scheduler | None) -> Measured:
         """Return the centralities and the graphs' hashes."""
-        if measures not in self._measures:
-            values = centralities(self.graphs.structure, measures, cache=self.cache, jobs=self.jobs)
-            self._measures[measures] = values, graph_hashes(self.graphs, values)
-        return self._measures[measures]
+        if (key := (settings.measures, settings.samples)) not in self._measured:
+            with Centralities(*key, cache=self.cache, jobs=self.jobs, scheduler=scheduler) as source:
+                if self.spill is None:
+                    values = source.of(self.graphs.structure)
+                    self._measured[key] = values, graph_hashes(self.graphs, values)
+                else:
+                    self._measured[key] = self._spill_centralities(self.spill, source)
+        return self._measured[key]
+
+    def _spill_centralities(self, spill: Spill, source: Centralities) -> Measured:
+        path = spill.nodes.rows.path.with_name(f"centralities-{len(self._measured)}")
+        path.unlink(missing_ok=True)
+        file, hashes = RowFile(path, np.dtype((np.float64, len(source.measures)))), []
+        with progress("Centralities", len(self.graphs)) as advance:
+            for window in self._windows(spill):
+                file.append(values := source.of(window.structure, first_position=int(window.rows[0])))
+                hashes.append(graph_hashes(window, values))
+                advance(len(window))
+        return file, np.concatenate(hashes)
 
     def release(self) -> None:
-        self._measures.clear()
+        self._measured.clear()
+
+
+def _in_memory_or_spilled(pieces: Pieces) -> tuple[GraphSet, Spill | None, SpillFolder | None]:
+    stream = iter(pieces)
+    first = next(stream)
+    if not pieces.reading.streaming:
+        next(stream, None)  # lets the reader close its files
+        return first, None, None
+    folder = SpillFolder()
+    spill, outline = Spill.write(pieces.shown(chain([first], stream)), folder.path)
+    graphs, everything = pieces.finished(outline), np.arange(len(outline))
+    if bytes_of(graphs, everything).sum() <= MAX_BYTES_IN_MEMORY:
+        return spill.take(graphs, everything), None, None
+    return graphs, spill, folder
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +153,21 @@ class Plan:
     task: Task | None = None
     metric: str | None = None
 
-    def experiment(self, folder: Path) -> Experiment:
+    @cached_property
+    def identity(self) -> str:
+        """A hash of all that decides the result, so that an edited setting, file or class never reuses stale folds."""
+        settings = self.settings
+        chosen = {name: value for name, value in asdict(settings).items() if value or name not in _OFF_BY_DEFAULT}
+        chosen |= {"split": None, "folds": None}
+        digest = xxhash.xxh3_64(f"[{json.dumps(self.dataset.fingerprint)}, {json.dumps(chosen)}, ".encode())
+        for text in folds_as_json(self.folds, self.dataset.graphs):
+            digest.update(text)
+        digest.update(f", {json.dumps([source_of(settings.encoder), source_of(settings.readout)])}]".encode())
+        return digest.hexdigest()[:12]
+
+    def experiment(self, folder: Path, scheduler: Scheduler | None = None) -> Experiment:
         dataset = self.dataset
-        centrality, hashes = dataset.measured(self.settings.measures)
+        centrality, hashes = dataset.measured(self.settings, scheduler)
         about = {
             "split": self.split,
             "graphs": len(dataset.graphs),
@@ -111,7 +176,14 @@ class Plan:
             "fingerprint": dataset.fingerprint,
             "read_options": asdict(dataset.options),
         }
+        # Every worker gets a copy, and none needs the SMILES.
+        graphs = replace(dataset.graphs, annotations=dataset.graphs.annotations.drop("smiles", strict=False))
         problem = Problem(
-            graphs=dataset.graphs, centrality=centrality, settings=self.settings, task=self.task, metric=self.metric
+            graphs=graphs,
+            centrality=centrality,
+            settings=self.settings,
+            task=self.task,
+            metric=self.metric,
+            spill=dataset.spill,
         )
         return Experiment(problem=problem, folds=self.folds, folder=folder, about=about)

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from acgl.api.precompute import centralities
+from acgl.api.centralities import centralities
 from acgl.api.samples import read_samples
 from acgl.console import note
 from acgl.data.files import PathLike
@@ -25,6 +25,7 @@ def profile(
     data: Any,
     *,
     measures: Sequence[str] = DEFAULT_MEASURES,
+    samples: int | None = None,
     jobs: int | None = None,
     cache: PathLike | None = None,
     **read_options: Any,
@@ -37,7 +38,8 @@ def profile(
     graphs = read_graphs(data, ReadOptions.of(read_options), jobs=jobs, cache=cache)
     for text in graphs.notes:
         note(text)
-    fitted, census = Profile.fit(graphs, centralities(graphs.structure, measures, cache=cache, jobs=jobs), measures)
+    centrality = centralities(graphs.structure, measures, samples, cache=cache, jobs=jobs)
+    fitted, census = Profile.fit(graphs, centrality, measures)
     table = pl.DataFrame(fitted.matrix(census).toarray("F"), fitted.names(census), orient="row")
     return table.insert_column(0, graphs.graph_ids)
 
@@ -47,6 +49,7 @@ class ProfileTransformer(TransformerMixin, BaseEstimator):
     """Turn graphs or SMILES into their centrality profiles, with the columns chosen by `fit`."""
 
     measures: Sequence[str] = DEFAULT_MEASURES
+    samples: int | None = None
     feature: Sequence[str] = ()
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
@@ -60,7 +63,8 @@ class ProfileTransformer(TransformerMixin, BaseEstimator):
 
     def _read(self, X: Any, measures: tuple[str, ...], categorical: Sequence[str] = ()) -> tuple[Any, Any]:
         options = ReadOptions.of({name: getattr(self, name) for name in ("feature", "ignore", "categorical")})
-        return read_samples(X, options.for_prediction(categorical), measures, self.n_jobs, self.cache)
+        graphs = read_samples(X, options.for_prediction(categorical), self.n_jobs, self.cache)
+        return graphs, centralities(graphs.structure, measures, self.samples, cache=self.cache, jobs=self.n_jobs)
 
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         measures = check_measures(self.measures)

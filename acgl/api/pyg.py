@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from acgl.api.precompute import centralities, uncached_centralities
+from acgl.api.centralities import centralities, uncached_centralities
 from acgl.data.files import PathLike
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES, check_measures

@@ -1,11 +1,9 @@
-"""The samples of a scikit-learn estimator, as graphs with their centralities."""
+"""The samples of a scikit-learn estimator, as graphs."""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from acgl.api.precompute import centralities
 from acgl.data.files import PathLike
 from acgl.data.graphs import GraphSet
 from acgl.data.options import ReadOptions
@@ -13,11 +11,9 @@ from acgl.data.read import read_graphs
 from acgl.errors import AcglError
 
 
-def read_samples(
-    X: Any, options: ReadOptions, measures: tuple[str, ...], jobs: int | None, cache: PathLike | None
-) -> tuple[GraphSet, NDArray[np.float64]]:
+def read_samples(X: Any, options: ReadOptions, jobs: int | None, cache: PathLike | None) -> GraphSet:
     graphs = read_graphs(X.ravel().tolist() if isinstance(X, np.ndarray) else X, options, jobs=jobs, cache=cache)
     if graphs.rejected.height:  # an array has no room for an error
         row, _, error = graphs.rejected.row(0)
         raise AcglError(f"Item {row} cannot be read: {error}. Remove it and the {graphs.rejected.height - 1} like it.")
-    return graphs, centralities(graphs.structure, measures, cache=cache, jobs=jobs)
+    return graphs

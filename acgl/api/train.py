@@ -9,9 +9,10 @@ from acgl.console import note, progress
 from acgl.data.files import PathLike
 from acgl.data.options import ReadOptions
 from acgl.data.publishing import check_destination, new_run
-from acgl.data.runs import Run
+from acgl.data.runs import Run, fold_folder
 from acgl.errors import AcglError
 from acgl.parallel import usable_cores
+from acgl.scheduler import release
 from acgl.trainer.device import choose_device, worker_devices
 from acgl.trainer.experiment import run_folds
 from acgl.trainer.network import check_names
@@ -78,11 +79,13 @@ def _run(
     note(f"Model: {settings.describe()}; on {device}")
 
     name = "-".join(filter(None, (plan.dataset.graphs.name, settings.method, settings.name)))
-    with new_run(out, overwrite, name) as (scratch, publish):
+    with new_run(out, overwrite, name, f"{plan.identity}-{release()}") as (scratch, publish):
         experiment = plan.experiment(scratch)
-        work = [(experiment, number) for number in range(len(plan.folds))]
+        work = [(experiment, number) for number in range(len(plan.folds)) if not fold_folder(scratch, number).exists()]
+        if len(work) < len(plan.folds) or any(scratch.glob(".checkpoints-*")):
+            note(f"Resuming an unfinished run, with {len(plan.folds) - len(work)} of {len(plan.folds)} folds done.")
         with progress("Training", len(work)) as advance:
-            for done in run_folds(work, devices[: 1 if experiment.is_brief else len(work)]):
+            for done in run_folds(work, devices[: 1 if experiment.is_brief else max(1, len(work))]):
                 if done.error is not None:
                     raise AcglError(f"Fold {done.number} failed. {done.error}")
                 advance(1)

@@ -1,19 +1,21 @@
 """The last step of every reader: from nodes and node pairs as listed to a GraphSet of simple graphs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
+from acgl.data.cursor import CannotStreamError
 from acgl.data.graphs import REJECTED_SCHEMA, GraphSet, gather
 from acgl.data.reading import Reading
-from acgl.data.roles import graph_columns, part_features
+from acgl.data.roles import check_named_targets, graph_columns, part_features
 from acgl.data.structure import Indices, Structure, offsets_of
 from acgl.data.table import Table, counted, listing, plain
 
 MAX_UNLISTED_NODES = 20_000_000
 """The most nodes that an input may claim by a count or a node number alone, since each costs memory."""
+_ROW = "\0row"
 
 
 @dataclass(kw_only=True)
@@ -36,6 +38,8 @@ class Listed:
     errors: pl.Series | None = None
     """Why a graph has no nodes, where the reader knows."""
     first_row: int = 0
+    finish: Callable[[GraphSet], GraphSet] = lambda graphs: graphs
+    """Adds what the format says of the task, once the targets are known."""
 
 
 def _note_simplifying(listed: Listed, num_edges: int, reading: Reading) -> None:
@@ -53,7 +57,9 @@ def _note_simplifying(listed: Listed, num_edges: int, reading: Reading) -> None:
             ignored.append(f"the direction of {counted(num_edges - two_way, 'one-way edge')}")
     if not num_edges and len(listed.node_ids) and not reading.streaming:
         reading.note("No graph has an edge.")
-    if ignored:
+    if ignored and reading.streaming:  # counts would differ from piece to piece
+        reading.note("Graphs are read as simple and undirected: ignored self-loops, repeated edges and direction.")
+    elif ignored:
         reading.note(f"Graphs are read as simple and undirected: ignored {listing(ignored)}.")
     if weights := [column for column in listed.edges.columns if plain(column) in ("weight", "weights", "edge_weight")]:
         reading.note(f"Centralities ignore edge weights: {weights[0]!r} counts only as an edge feature.")
@@ -68,19 +74,51 @@ def _rejected(listed: Listed, positions: Indices, reading: Reading) -> pl.DataFr
             causes.cast(pl.String).fill_null("the graph has no nodes").alias("error"),
         ]
     ).cast(pl.Schema(REJECTED_SCHEMA))
-    if rejected.height and not reading.streaming:
+    if not reading.streaming:
+        _note_rejected(rejected, len(listed.graph_ids), reading)
+    return rejected
+
+
+def _note_rejected(rejected: pl.DataFrame, total: int, reading: Reading) -> None:
+    if rejected.height:
         reading.note(
-            f"Left out {rejected.height:,} of {counted(len(listed.graph_ids), 'graph')} "
+            f"Left out {rejected.height:,} of {counted(total, 'graph')} "
             f"(ids {listing(rejected['graph_id'], 8)}). The first: {rejected['error'][0]}."
         )
-    return rejected
+
+
+def _with_columns(graphs: GraphSet, per_graph: dict[str, pl.DataFrame], rows: Indices) -> GraphSet:
+    own = {name: gather(table, rows) for name, table in per_graph.items()}
+    annotations = pl.DataFrame([*graphs.annotations, *own["annotations"]])
+    return replace(graphs, targets=own["targets"], graph_features=own["graph_features"], annotations=annotations)
+
+
+def _set_aside(listed: Listed, reading: Reading) -> None:
+    assert reading.set_aside is not None
+    if reading.need_targets and not reading.set_aside:
+        check_named_targets(listed.graphs, reading)  # a misspelt name should not wait for millions of rows
+    counter = pl.repeat(True, len(listed.graph_ids), eager=True).alias(_ROW)  # a frame without columns has no rows
+    table = listed.graphs.holding(pl.DataFrame([counter, *listed.graphs.frame]))
+    reading.set_aside.append((table, listed.usual_targets, listed.finish))
+
+
+def with_columns_set_aside(outline: GraphSet, reading: Reading) -> GraphSet:
+    """Give the columns of all pieces their roles, as if they had been read at once."""
+    assert reading.set_aside
+    tables, (usual, *_), (finish, *_) = zip(*reading.set_aside, strict=True)
+    reading.set_aside.clear()
+    try:
+        table = Table.joined(tables).without(_ROW)
+    except pl.exceptions.PolarsError as error:
+        raise CannotStreamError("a column holds lists in some rows and single values in others") from error
+    _note_rejected(outline.rejected, outline.input_size, reading)
+    return finish(_with_columns(outline, graph_columns(table, reading, usual), outline.rows))
 
 
 def assemble(listed: Listed, reading: Reading) -> GraphSet:
     """Give columns their roles, bring each graph's nodes together, simplify, and set empty graphs aside."""
-    per_graph = graph_columns(listed.graphs, reading, listed.usual_targets)
-    if listed.smiles is not None:
-        per_graph["annotations"] = pl.DataFrame([listed.smiles.alias("smiles"), *per_graph["annotations"]])
+    later = reading.streaming and reading.set_aside is not None
+    per_graph = {} if later else graph_columns(listed.graphs, reading, listed.usual_targets)
     node_ids, node_features = listed.node_ids, part_features(listed.nodes, reading)
     sources, destinations = listed.sources, listed.destinations
     if (listed.node_graphs[1:] < listed.node_graphs[:-1]).any():
@@ -93,7 +131,7 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
     kept = np.flatnonzero(node_counts)
     structure, edge_rows = Structure.from_pairs(offsets_of(node_counts[kept]), sources, destinations)
     _note_simplifying(listed, len(edge_rows), reading)
-    return GraphSet(
+    graphs = GraphSet(
         name=reading.name,
         structure=structure,
         graph_ids=listed.graph_ids.gather(kept).alias("graph_id"),
@@ -101,9 +139,11 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
         rows=kept + listed.first_row,
         node_features=node_features,
         edge_features=gather(part_features(listed.edges, reading), edge_rows),
-        graph_features=gather(per_graph["graph_features"], kept),
-        targets=gather(per_graph["targets"], kept),
-        annotations=gather(per_graph["annotations"], kept),
+        annotations=pl.DataFrame(None if listed.smiles is None else {"smiles": listed.smiles.gather(kept)}),
         id_source=listed.id_source,
         rejected=_rejected(listed, np.flatnonzero(node_counts == 0), reading),
     )
+    if later:
+        _set_aside(listed, reading)
+        return graphs
+    return listed.finish(_with_columns(graphs, per_graph, kept))

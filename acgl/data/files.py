@@ -1,6 +1,7 @@
 """Where acgl keeps its files, and how they appear only when complete."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +12,19 @@ import platformdirs
 PathLike = str | os.PathLike[str]
 
 
+def _given_cache(cache: PathLike | None) -> str:
+    return os.fspath(cache or os.environ.get("ACGL_CACHE", ""))
+
+
+def cache_url(cache: PathLike | None) -> str | None:
+    """Return the cache's address if it is one, also after pathlib has made one slash of two."""
+    return given if re.match(r"\w{2,}:/", given := _given_cache(cache)) else None
+
+
 def cache_folder(cache: PathLike | None = None) -> Path:
-    """Return the cache's folder, without creating it: `cache`, else $ACGL_CACHE, else the user's cache folder."""
-    return Path(cache or os.environ.get("ACGL_CACHE") or platformdirs.user_cache_dir("acgl")).expanduser()
+    """Return `cache`, else $ACGL_CACHE, else the user's cache folder, which also stands in for a bucket."""
+    given = "" if cache_url(cache) else _given_cache(cache)
+    return Path(given or platformdirs.user_cache_dir("acgl")).expanduser()
 
 
 @contextmanager

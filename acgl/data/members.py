@@ -14,9 +14,14 @@ from typing import IO, Any
 
 from acgl.errors import AcglError
 
-MAX_EXPANDED_BYTES = 2 << 30
-"""The most that one zip member or gzip file may expand to."""
+MAX_EXPANSION = 200
+"""How many times its own size a zip or gzip file may expand to. Real data stays below 50, and a bomb is near 1,000."""
+FREE_EXPANDED_BYTES = 512 << 20
+"""Up to this size, any expansion is allowed."""
+LARGE_BYTES = 48 << 20
 
+_USUAL_EXPANSION = 8
+_KEPT_EXPANDED_BYTES = 32 << 20
 _MAX_DEPTH = 4  # The deepest file of any layout is hiv/split/scaffold/train.csv.gz.
 _SNIFFED_BYTES = 1 << 22
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
@@ -33,6 +38,12 @@ class Member:
     """What messages call it."""
     opener: Callable[[], IO[bytes]]
     gzipped: bool
+    stored_bytes: Callable[[], int]
+    """Its size as a file of its own, still gzipped if it is."""
+
+    @property
+    def is_large(self) -> bool:
+        return self.stored_bytes() * (_USUAL_EXPANSION if self.gzipped else 1) > LARGE_BYTES
 
     @property
     def suffix(self) -> str:
@@ -43,7 +54,7 @@ class Member:
         """Yield the content as a seekable stream."""
         try:
             with self.opener() as file:
-                yield _gunzip(file, self.label) if self.gzipped else file
+                yield _gunzip(file, self.stored_bytes(), self.label) if self.gzipped else file
         except _UNREADABLE as error:
             cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
             raise AcglError(f"Cannot read {self.label}: {cause}.") from error
@@ -72,35 +83,41 @@ class Member:
             return file.read()
 
 
-def _check_expansion(size: int, label: str) -> None:
-    if size > MAX_EXPANDED_BYTES:
+def _check_expansion(size: int, stored: int, label: str) -> None:
+    if size > max(FREE_EXPANDED_BYTES, MAX_EXPANSION * stored):
         raise AcglError(
-            f"{label} expands to more than {MAX_EXPANDED_BYTES / 2**30:g} GiB, the limit for a compressed file. "
-            "Unpack it yourself and pass the result."
+            f"{label} expands to more than {MAX_EXPANSION} times its size and over {FREE_EXPANDED_BYTES >> 20} MiB, "
+            "the limit for a compressed file. If you trust it, unpack it yourself and pass the result."
         )
 
 
-def _gunzip(file: IO[bytes], label: str) -> IO[bytes]:
-    expanded = io.BytesIO()
-    with gzip.open(file) as stream:
-        while block := stream.read(1 << 22):
-            expanded.write(block)
-            _check_expansion(expanded.tell(), label)
-    expanded.seek(0)
-    return expanded
+def _gunzip(file: IO[bytes], stored: int, label: str) -> Any:
+    """Go through it once, so that a bomb is refused before it is parsed. A small file need not be unpacked again."""
+    stream = gzip.GzipFile(fileobj=file)
+    start = stream.read(_KEPT_EXPANDED_BYTES)
+    _check_expansion(stream.tell(), stored, label)
+    while stream.read(1 << 22):
+        _check_expansion(stream.tell(), stored, label)
+    if stream.tell() == len(start):
+        return io.BytesIO(start)
+    stream.seek(0)
+    return stream
 
 
 def _open_in_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, label: str) -> IO[bytes]:
-    _check_expansion(entry.file_size, label)  # zipfile never returns more than the declared size.
     try:
         return archive.open(entry)
     except RuntimeError as error:
         raise AcglError(f"{label} is encrypted or packed in an unsupported way. Unpack the zip first.") from error
 
 
-def _member(name: str, label: str, opener: Callable[[], Any]) -> Member:
+def _member(name: str, label: str, opener: Callable[[], Any], stored_bytes: Callable[[], int]) -> Member:
     gzipped = name.lower().endswith(".gz")
-    return Member(PurePosixPath(name[:-3] if gzipped else name), label, opener, gzipped)
+    return Member(PurePosixPath(name[:-3] if gzipped else name), label, opener, gzipped, stored_bytes)
+
+
+def _file_member(name: str, file: Path) -> Member:
+    return _member(name, str(file), partial(file.open, "rb"), partial(os.path.getsize, file))
 
 
 def _is_stray(part: str) -> bool:
@@ -108,11 +125,15 @@ def _is_stray(part: str) -> bool:
 
 
 def _zip_members(path: Path, archive: zipfile.ZipFile) -> Iterator[Member]:
+    # zipfile never returns more than the declared size.
+    _check_expansion(sum(entry.file_size for entry in archive.infolist()), path.stat().st_size, str(path))
     for entry in archive.infolist():
         name = PurePosixPath(entry.filename.replace("\\", "/"))
         if not entry.is_dir() and not any(map(_is_stray, name.parts)):
             label = f"{name} in {path}"
-            yield _member(str(name), label, partial(_open_in_zip, archive, entry, label))
+            # A gzip file is judged by the room that it takes in the zip, lest two expansions multiply.
+            size = entry.compress_size if name.suffix.lower() == ".gz" else entry.file_size
+            yield _member(str(name), label, partial(_open_in_zip, archive, entry, label), partial(int, size))
 
 
 def _folder_members(path: Path) -> Iterator[Member]:
@@ -121,8 +142,7 @@ def _folder_members(path: Path) -> Iterator[Member]:
         subfolders[:] = [name for name in subfolders if not _is_stray(name) and len(inner.parts) + 1 < _MAX_DEPTH]
         for name in names:
             if not _is_stray(name):
-                file = Path(folder, name)
-                yield _member((inner / name).as_posix(), str(file), partial(file.open, "rb"))
+                yield _file_member((inner / name).as_posix(), Path(folder, name))
 
 
 @contextmanager
@@ -138,7 +158,7 @@ def open_members(path: Path) -> Iterator[list[Member]]:
                 cause = getattr(error, "strerror", None) or "it is cut short, damaged or no zip file"
                 raise AcglError(f"Cannot read {path}: {cause}.") from error
         else:
-            members = [_member(path.name, str(path), partial(path.open, "rb"))]
+            members = [_file_member(path.name, path)]
         yield sorted(members, key=lambda member: (len(member.path.parts), member.path))
 
 

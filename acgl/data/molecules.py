@@ -4,14 +4,14 @@ import io
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
-from pathlib import Path
 
 import polars as pl
 import xxhash
 
 from acgl.console import progress
 from acgl.data import chemistry
-from acgl.data.files import PathLike, atomic_path, cache_folder
+from acgl.data.cache.folders import Folder, open_cache
+from acgl.data.files import PathLike
 from acgl.data.table import CHUNK_ROWS
 from acgl.errors import AcglError
 from acgl.parallel import map_blocks
@@ -34,32 +34,35 @@ def _compute(job: Job, texts: list[str], jobs: int | None, advance: Callable[[fl
     return pl.concat(frames)
 
 
-def _load(folder: Path, key: str) -> pl.DataFrame | None:
+def _load(folder: Folder, names: list[str], key: str) -> pl.DataFrame | None:
     """Return a stored result. Its name ends in the hash of its bytes, so a damaged file is passed over."""
-    with suppress(OSError):
-        for path in folder.glob(f"{key}-*.parquet"):
-            content = path.read_bytes()
-            if path.stem == f"{key}-{xxhash.xxh3_64_hexdigest(content)}":
-                return pl.read_parquet(content)
+    for name in names:
+        if name.startswith(key):
+            with suppress(OSError):
+                if name == _name(key, content := folder.read(name)):
+                    return pl.read_parquet(content)
     return None
 
 
-def _store(folder: Path, key: str, frame: pl.DataFrame) -> None:
+def _store(folder: Folder, key: str, frame: pl.DataFrame) -> None:
     frame.write_parquet(buffer := io.BytesIO())
-    name = f"{key}-{xxhash.xxh3_64_hexdigest(buffer.getvalue())}.parquet"
-    with suppress(OSError), atomic_path(folder / name) as temporary:  # A read-only cache serves what it has.
-        temporary.write_bytes(buffer.getvalue())
+    with suppress(OSError):  # A read-only cache serves what it has.
+        folder.write(_name(key, buffer.getvalue()), buffer.getvalue())
+
+
+def _name(key: str, content: bytes) -> str:
+    return f"{key}-{xxhash.xxh3_64_hexdigest(content)}.parquet"
 
 
 def run_cached(job: Job, texts: pl.Series, jobs: int | None, cache: PathLike | None) -> pl.DataFrame:
     """Return a row of a `chemistry` function's results for each text. Pieces are keyed by their texts alone."""
-    folder = cache_folder(cache) / "molecules"
-    frames = []
+    folder = open_cache(cache) / "molecules"
+    names, frames = folder.names(), []
     with progress("Reading molecules", len(texts)) as advance:
         for start in range(0, len(texts), CHUNK_ROWS):
             chunk = texts.slice(start, CHUNK_ROWS).fill_null("").to_list()
             key = f"{job.__name__}-v{_VERSION}-{xxhash.xxh3_128_hexdigest(repr(chunk).encode())}"
-            if (frame := _load(folder, key)) is None:
+            if (frame := _load(folder, names, key)) is None:
                 _store(folder, key, frame := _compute(job, chunk, jobs, advance))
             else:
                 advance(len(chunk))

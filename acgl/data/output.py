@@ -1,17 +1,15 @@
 """Result tables as Parquet or CSV files."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 import polars as pl
 
 from acgl.data.files import PathLike, atomic_path
 from acgl.errors import AcglError
-
-Append = Callable[[pl.DataFrame], None]
 
 _STARTS_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -23,45 +21,67 @@ def _escaped(text: pl.Series) -> pl.Series:
     return pl.select(pl.when(runs).then(pl.lit("'") + text).otherwise(text)).to_series().alias(text.name)
 
 
-@contextmanager
-def _csv_writer(file: BinaryIO) -> Iterator[Append]:
-    def append(frame: pl.DataFrame) -> None:
-        if not file.tell():
-            pl.DataFrame([_escaped(pl.Series(frame.columns, dtype=pl.String))]).transpose().write_csv(
-                file, include_header=False
-            )
+class TableWriter:
+    """Appends rows, all with the first frame's columns, to a Parquet or CSV file."""
+
+    def __init__(self, path: Path, as_csv: bool) -> None:
+        self._path, self._as_csv = path, as_csv
+        self._file = path.open("wb")
+        self._parquet: Any = None
+        self._schema: pl.DataFrame | None = None
+
+    @classmethod
+    @contextmanager
+    def at(cls, path: PathLike) -> Iterator["TableWriter"]:
+        """The file appears when the block ends."""
+        check_table_path(path)
+        with atomic_path(path) as partial, closing(cls(partial, Path(path).suffix.lower() == ".csv")) as writer:
+            yield writer
+
+    def append(self, frame: pl.DataFrame) -> None:
+        if self._as_csv:
+            self._append_csv(frame)
+            return
+        from pyarrow import parquet
+
+        if self._schema is not None and frame.schema != self._schema.schema:
+            frame = pl.concat([self._schema, frame], how="vertical_relaxed")
+            if frame.schema != self._schema.schema:
+                self._rewrite(frame.clear())
+        table, self._schema = frame.to_arrow(), frame.clear()
+        self._parquet = self._parquet or parquet.ParquetWriter(self._file, table.schema, compression="zstd")
+        self._parquet.write_table(table)
+
+    def close(self) -> None:
+        with self._file:
+            if self._parquet is not None:
+                self._parquet.close()
+            elif not self._as_csv:
+                pl.DataFrame().write_parquet(self._file)
+
+    def _append_csv(self, frame: pl.DataFrame) -> None:
+        if not self._file.tell():
+            header = pl.DataFrame([_escaped(pl.Series(frame.columns, dtype=pl.String))]).transpose()
+            header.write_csv(self._file, include_header=False)
         texts = [column for column in frame if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
-        frame.with_columns(_escaped(text.cast(pl.String)) for text in texts).write_csv(file, include_header=False)
+        frame.with_columns(_escaped(text.cast(pl.String)) for text in texts).write_csv(self._file, include_header=False)
 
-    yield append
+    def _rewrite(self, wider: pl.DataFrame) -> None:
+        """Ids that began as numbers have gone on as text, so the rows so far change type too."""
+        from pyarrow import parquet
 
-
-@contextmanager
-def _parquet_writer(file: BinaryIO) -> Iterator[Append]:
-    from pyarrow import parquet
-
-    writer = None
-
-    def append(frame: pl.DataFrame) -> None:
-        nonlocal writer
-        table = frame.to_arrow()
-        writer = writer or parquet.ParquetWriter(file, table.schema, compression="zstd")
-        writer.write_table(table.cast(writer.schema))
-
-    try:
-        yield append
-    finally:
-        if writer is None:
-            pl.DataFrame().write_parquet(file)
-        else:
-            writer.close()
+        self.close()
+        earlier = self._path.rename(self._path.with_suffix(".old.tmp"))
+        try:
+            self._file, self._parquet, self._schema = self._path.open("wb"), None, wider
+            with parquet.ParquetFile(earlier) as rows:
+                for batch in rows.iter_batches():
+                    self.append(pl.DataFrame(batch))
+        finally:
+            earlier.unlink()
 
 
-_WRITERS: dict[str, Callable[[BinaryIO], AbstractContextManager[Append]]] = {
-    ".parquet": _parquet_writer,
-    ".csv": _csv_writer,
-}
-TABLE_SUFFIXES = tuple(_WRITERS)
+TABLE_SUFFIXES = (".parquet", ".csv")
 # The tables that a folder of graphs, or a run, is made of.
 _PARTS_OF_FOLDERS = {
     *(name + suffix for name in ("edges", "nodes", "graphs", "labels") for suffix in TABLE_SUFFIXES),
@@ -91,16 +111,7 @@ def check_output_path(path: PathLike, suffixes: Sequence[str], inputs: Iterable[
         raise AcglError(f"Cannot write {path}: {folder} is not a folder that you may write to.")
 
 
-@contextmanager
-def table_writer(path: PathLike) -> Iterator[Append]:
-    """Yield a function that appends rows, all with the first frame's columns. The file appears when the block ends."""
-    check_table_path(path)
-    with ExitStack() as stack:
-        file = stack.enter_context(stack.enter_context(atomic_path(path)).open("wb"))
-        yield stack.enter_context(_WRITERS[Path(path).suffix.lower()](file))
-
-
 def write_table(frame: pl.DataFrame, path: PathLike) -> None:
     """Write Parquet or CSV, as the extension says. Parquet keeps text exactly; CSV escapes would-be formulas."""
-    with table_writer(path) as append:
-        append(frame)
+    with TableWriter.at(path) as writer:
+        writer.append(frame)

@@ -1,13 +1,19 @@
-"""Giving a finished run its place. Until then it is in a hidden folder, so a failure disturbs no earlier run."""
+"""Giving a finished run its place. Until then it is in a hidden folder, so a failure disturbs no earlier run.
+
+That folder is named after what the run computes, so the same command finds it again and goes on.
+"""
 
 import itertools
 import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import filelock
+
+from acgl.console import note
 from acgl.data.files import PathLike
 from acgl.data.runs import RECORD, Run
 from acgl.errors import AcglError
@@ -16,13 +22,19 @@ _RUN_FILES = r"(run|folds)\.json|fold-\d+|(curves|rejected|predictions|embedding
 
 
 @contextmanager
+def _writing_in(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise AcglError(f"Cannot write in {folder}: {error.strerror}. Name another place with --out.") from error
+
+
+@contextmanager
 def scratch_folder(beside: Path) -> Iterator[Path]:
     """Yield a hidden sibling to fill and then rename. If it is still there when the block ends, it is removed."""
     partial = beside.with_name(f".{beside.name[:100]}.{secrets.token_hex(6)}.tmp")
-    try:
+    with _writing_in(beside.parent):
         partial.mkdir(parents=True)
-    except OSError as error:
-        raise AcglError(f"Cannot write in {beside.parent}: {error.strerror}. Name another place with --out.") from error
     try:
         yield partial
     finally:
@@ -42,7 +54,9 @@ def check_destination(out: PathLike, overwrite: bool) -> None:
 
 
 @contextmanager
-def new_run(out: PathLike | None, overwrite: bool, name: str) -> Iterator[tuple[Path, Callable[[], Run]]]:
+def new_run(
+    out: PathLike | None, overwrite: bool, name: str, identity: str
+) -> Iterator[tuple[Path, Callable[[], Run]]]:
     """Yield a folder to fill, and the function that moves it to `out`, or to a free name under `runs/`."""
     wanted = Path("runs", re.sub(r"[^\w.-]+", "_", name)) if out is None else Path(out).expanduser()
     # A folder that the user made is filled, not replaced: it may be a mount point, or the current folder.
@@ -55,10 +69,39 @@ def new_run(out: PathLike | None, overwrite: bool, name: str) -> Iterator[tuple[
             for path in reversed(_run_files(scratch)):
                 path.rename(wanted / path.name)
             return Run.open(wanted)
+        for leftover in scratch.glob(".*"):
+            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
         return Run.open(_move_to_free_name(scratch, wanted))
 
-    with scratch_folder(wanted.resolve() / "run" if inside else wanted.resolve()) as scratch:
+    with _unfinished(wanted.resolve() / "run" if inside else wanted.resolve(), identity) as scratch:
         yield scratch, publish
+
+
+@contextmanager
+def _unfinished(beside: Path, identity: str) -> Iterator[Path]:
+    """Yield a folder to fill and then rename. If the block fails, it stays if it holds finished work."""
+    holder = beside.with_name(f".{beside.name[:100]}.{identity}.unfinished")
+    with _writing_in(beside.parent):
+        holder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(holder / "lock", blocking=False)
+        with suppress(filelock.Timeout):
+            lock.acquire()
+            (holder / "run").mkdir(exist_ok=True)
+    if not lock.is_locked:  # the same command is running already, and this one makes a second run
+        with scratch_folder(beside) as scratch:
+            yield scratch
+        return
+    worth_keeping = False
+    try:
+        yield holder / "run"
+    except BaseException:
+        if worth_keeping := any(holder.glob("run/fold-*")) or any(holder.glob("run/.checkpoints-*/[!.]*")):
+            note(f"The work so far is kept in {holder}. The same command goes on from there.")
+        raise
+    finally:
+        lock.release()
+        if not worth_keeping:
+            shutil.rmtree(holder, ignore_errors=True)
 
 
 def _run_files(folder: Path) -> list[Path]:

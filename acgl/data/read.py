@@ -2,12 +2,17 @@
 
 import gc
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
-from acgl.data.assemble import assemble
+from acgl.console import note, progress
+from acgl.data.assemble import assemble, with_columns_set_aside
+from acgl.data.cursor import CannotStreamError
 from acgl.data.demo import demo_graphs
 from acgl.data.files import PathLike
 from acgl.data.formats import graphfiles, objects, ogb, records, smiles, tabular, tu
@@ -17,11 +22,12 @@ from acgl.data.names import benchmark_name, find_named, not_found
 from acgl.data.options import ReadOptions
 from acgl.data.reading import Reading
 from acgl.data.summary import describe
-from acgl.data.table import listing
+from acgl.data.table import counted, listing
 from acgl.errors import AcglError
 
-__all__ = ["describe", "read_chunks", "read_graphs"]
+__all__ = ["Pieces", "describe", "read_graphs"]
 
+Result = TypeVar("Result")
 Reader = Callable[[list[Member], Reading], GraphSet | Iterator[GraphSet]]
 """Returns all the graphs, or pieces if it can stream. Unless `Reading.streaming` is set, there is just one piece."""
 
@@ -95,6 +101,97 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+class Pieces:
+    """A dataset in order: whole if it is small or its format cannot stream, and otherwise piece by piece.
+
+    `rows` and `rejected.row` count over the whole input. A piece may hold rejected rows only. Each note comes once.
+    A large dataset's pieces have no targets or other columns per graph: `finished` gives those, if `labels` is set.
+    For prediction, a format with a graph per row always streams, and each piece has its columns.
+    """
+
+    def __init__(
+        self,
+        source: object,
+        options: ReadOptions | None = None,
+        *,
+        need_targets: bool = False,
+        labels: bool = True,
+        predicting: bool = False,
+        may_stream: bool = True,
+        jobs: int | None = None,
+        cache: PathLike | None = None,
+    ) -> None:
+        self.source, self.name, self._labels, self._predicting = source, _name(source), labels, predicting
+        self._start = partial(Reading, self.name, options or ReadOptions(), need_targets, jobs, cache)
+        # Objects are in memory already, and an iterator could not be read a second time.
+        self.may_stream = may_stream and isinstance(source, str | os.PathLike)
+        self.reading, self._notes_shown = self._start(), 0
+
+    def __iter__(self) -> Iterator[GraphSet]:
+        if isinstance(self.source, GraphSet):
+            yield self.source if self._predicting else self._checked(self.source)
+            return
+        set_aside: Any = None if self._predicting else [] if self._labels else deque(maxlen=0)
+        self.reading, self._notes_shown = self._start(self.may_stream, self._predicting, set_aside), 0
+        pieces, usable, graphs = _read(self.source, self.reading), 0, None
+        while True:
+            with _collector_paused():
+                if (following := next(pieces, None)) is None:
+                    break
+            graphs, usable = following, usable + len(following)
+            if self._predicting or not self.reading.streaming:
+                self.reading.check_options_used()
+            yield self._with_notes(graphs if self.reading.streaming else self._checked(graphs))
+        if not usable and not self._predicting and graphs is not None:
+            self._checked(graphs)
+
+    def shown(self, pieces: Iterable[GraphSet] | None = None) -> Iterator[GraphSet]:
+        """Iterate, showing the notes, and one progress bar for a stream in place of one for each of its pieces."""
+        rejected = 0
+        with ExitStack() as stack:
+            advance = None
+            for piece in pieces or self:
+                for text in piece.notes:
+                    note(text)
+                if self.reading.streaming:
+                    advance = advance or stack.enter_context(progress("Graphs", None))
+                    rejected += piece.rejected.height
+                yield replace(piece, notes=())
+                if advance:
+                    advance(piece.input_size)
+        if rejected and not self._labels:
+            note(f"Left out {counted(rejected, 'graph')} that could not be read.")
+
+    def finished(self, outline: GraphSet) -> GraphSet:
+        """Give the joined pieces of a stream their targets and other columns per graph."""
+        graphs = with_columns_set_aside(outline, self.reading)
+        self.reading.check_options_used()
+        return self._checked(self._with_notes(graphs))
+
+    @staticmethod
+    def retrying(inputs: "list[Pieces]", work: Callable[[], Result]) -> Result:
+        """Do work that goes through the inputs in turn, and start it over if one proves to need reading whole."""
+        while True:
+            try:
+                return work()
+            except CannotStreamError as error:
+                at_fault = [each for each in inputs if each.may_stream and each.reading.streaming][-1]
+                note(f"Reading {at_fault.name} again, all at once, because {error}. That takes more memory.")
+                at_fault.may_stream = False
+
+    def _with_notes(self, graphs: GraphSet) -> GraphSet:
+        notes, self._notes_shown = self.reading.notes[self._notes_shown :], len(self.reading.notes)
+        return replace(graphs, notes=tuple(notes))
+
+    def _checked(self, graphs: GraphSet) -> GraphSet:
+        if not len(graphs):
+            causes = [f"graph {graph_id}: {error}" for _, graph_id, error in graphs.rejected.head(3).iter_rows()]
+            raise AcglError(f"{graphs.name} holds no usable graph" + (f" ({listing(causes)})." if causes else "."))
+        if self.reading.need_targets and not graphs.targets.width:
+            raise AcglError(f"{graphs.name} has no labels to learn from. Name a column of them with --target.")
+        return graphs
+
+
 def read_graphs(
     source: object,
     options: ReadOptions | None = None,
@@ -103,42 +200,9 @@ def read_graphs(
     jobs: int | None = None,
     cache: PathLike | None = None,
 ) -> GraphSet:
-    """Read a dataset of at least one graph from a path, a benchmark's name, `demo` or Python objects.
+    """Read a whole dataset of at least one graph from a path, a benchmark's name, `demo` or Python objects.
 
     With `need_targets`, a missing or ambiguous target is an error, as is an option that applies to no column.
     """
-    if isinstance(source, GraphSet):
-        graphs = source
-    else:
-        reading = Reading(_name(source), options or ReadOptions(), need_targets, jobs, cache)
-        with _collector_paused():
-            (graphs,) = _read(source, reading)
-        reading.check_options_used()
-        graphs = replace(graphs, notes=tuple(reading.notes))
-    if not len(graphs):
-        causes = [f"graph {graph_id}: {error}" for _, graph_id, error in graphs.rejected.head(3).iter_rows()]
-        raise AcglError(f"{graphs.name} holds no usable graph" + (f" ({listing(causes)})." if causes else "."))
-    if need_targets and not graphs.targets.width:
-        raise AcglError(f"{graphs.name} has no labels to learn from. Name a column of them with --target.")
+    (graphs,) = Pieces(source, options, need_targets=need_targets, may_stream=False, jobs=jobs, cache=cache)
     return graphs
-
-
-def read_chunks(
-    source: object, options: ReadOptions | None = None, *, jobs: int | None = None, cache: PathLike | None = None
-) -> Iterator[GraphSet]:
-    """Read a dataset in order, 10,000 rows at a time where the format has a graph per row, and otherwise whole.
-
-    `rows` and `rejected.row` count over the whole input. A piece may hold rejected rows only. Each note comes once.
-    """
-    if isinstance(source, GraphSet):
-        yield source
-        return
-    reading = Reading(_name(source), options or ReadOptions(), jobs=jobs, cache=cache, streaming=True)
-    shown, pieces = 0, _read(source, reading)
-    while True:
-        with _collector_paused():
-            if (graphs := next(pieces, None)) is None:
-                return
-        reading.check_options_used()
-        yield replace(graphs, notes=tuple(reading.notes[shown:]))
-        shown = len(reading.notes)

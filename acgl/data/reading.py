@@ -1,9 +1,10 @@
 """One reading of one input: its settings, the columns that they name, and the notes that it gathers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import Any
 
 from acgl.data.files import PathLike
 from acgl.data.options import ReadOptions
@@ -46,10 +47,19 @@ class Reading:
     need_targets: bool = False
     jobs: int | None = None
     cache: PathLike | None = None
+    may_stream: bool = False
     streaming: bool = False
+    """Whether the graphs come in pieces."""
+    set_aside: MutableSequence[Any] | None = None
+    """If given, it takes each piece's columns per graph unread, since their roles depend on all rows."""
     notes: list[str] = field(default_factory=list)
     _seen: dict[str, None] = field(default_factory=dict)
     _used: set[tuple[str, str]] = field(default_factory=set)
+
+    def streams(self, is_large: bool) -> bool:
+        """Say whether a reader that has seen how large the input is should deliver it in pieces."""
+        self.streaming |= self.may_stream and is_large
+        return self.may_stream and is_large
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -109,6 +109,13 @@ def _named_targets(table: Table, free: list[str], reading: Reading) -> list[str]
     return list(dict.fromkeys(targets))
 
 
+def check_named_targets(table: Table, reading: Reading) -> None:
+    """Refuse a --target that names no column, whatever the columns hold."""
+    columns = _kept(table, reading).columns
+    if not all(named_by(pattern, columns) for pattern in reading.options.target):
+        _named_targets(table, columns, reading)
+
+
 def _guessed_targets(table: Table, free: list[str], usual: Sequence[str], reading: Reading) -> list[str]:
     if defined := [column for name in usual for column in named_by(name, free)]:
         return defined

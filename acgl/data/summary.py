@@ -34,7 +34,7 @@ def describe(graphs: GraphSet) -> list[str]:
     sizes = [
         counted(len(graphs), "graph"),
         counted(graphs.structure.num_nodes, "node"),
-        counted(len(graphs.structure.edges), "edge"),
+        counted(int(graphs.structure.edge_offsets[-1]), "edge"),
     ]
     return [
         f"{graphs.name}: {listing(sizes)}; ids: {graphs.id_source}",

@@ -76,7 +76,9 @@ class Table:
             piece = int(np.searchsorted(offsets, row, side="right")) - 1
             return places[piece](int(row - offsets[piece]))
 
-        frame = pieces[0].frame if len(pieces) == 1 else pl.concat([piece.frame for piece in pieces], how="diagonal")
+        frame = (
+            pieces[0].frame if len(pieces) == 1 else pl.concat([each.frame for each in pieces], how="diagonal_relaxed")
+        )
         blank = [column.name for column in frame if column.name.startswith("unnamed:") and not column.count()]
         return replace(pieces[0], frame=frame.drop(blank), place=place)
 
@@ -96,6 +98,10 @@ class Table:
     def holding(self, frame: pl.DataFrame) -> Self:
         """Return a table with other columns for the same rows."""
         return replace(self, frame=frame)
+
+    def sliced(self, start: int, length: int | None = None) -> Self:
+        place = self.place
+        return replace(self, frame=self.frame.slice(start, length), place=lambda row: place(start + row))
 
     def without(self, *columns: str | None) -> Self:
         return self.holding(self.frame.drop([column for column in columns if column]))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,7 @@ FILE_NAMES = ("file", "file_name", "path")
 
 _KEY_NAMES = (*GRAPH_NAMES, *NODE_NAMES, *SOURCE_NAMES, *DESTINATION_NAMES, *SMILES_NAMES, *FILE_NAMES)
 _HEAD_ROWS = 50
+_PIECE_VALUES = 4_000_000
 
 Row = tuple[int, list[str]]
 """A line number and its cells."""
@@ -139,14 +141,23 @@ def _smi_chunks(member: Member, reading: Reading) -> Iterator[Table]:
             yield _text_table(Table(member.label), ["smiles", "id"], chunk, "line", reading)
 
 
+def _rows_at_a_time(metadata: Any) -> int:
+    """A row may be a whole large graph."""
+    group = metadata.row_group(0)
+    values = sum(group.column(place).num_values for place in range(group.num_columns))
+    return max(1, min(CHUNK_ROWS, _PIECE_VALUES * group.num_rows // max(1, values) if values else CHUNK_ROWS))
+
+
 def _parquet_chunks(member: Member, reading: Reading) -> Iterator[Table]:
     import pyarrow
     from pyarrow import parquet
 
     with member.open() as file:
         try:
-            stored = parquet.ParquetFile(file)
-            batches = stored.iter_batches(CHUNK_ROWS) if stored.metadata.num_rows else [stored.read()]
+            stored = parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+            batches = (
+                stored.iter_batches(_rows_at_a_time(stored.metadata)) if stored.metadata.num_rows else [stored.read()]
+            )
             start = 1
             for batch in batches:
                 yield Table.of_frame(member.label, pl.DataFrame(batch), start)

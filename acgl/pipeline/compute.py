@@ -35,7 +35,7 @@ def compute(request: Request) -> Iterator[Report]:
         return (time.perf_counter() - started) / threads
 
     def run(batch: Batch, task: Task, alone: bool) -> tuple[Values, float]:
-        values = _run_routines(request.structure, batch, task)
+        values = _run_routines(request, batch, task)
         return values, store(batch, values) if alone else 0.0
 
     results = Parallel(threads, backend="threading", return_as="generator", pre_dispatch="all")(
@@ -77,9 +77,9 @@ def _tasks(batch: Batch, engine: str) -> list[Task]:
     return [task for task in tasks if task.routines]
 
 
-def _run_routines(structure: Structure, batch: Batch, task: Task) -> Values:
+def _run_routines(request: Request, batch: Batch, task: Task) -> Values:
     """Return [measures, nodes] values, zero for the measures that are other tasks' work."""
-    shard = Shard(structure.take(batch.positions), task.part, task.parts)
+    shard = Shard(request.structure.take(batch.positions), task.part, task.parts, request.samples)
     columns = {routine: resolve_name(f"acgl.pipeline.{routine}")(shard) for routine in set(task.routines.values())}
     values = np.zeros((len(batch.measures), shard.structure.num_nodes))
     for name, routine in task.routines.items():

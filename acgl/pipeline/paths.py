@@ -3,6 +3,9 @@
 Trees that hang off a component are first folded into the nodes they hang from. A path into or out of such a tree
 must pass its root, so only the remaining core is searched, each node standing for its whole tree, and the folded
 nodes' values follow from their parents'.
+
+With `samples`, only that many of a component's nodes are drawn, and the searches from their roots stand for all
+(Brandes and Pich, 2007). What lies within a node's own tree stays exact.
 """
 
 import numpy as np
@@ -27,10 +30,15 @@ def sweep(shard: Shard) -> Columns:
     component of r nodes, and harmonic centrality is Σ 1 / distance.
     """
     starts, pointers, neighbours, places = shard.components
-    sums = _sweep_components(starts, pointers, neighbours, shard.part, shard.parts).take(places, axis=0)
+    sums = _sweep_components(starts, pointers, neighbours, shard.part, shard.parts, shard.samples or 0).take(
+        places, axis=0
+    )
     sizes = np.diff(starts)
     reached = np.repeat(sizes - 1.0, sizes)[places]
-    distances = sums[:, DISTANCE] * (shard.graph_sizes - 1)
+    # An estimate from very few searches can be less than one step to every other node.
+    distances = (np.maximum(sums[:, DISTANCE], reached) if shard.samples else sums[:, DISTANCE]) * (
+        shard.graph_sizes - 1
+    )
     return {
         "betweenness": shard.per_pair(sums[:, BETWEENNESS]),
         "load": shard.per_pair(sums[:, LOAD]),
@@ -40,23 +48,29 @@ def sweep(shard: Shard) -> Columns:
 
 
 @kernel
-def _sweep_components(starts: Indices, pointers: Nodes, neighbours: Nodes, part: int, parts: int) -> Values:
+def _sweep_components(
+    starts: Indices, pointers: Nodes, neighbours: Nodes, part: int, parts: int, samples: int
+) -> Values:
     sums = np.zeros((starts[-1], 4))
     for component in range(len(starts) - 1):
         first, last = starts[component], starts[component + 1]
         if last - first > 1:
-            _sweep_component(pointers[first : last + 1], neighbours, part, parts, sums[first:last])
+            _sweep_component(pointers[first : last + 1], neighbours, part, parts, samples, sums[first:last])
     return sums
 
 
 @kernel
-def _sweep_component(pointers: Nodes, neighbours: Nodes, part: int, parts: int, sums: Values) -> None:
+def _sweep_component(pointers: Nodes, neighbours: Nodes, part: int, parts: int, samples: int, sums: Values) -> None:
     size = len(sums)
     folded, parent, weight, height, below = _fold(pointers, neighbours)
     core, core_pointers, core_neighbours = _core(pointers, neighbours, parent)
     # shifted[v, j] is the sum over all nodes of 1 / (j + their distance from v), with 1 / 0 taken as 0.
     shifted = np.zeros((size, FOLDED_LEVELS + 1))
-    _sweep_core(core, core_pointers, core_neighbours, weight, height, below, part, parts, sums, shifted)
+    sampled = 0 < samples < len(core)
+    shares = _draw(parent, weight, samples)[core] if sampled else np.zeros(len(core))
+    if not sampled:
+        shares[part::parts] = 1.0
+    _sweep_core(core, core_pointers, core_neighbours, weight, height, below, shares, sampled, sums, shifted)
 
     for node in folded[::-1]:
         above = parent[node]
@@ -73,6 +87,24 @@ def _sweep_component(pointers: Nodes, neighbours: Nodes, part: int, parts: int, 
         sums[node, HARMONIC] = shifted[node, 0]
     if part == 0:
         _add_separated_pairs(folded, parent, weight, sums)
+
+
+@kernel
+def _draw(parent: Indices, weight: Values, samples: int) -> Values:
+    """Draw a node from each of `samples` equal stretches, and return for how many trees like its own each root stands.
+
+    The nodes are in breadth-first order, so the draws spread over the graph. The generator is SplitMix64 from seed 0.
+    """
+    size, shares, state = len(parent), np.zeros(len(parent)), np.uint64(0)
+    for stretch in range(samples):
+        state += np.uint64(0x9E3779B97F4A7C15)
+        bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        node = min(size - 1, int((stretch + (bits ^ (bits >> np.uint64(31))) / 2.0**64) * size / samples))
+        while parent[node] >= 0:
+            node = parent[node]
+        shares[node] += size / (samples * weight[node])
+    return shares
 
 
 @kernel
@@ -151,12 +183,12 @@ def _sweep_core(
     weight: Values,
     height: Indices,
     below: Indices,
-    part: int,
-    parts: int,
+    shares: Values,
+    sampled: bool,
     sums: Values,
     shifted: Values,
 ) -> None:
-    """Search from this part's share of the core's nodes, and add what is found to `sums` and `shifted`."""
+    """Search from the core's nodes that have a share, and add what is found to `sums` and `shifted`."""
     size = len(core)
     own = np.empty(size)
     hanging = np.empty((len(weight) - size, 3), np.uint32)  # a core node, a level below it, the nodes there
@@ -173,30 +205,53 @@ def _sweep_core(
     paths, predecessors, by_paths, by_splits = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     betweenness, load = np.zeros(size), np.zeros(size)
 
-    for source in range(part, size, parts):
+    for source in range(size):
+        node = core[source]
+        if sampled:
+            _add_tree(below[node, : height[node] + 1], 1.0, 0, sums[node], shifted[node, : height[node] + 1])
+        if not shares[source]:
+            continue
         steps, radius = _search(source, pointers, neighbours, distance, queue, nearer, further, at_distance)
 
-        for row in range(levels):
-            at_distance[distance[hanging[row, 0]] + hanging[row, 1]] += hanging[row, 2]
-        node = core[source]
-        for span in range(radius + FOLDED_LEVELS + 1):
-            if at_distance[span] == 0:
-                break
-            sums[node, DISTANCE] += span * at_distance[span]
-            for shift in range(height[node] + 1):
-                shifted[node, shift] += at_distance[span] * _reciprocal(span + shift)
-            at_distance[span] = 0
+        if sampled:  # every other node learns how far the source's tree is
+            tree = below[node, : height[node] + 1]
+            for place in range(size):
+                if place != source:
+                    other = core[place]
+                    _add_tree(
+                        tree, shares[source], int(distance[place]), sums[other], shifted[other, : height[other] + 1]
+                    )
+        else:  # the source learns how far every node is
+            for row in range(levels):
+                at_distance[distance[hanging[row, 0]] + hanging[row, 1]] += hanging[row, 2]
+            for span in range(radius + FOLDED_LEVELS + 1):
+                if at_distance[span] == 0:
+                    break
+                sums[node, DISTANCE] += span * at_distance[span]
+                for shift in range(height[node] + 1):
+                    shifted[node, shift] += at_distance[span] * _reciprocal(span + shift)
+                at_distance[span] = 0
 
         for place in range(size):
             by_paths[place] = by_splits[place] = own[place]
         _send_back(source, nearer, further, steps, paths, predecessors, by_paths, by_splits)
-        by_paths[source] = by_splits[source] = sent = own[source]
+        by_paths[source] = by_splits[source] = own[source]
+        sent = own[source] * shares[source]
         for place in range(size):
             betweenness[place] += sent * (by_paths[place] - own[place])
             load[place] += sent * (by_splits[place] - own[place])
 
     for place in range(size):
         sums[core[place], BETWEENNESS], sums[core[place], LOAD] = betweenness[place], load[place]
+
+
+@kernel
+def _add_tree(levels: Indices, share: float, span: int, sums: Values, shifted: Values) -> None:
+    """Add to one node's sums a tree whose root is `span` steps away."""
+    for level in range(len(levels)):
+        sums[DISTANCE] += share * levels[level] * (span + level)
+        for shift in range(len(shifted)):
+            shifted[shift] += share * levels[level] * _reciprocal(span + level + shift)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """Cutting the work into shards of about equal cost. Costs are in nodes and edges visited."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ from acgl.errors import AcglError
 from acgl.measures import MEASURES
 
 MAX_EXACT_NODES = 50_000
-MAX_EXACT_NODES_TIMES_EDGES = 10**11
+MAX_SEARCHES_TIMES_EDGES = 10**11
 
 # A shard takes a fraction of a second, which is all that a killed run loses, and becomes one file in the cache.
 SHARD_COST = 60_000_000
@@ -43,7 +42,8 @@ class Request:
     batches: list[Batch]
     engine: str
     cores: int
-    writer: Writer | None
+    samples: int | None = None
+    writer: Writer | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,29 +59,39 @@ class Report:
     cache_problem: str | None = None
 
 
-def check_sizes(structure: Structure, positions: Indices, measures: Sequence[str]) -> None:
-    """Refuse a graph whose search from every node would take too long."""
-    nodes, edges = structure.node_counts[positions], structure.edge_counts[positions]
-    too_large = np.flatnonzero((nodes > MAX_EXACT_NODES) | (nodes * edges > MAX_EXACT_NODES_TIMES_EDGES))
-    if (slow := [name for name in measures if MEASURES[name].all_pairs]) and len(too_large):
+def _check_sizes(nodes: Indices, edges: Indices, positions: Indices, samples: int | None) -> None:
+    """Refuse a graph whose searches would take too long."""
+    searches = np.minimum(nodes, samples or nodes)
+    too_large = np.flatnonzero((searches > MAX_EXACT_NODES) | (searches * edges > MAX_SEARCHES_TIMES_EDGES))
+    if len(too_large):
         first = too_large[0]
+        what = "samples" if samples else "nodes"
+        way = "Lower --samples" if samples else "Estimate them with --samples 256, in precompute or train"
         raise AcglError(
             f"The graph at position {positions[first]} has {nodes[first]:,} nodes and {edges[first]:,} edges. "
-            f"Exact shortest-path measures stop at {MAX_EXACT_NODES:,} nodes, and at "
-            f"{MAX_EXACT_NODES_TIMES_EDGES:.0e} for nodes times edges. "
-            f"Remove the graph, or leave {', '.join(slow)} out of --measures."
+            f"{'Sampled' if samples else 'Exact'} shortest-path measures stop at {MAX_EXACT_NODES:,} {what}, and at "
+            f"{MAX_SEARCHES_TIMES_EDGES:.0e} for {what} times edges. {way}, or leave "
+            f"{', '.join(name for name, measure in MEASURES.items() if measure.all_pairs)} out of --measures."
         )
 
 
-def plan_batches(structure: Structure, positions: Indices, measures: tuple[str, ...], cores: int) -> list[Batch]:
+def plan_batches(
+    structure: Structure,
+    positions: Indices,
+    measures: tuple[str, ...],
+    cores: int,
+    samples: int | None = None,
+    first_position: int = 0,
+) -> list[Batch]:
     """Return batches that cover the graphs at `positions`, the costliest first so that the cores finish together."""
-    check_sizes(structure, positions, measures)
-    nodes = structure.node_counts[positions]
-    visits = nodes + 2 * structure.edge_counts[positions]
-    search_costs = visits * nodes * any(MEASURES[name].all_pairs for name in measures)
+    nodes, edges = structure.node_counts[positions], structure.edge_counts[positions]
+    if searching := any(MEASURES[name].all_pairs for name in measures):
+        _check_sizes(nodes, edges, positions + first_position, samples)
+    visits = nodes + 2 * edges
+    search_costs = visits * np.minimum(nodes, samples or nodes) * searching
     costs = search_costs + visits * PASSES
-    # The parts decide the order of a sum, so they depend on nothing but the graph.
-    parts = np.minimum(search_costs // SHARD_COST, nodes // MIN_SOURCES_PER_PART) + 1
+    # The parts decide the order of a sum, so they depend on nothing but the graph. Estimates are not shared out.
+    parts = np.minimum(search_costs // SHARD_COST, nodes // MIN_SOURCES_PER_PART) * (samples is None) + 1
     batches = [Batch(positions[[at]], measures, int(costs[at]), int(parts[at])) for at in np.flatnonzero(parts > 1)]
 
     budget = int(np.clip(costs.sum() // (cores * SHARDS_PER_CORE), MIN_SHARD_COST, SHARD_COST))

@@ -23,6 +23,8 @@ class Shard:
     structure: Structure
     part: int = 0
     parts: int = 1
+    samples: int | None = None
+    """The most searches in one component, if its values may be estimates."""
 
     @cached_property
     def components(self) -> Components:

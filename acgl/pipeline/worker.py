@@ -6,7 +6,6 @@ NetworKit never enters the caller's process. A worker is kept for the next call,
 
 import multiprocessing
 import os
-import signal
 import sys
 import traceback
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from joblib.externals.loky.backend.process import LokyProcess
 
 from acgl.console import note
 from acgl.errors import AcglError
+from acgl.parallel import start_worker
 from acgl.pipeline.plan import Report, Request
 
 # joblib's threads are the only parallelism, so that `jobs` caps the cores.
@@ -36,7 +36,9 @@ class Worker:
 
     def __init__(self) -> None:
         self.connection, far_end = multiprocessing.Pipe()
-        self.process = LokyProcess(target=_serve, args=(far_end,), daemon=True, env=SINGLE_THREADED | LEAN_ALLOCATOR)
+        self.process = LokyProcess(
+            target=_serve, args=(far_end, os.getpid()), daemon=True, env=SINGLE_THREADED | LEAN_ALLOCATOR
+        )
         # A pool's processes may have no children lest they leave orphans, and this one cannot become an orphan.
         caller = multiprocessing.current_process()
         was_daemon, caller.daemon = caller.daemon, False
@@ -105,8 +107,8 @@ def _take_idle() -> Worker | None:
     return None
 
 
-def _serve(connection: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+def _serve(connection: Connection, parent: int) -> None:
+    start_worker(parent)
     for package in UNUSED_PACKAGES:
         sys.modules.setdefault(package, None)  # type: ignore[arg-type]
     try:

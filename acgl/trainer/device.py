@@ -62,6 +62,18 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+def random_states(device: torch.device) -> dict[str, torch.Tensor]:
+    return {"cpu": torch.get_rng_state()} | (
+        {"cuda": torch.cuda.get_rng_state(device)} if device.type == "cuda" else {}
+    )
+
+
+def set_random_states(states: dict[str, torch.Tensor], device: torch.device) -> None:
+    torch.set_rng_state(states["cpu"])
+    if device.type == "cuda" and "cuda" in states:
+        torch.cuda.set_rng_state(states["cuda"], device)
+
+
 def current(device: torch.device) -> AbstractContextManager[Any]:
     """Make a GPU the current one, lest pinning memory open a context on the first."""
     return torch.cuda.device(device) if device.type == "cuda" else nullcontext()

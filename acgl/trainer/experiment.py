@@ -1,5 +1,6 @@
 """One run, fold by fold. A fold's folder appears only when complete, so a run can go on where it stopped."""
 
+import shutil
 import sys
 import time
 import traceback
@@ -12,13 +13,13 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 import torch
-from joblib import Parallel, delayed, parallel_config
+from joblib import delayed
 
 from acgl.data.graphs import Fold
 from acgl.data.publishing import scratch_folder
 from acgl.data.runs import fold_folder, write_json
 from acgl.errors import AcglError
-from acgl.parallel import limit_library_threads
+from acgl.parallel import worker_pool
 from acgl.trainer.device import own_device
 from acgl.trainer.members import fit_blend, member_names
 from acgl.trainer.problem import Problem
@@ -64,32 +65,29 @@ class FoldDone:
 def run_folds(work: Iterable[tuple[Experiment, int]], devices: list[torch.device]) -> Iterator[FoldDone]:
     """Train a fold on each of `devices`, and yield each as it ends. `work` is consumed only as workers come free."""
     calls = (
-        delayed(_run_fold)(
+        delayed(run_fold)(
             experiment.problem, experiment.folds[number], number, experiment.folder.absolute(), devices, sys.path
         )
         for experiment, number in work
     )
-    with parallel_config("loky", inner_max_num_threads=1, initializer=limit_library_threads, initargs=(1,)):
-        parallel = Parallel(
-            len(devices), return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs+1", max_nbytes=None
-        )
-        try:
-            yield from parallel(calls)
-        except BrokenProcessPool as error:
-            raise WorkerLostError(
-                "A worker was killed or crashed. If memory ran out, lower --jobs or --batch-size."
-            ) from error
+    parallel = worker_pool(len(devices), return_as="generator_unordered", pre_dispatch="n_jobs+1", max_nbytes=None)
+    try:
+        yield from parallel(calls)
+    except BrokenProcessPool as error:
+        raise WorkerLostError(
+            "A worker was killed or crashed. If memory ran out, lower --jobs or --batch-size."
+        ) from error
 
 
-def _run_fold(
+def run_fold(
     problem: Problem, fold: Fold, number: int, folder: Path, devices: list[torch.device], paths: list[str]
 ) -> FoldDone:
     # A reused worker has to find the user's own classes too.
     sys.path += [path for path in paths if path not in sys.path]
-    device = own_device(devices)
+    device, checkpoints = own_device(devices), folder / f".checkpoints-{number}"
     try:
         started, cpu_started = time.perf_counter(), time.process_time()
-        fitted = fit_blend(problem, fold, device, number)
+        fitted = fit_blend(problem, fold, device, number, checkpoints)
         record = {
             "seconds": time.perf_counter() - started,
             "cpu_seconds": time.process_time() - cpu_started,
@@ -106,8 +104,11 @@ def _run_fold(
                 safetensors.numpy.save({name: np.ascontiguousarray(each) for name, each in outputs.items()})
             )
             partial.rename(fold_folder(folder, number))
+        shutil.rmtree(checkpoints, ignore_errors=True)
     except AcglError as error:
         return FoldDone(folder, number, str(error))
+    except MemoryError:
+        return FoldDone(folder, number, "Out of memory. Lower --jobs or --batch-size.")
     except Exception as error:  # the user's own class may raise anything, and the caller decides whether to go on
         if not fold_folder(folder, number).exists():  # a killed run's worker may have finished it meanwhile
             place = traceback.extract_tb(error.__traceback__)[-1]

@@ -2,7 +2,10 @@
 
 import math
 import time
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,19 +16,21 @@ from acgl.config import LOWER_IS_BETTER
 from acgl.data.graphs import Fold
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
-from acgl.trainer.device import current, seeded, torch_threads
+from acgl.trainer.checkpoint import Checkpoint, plain_state
+from acgl.trainer.device import current, random_states, seeded, set_random_states, torch_threads
 from acgl.trainer.features import Featurizer
-from acgl.trainer.loader import Loader
+from acgl.trainer.loader import Batches, Loader, SpillLoader
 from acgl.trainer.metrics import score
 from acgl.trainer.model import Model
 from acgl.trainer.objectives import UNSUPERVISED, Supervised
 from acgl.trainer.optimizers import Adam, Muon
-from acgl.trainer.problem import Problem
+from acgl.trainer.problem import Problem, sample_within
 from acgl.trainer.recipe import Recipe
 
 Floats = NDArray[np.float64]
 
 _GRAPHS_TO_AVERAGE = 256
+_BYTES_FOR_SCALES = 400_000_000
 
 
 @dataclass(frozen=True)
@@ -46,49 +51,77 @@ class Fitted:
     """Of the fold's test graphs."""
 
 
-def fit(problem: Problem, fold: Fold, device: torch.device, number: int = 0) -> Fitted:
+@dataclass
+class Progress:
+    """How far a fold has come."""
+
+    steps: int = 0
+    curve: list[Epoch] = field(default_factory=list)
+    chosen_epoch: int = 0
+    best: tuple[float, float] = (-math.inf, -math.inf)
+    seconds: float = 0.0
+    """In the current epoch."""
+
+
+def fit(
+    problem: Problem, fold: Fold, device: torch.device, number: int = 0, checkpoint: Checkpoint | None = None
+) -> Fitted:
     """Train on one fold. With validation graphs the best epoch on them is kept, and otherwise the last."""
     settings = problem.settings
     random = np.random.default_rng([settings.seed, number])
     with current(device), torch_threads(settings.threads), seeded(int(random.integers(2**63)), device):
-        training = Training(problem, fold.train, device, random)
-        model, curve = training.model, []
-        best, best_weights, chosen = (-math.inf, -math.inf), None, training.recipe.epochs
-        for epoch in range(1, training.recipe.epochs + 1):
-            started = time.perf_counter()
+        training = Training(problem, fold.train, device, random, checkpoint)
+        model, progress = training.model, training.progress
+        for epoch in range(len(progress.curve) + 1, training.recipe.epochs + 1):
             loss = float(training.one_pass())
-            seconds = time.perf_counter() - started
+            seconds, progress.seconds = time.perf_counter() - training.epoch_started, 0.0
             if not math.isfinite(loss):
                 raise AcglError(f"Training diverged in epoch {epoch}. Try a lower --learning-rate.")
             if fold.valid is None:
-                curve.append(Epoch(epoch, seconds, loss))
+                progress.curve.append(Epoch(epoch, seconds, loss))
                 continue
             valid_loss, valid_score = training.validate(fold.valid)
-            curve.append(Epoch(epoch, seconds, loss, valid_loss, valid_score))
+            progress.curve.append(Epoch(epoch, seconds, loss, valid_loss, valid_score))
             # The loss decides ties, and everything where the score is undefined.
             merit = ((valid_score or 0) * (-1 if problem.metric in LOWER_IS_BETTER else 1), -valid_loss)
-            if merit > best:
-                best, chosen = merit, epoch
-                best_weights = {name: tensor.clone() for name, tensor in model.state_dict().items()}
-            elif settings.patience is not None and epoch - chosen >= settings.patience:
+            if merit > progress.best:
+                progress.best, progress.chosen_epoch = merit, epoch
+                training.best_weights = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+            elif settings.patience is not None and epoch - progress.chosen_epoch >= settings.patience:
                 break
-        if best_weights is not None:
-            model.load_state_dict(best_weights)
+        if training.best_weights:
+            model.load_state_dict(training.best_weights)
         sample = random.permutation(fold.train)[:_GRAPHS_TO_AVERAGE]
         model.average_state = model.evaluate(model.network.encoder, training.loader, sample).mean(0)
         outputs = model.outputs(training.loader, fold.test) if len(fold.test) else np.empty(0)
-    return Fitted(model.cpu().eval(), curve, chosen, outputs)
+    return Fitted(model.cpu().eval(), progress.curve, progress.chosen_epoch or len(progress.curve), outputs)
+
+
+def _load(problem: Problem, train: Indices, device: torch.device) -> tuple[Featurizer, Batches]:
+    settings = problem.settings
+    if isinstance(problem.centrality, np.ndarray):
+        featurizer, inputs = Featurizer.fit(problem.graphs, problem.centrality, train, settings.extras)
+        return featurizer, Loader(inputs, device)
+    sample = sample_within(problem.graphs, train, _BYTES_FOR_SCALES, np.random.default_rng(settings.seed))
+    featurizer, _ = Featurizer.fit(*problem.take(sample), np.arange(len(sample)), settings.extras)
+    return featurizer, SpillLoader(problem, featurizer, device)
 
 
 class Training:
-    """A model, its data on the device and its optimiser."""
+    """A model, its data and its optimiser: new, or as the checkpoint has them."""
 
-    def __init__(self, problem: Problem, train: Indices, device: torch.device, random: np.random.Generator) -> None:
-        self.problem, self.train, self.random = problem, train, random
+    def __init__(
+        self,
+        problem: Problem,
+        train: Indices,
+        device: torch.device,
+        random: np.random.Generator,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        self.problem, self.train, self.device, self.random, self.checkpoint = problem, train, device, random, checkpoint
         graphs, settings, task = problem.graphs, problem.settings, problem.task
-        featurizer, inputs = Featurizer.fit(graphs, problem.centrality, train, settings.extras)
-        self.loader = Loader(inputs, device)
-        self.model = Model(settings, featurizer, task, int(graphs.structure.node_counts[train].max()))
+        featurizer, self.loader = _load(problem, train, device)
+        self.model = Model(settings, featurizer, task, int(self.loader.sizes[train].max()))
         self.objective: nn.Module
         if task is None:
             self.objective = UNSUPERVISED[str(settings.method)](self.model.network, settings.width)
@@ -100,23 +133,67 @@ class Training:
         self.recipe = Recipe.of(problem, train)
         parameters, decay = self.modules.parameters(), self.recipe.weight_decay
         self.optimizer = (
-            Muon(parameters, decay)
+            # ACRead multiplies its weights together, so a strong decay would flatten it into a mean for good.
+            Muon(parameters, decay, spared=self.model.network.readout.parameters())
             if settings.optimizer == "muon"
             else Adam(parameters, decay, decoupled=settings.optimizer == "adamw")
         )
-        self.taken = 0
+        self.progress, self.epoch_started = Progress(), 0.0
+        self.losses: list[Tensor] = []
+        self.best_weights: dict[str, Tensor] = {}
+        if checkpoint and (saved := checkpoint.load()):
+            self._restore(*saved)
 
     def one_pass(self) -> Tensor:
         """Train on every training graph once, in batches of equal size. The mean loss stays on the device."""
         self.modules.train()
-        losses: list[Tensor] = []
-        for positions in np.array_split(self.random.permutation(self.train), self.recipe.steps):
-            loss = self.objective(self.model.network, self.loader.batch(positions), positions)
+        self.epoch_started, shuffling = time.perf_counter() - self.progress.seconds, self.random.bit_generator.state
+        parts = np.array_split(self.random.permutation(self.train), self.recipe.steps)[len(self.losses) :]
+        for positions, batch in zip(parts, self.loader.batches(parts), strict=True):
+            if self.checkpoint and self.checkpoint.is_due:
+                self.checkpoint.save(*self._state(shuffling))
+            loss = self.objective(self.model.network, batch, positions)
             loss.backward()
-            self.optimizer.step(self.recipe.learning_rate(self.taken))
-            self.taken += 1
-            losses.append(loss.detach())
+            self.optimizer.step(self.recipe.learning_rate(self.progress.steps))
+            self.progress.steps += 1
+            self.losses.append(loss.detach())
+        losses, self.losses = self.losses, []
         return torch.stack(losses).mean()
+
+    def _state(self, shuffling: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """`shuffling` is the generator's state before it shuffled this epoch."""
+        progress = asdict(self.progress) | {"seconds": time.perf_counter() - self.epoch_started}
+        groups: dict[str, Mapping[Any, Tensor]] = {
+            "now": self.modules.state_dict(),
+            "best": self.best_weights,
+            "optimizer": dict(enumerate(self.optimizer.tensors)),
+            "random": random_states(self.device),
+            "epoch": {"losses": torch.stack(self.losses)} if self.losses else {},
+        }
+        facts = {"progress": progress, "shuffling": shuffling, "plain": [plain_state(each) for each in self._parts]}
+        return facts, {f"{group}/{name}": each for group, own in groups.items() for name, each in own.items()}
+
+    def _restore(self, facts: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+        groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        for key, tensor in tensors.items():
+            group, _, name = key.partition("/")
+            groups[group][name] = tensor
+        saved = facts["progress"]
+        self.progress = Progress(
+            **saved | {"curve": [Epoch(**each) for each in saved["curve"]], "best": (*saved["best"],)}
+        )
+        self.random.bit_generator.state, self.best_weights = facts["shuffling"], groups["best"]
+        self.modules.load_state_dict(groups["now"])
+        for place, tensor in enumerate(self.optimizer.tensors):
+            tensor.copy_(groups["optimizer"][str(place)])
+        for module, values in zip(self._parts, facts["plain"], strict=True):
+            vars(module).update(values)
+        self.losses = [loss for each in groups["epoch"].values() for loss in each.to(self.device)]
+        set_random_states(groups["random"], self.device)
+
+    @property
+    def _parts(self) -> list[nn.Module]:
+        return list(self.modules.modules())
 
     def validate(self, positions: Indices) -> tuple[float, float | None]:
         """Return the loss and the score."""

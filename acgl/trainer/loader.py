@@ -1,12 +1,16 @@
-"""Batches sliced from a dataset's flat arrays, which stay on the device."""
+"""Batches sliced from a dataset's flat arrays, which stay on the device if they fit in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from acgl.data.structure import Indices, rows_of
+from acgl.data.structure import Indices, rows_of, runs_within
 from acgl.trainer.batch import Batch
-from acgl.trainer.features import Encoded, Inputs
+from acgl.trainer.features import Encoded, Featurizer, Inputs
+from acgl.trainer.problem import WINDOW_BYTES, Problem, bytes_of
 from acgl.trainer.segments import Segments
 
 # Nodes per batch when no gradient is needed: small enough that the states stay in the processor's cache.
@@ -30,8 +34,23 @@ class _Table:
         return dense
 
 
-class Loader:
-    """Hands out any graphs of a dataset as a batch."""
+class Batches(ABC):
+    """Hands out any graphs of a dataset in batches."""
+
+    sizes: Indices
+
+    @abstractmethod
+    def batches(self, parts: Sequence[Indices]) -> Iterator[Batch]:
+        """Yield a batch for each list of positions."""
+
+    def in_order(self, positions: Indices) -> list[Indices]:
+        """Cut `positions` into consecutive batches for evaluation."""
+        batch_of = np.cumsum(self.sizes[positions]) // _NODES_PER_EVALUATION
+        return np.split(positions, np.flatnonzero(np.diff(batch_of)) + 1)
+
+
+class Loader(Batches):
+    """For a dataset in memory."""
 
     def __init__(self, inputs: Inputs, device: torch.device) -> None:
         self.structure, self.device = inputs.structure, device
@@ -56,7 +75,23 @@ class Loader:
             standardized=self.standardized.index_select(0, nodes),
         )
 
-    def in_order(self, positions: Indices) -> list[Indices]:
-        """Cut `positions` into consecutive batches for evaluation."""
-        batch_of = np.cumsum(self.sizes[positions]) // _NODES_PER_EVALUATION
-        return np.split(positions, np.flatnonzero(np.diff(batch_of)) + 1)
+    def batches(self, parts: Sequence[Indices]) -> Iterator[Batch]:
+        return map(self.batch, parts)
+
+
+class SpillLoader(Batches):
+    """For a dataset on disk. It reads and encodes the graphs of many batches at a time, which changes no batch."""
+
+    def __init__(self, problem: Problem, featurizer: Featurizer, device: torch.device) -> None:
+        self.problem, self.featurizer, self.device = problem, featurizer, device
+        self.sizes = problem.graphs.structure.node_counts
+
+    def batches(self, parts: Sequence[Indices]) -> Iterator[Batch]:
+        costs = np.array([bytes_of(self.problem.graphs, part).sum() for part in parts])
+        for first, last in runs_within(costs, WINDOW_BYTES):
+            yield from self._window(parts[first:last])
+
+    def _window(self, parts: Sequence[Indices]) -> Iterator[Batch]:
+        positions = np.sort(np.concatenate(parts))
+        loader = Loader(self.featurizer.encode(self.featurizer.derive(*self.problem.take(positions))), self.device)
+        return loader.batches([positions.searchsorted(part) for part in parts])

@@ -1,6 +1,7 @@
 """Training a fold's members, and weighting them."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from acgl.config import TREES, Settings
 from acgl.data.graphs import Fold
 from acgl.trainer.blend import Blend, Member
+from acgl.trainer.checkpoint import Checkpoint
 from acgl.trainer.fit import Epoch, fit
-from acgl.trainer.problem import Problem
+from acgl.trainer.problem import Problem, sample_within, windows
 from acgl.trainer.splits import groups_of, with_validation
 from acgl.trainer.trees.model import TreeModel
 
@@ -19,7 +21,7 @@ Floats = NDArray[np.float64]
 # A member that knows nothing gives flat probabilities, which sway no vote. So classes need no fitted weights, and
 # small sets are spared their noise.
 CLASS_WEIGHTS = {"network": 0.25, "acgl": 0.15, "trees": 0.6}
-MAX_GRAPHS_FOR_TREES = 200_000
+_BYTES_FOR_TREES = 1_500_000_000
 _HELD_OUT_FOR_WEIGHTS = 0.2
 _MIN_GRAPHS_TO_HOLD_OUT = 20
 
@@ -39,20 +41,24 @@ def member_names(settings: Settings) -> list[str]:
     return ["trees"] if settings.encoder == TREES else ["network", "trees"] if settings.with_trees else ["network"]
 
 
-def fit_blend(problem: Problem, fold: Fold, device: torch.device, number: int = 0) -> FittedBlend:
+def fit_blend(
+    problem: Problem, fold: Fold, device: torch.device, number: int = 0, checkpoints: Path | None = None
+) -> FittedBlend:
     """Train all members on one fold. The curve is the main network's."""
     settings = problem.settings
-    fitted = _fit_members(problem, fold, device, number)
+    fitted = _fit_members(problem, fold, device, number, checkpoints)
     if not settings.ensemble or problem.task is None:
         return fitted
     if problem.task.classes is not None:
         weights = CLASS_WEIGHTS
     else:
-        weights = _least_squares_weights(problem, fold, device, number)
+        weights = _least_squares_weights(problem, fold, device, number, checkpoints and checkpoints / "weights")
     return replace(fitted, blend=Blend(fitted.blend.members, weights))
 
 
-def _fit_members(problem: Problem, fold: Fold, device: torch.device, number: int) -> FittedBlend:
+def _fit_members(
+    problem: Problem, fold: Fold, device: torch.device, number: int, checkpoints: Path | None
+) -> FittedBlend:
     """The first member gets all the weight."""
     names, members, outputs = member_names(problem.settings), dict[str, Member](), {}
     curve, chosen_epoch = [], None
@@ -61,7 +67,13 @@ def _fit_members(problem: Problem, fold: Fold, device: torch.device, number: int
             members[name], outputs[name] = _fit_trees(problem, fold, number)
             continue
         settings = replace(problem.settings, encoder="mlp") if name == "acgl" else problem.settings
-        fitted = fit(replace(problem, settings=settings), fold, device, number)
+        fitted = fit(
+            replace(problem, settings=settings),
+            fold,
+            device,
+            number,
+            Checkpoint(checkpoints / name) if checkpoints else None,
+        )
         members[name], outputs[name] = fitted.model, fitted.outputs
         if name == "network":
             curve, chosen_epoch = fitted.curve, fitted.chosen_epoch
@@ -71,13 +83,15 @@ def _fit_members(problem: Problem, fold: Fold, device: torch.device, number: int
 def _fit_trees(problem: Problem, fold: Fold, number: int) -> tuple[TreeModel, Floats]:
     assert problem.task is not None
     random = np.random.default_rng([problem.settings.seed, number])
-    train = np.sort(random.permutation(fold.train)[:MAX_GRAPHS_FOR_TREES])
+    train = sample_within(problem.graphs, fold.train, _BYTES_FOR_TREES, random)
     model = TreeModel.fit(*problem.take(train), problem.settings, problem.task, int(random.integers(2**32)))
-    parts = [model.outputs(model.profile.census(*problem.take(part))) for part in problem.windows(fold.test)]
+    parts = [model.outputs(model.profile.census(*problem.take(part))) for part in windows(problem.graphs, fold.test)]
     return model, np.concatenate(parts) if parts else np.empty(0)
 
 
-def _least_squares_weights(problem: Problem, fold: Fold, device: torch.device, number: int) -> dict[str, float]:
+def _least_squares_weights(
+    problem: Problem, fold: Fold, device: torch.device, number: int, checkpoints: Path | None
+) -> dict[str, float]:
     """Train the members once more without a fifth of the training graphs, and fit the weights on that fifth."""
     from scipy.optimize import nnls
 
@@ -89,7 +103,7 @@ def _least_squares_weights(problem: Problem, fold: Fold, device: torch.device, n
     holding_out = replace(problem.settings, validation=_HELD_OUT_FOR_WEIGHTS)
     inner = with_validation(replace(fold, valid=None), problem.task.strata(labels), groups, holding_out)
     assert inner.valid is not None
-    outputs = _fit_members(problem, Fold(inner.train, inner.valid, fold.valid), device, number).outputs
+    outputs = _fit_members(problem, Fold(inner.train, inner.valid, fold.valid), device, number, checkpoints).outputs
     errors = np.nan_to_num(np.stack([own[..., 0] - labels[inner.valid] for own in outputs.values()], axis=2))
     # Every target counts alike, whatever its unit.
     errors = (errors / np.maximum(np.sqrt((errors**2).mean((0, 2), keepdims=True)), 1e-300)).reshape(-1, len(outputs))

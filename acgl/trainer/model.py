@@ -1,7 +1,9 @@
 """A trained model: all that prediction needs, and its two files."""
 
 import json
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Self
@@ -17,7 +19,7 @@ from acgl.data.runs import loading_model
 from acgl.data.structure import Indices
 from acgl.trainer.batch import Batch
 from acgl.trainer.features import Featurizer
-from acgl.trainer.loader import Loader
+from acgl.trainer.loader import Batches
 from acgl.trainer.network import Network, Shapes
 from acgl.trainer.objectives import Decoder
 from acgl.trainer.tasks import Task
@@ -49,17 +51,19 @@ class Model(nn.Module):
         """Return the task's outputs, or the embeddings where there is no task."""
         return self.decoder(self.network(batch))
 
-    def evaluate(self, function: Callable[[Batch], Tensor], loader: Loader, positions: Indices | None = None) -> Tensor:
+    def evaluate(
+        self, function: Callable[[Batch], Tensor], loader: Batches, positions: Indices | None = None
+    ) -> Tensor:
         """Apply a function of this model to all graphs, or those at `positions`, in evaluation mode."""
         self.eval()
-        positions = np.arange(len(loader.structure)) if positions is None else positions
+        positions = np.arange(len(loader.sizes)) if positions is None else positions
         with torch.no_grad():
-            return torch.cat([function(loader.batch(part)) for part in loader.in_order(positions)])
+            return torch.cat(list(map(function, loader.batches(loader.in_order(positions)))))
 
-    def outputs(self, loader: Loader, positions: Indices | None = None) -> Floats:
+    def outputs(self, loader: Batches, positions: Indices | None = None) -> Floats:
         return self.evaluate(self, loader, positions).cpu().numpy()
 
-    def embeddings(self, loader: Loader) -> NDArray[np.float32]:
+    def embeddings(self, loader: Batches) -> NDArray[np.float32]:
         return self.evaluate(self.network.embed, loader).cpu().numpy()
 
     def save(self, folder: Path) -> None:
@@ -78,9 +82,26 @@ class Model(nn.Module):
         with loading_model(folder):
             saved = json.loads((folder / "model.json").read_bytes())
             task = saved["task"] and Task(**saved["task"])
-            with torch.random.fork_rng(devices=[]):
+            weights = safetensors.torch.load_file(folder / "weights.safetensors")
+            with torch.random.fork_rng(devices=[]), _at_most(sum(map(torch.numel, weights.values()))):
                 model = cls(
                     Settings(**saved["settings"]), Featurizer.from_json(saved["featurizer"]), task, saved["max_nodes"]
                 )
-            model.load_state_dict(safetensors.torch.load_file(folder / "weights.safetensors"))
+            model.load_state_dict(weights)
         return model.eval()
+
+
+@contextmanager
+def _at_most(saved: int) -> Iterator[None]:
+    """Stop building a model that is far larger than its saved weights, before its parameters fill the memory."""
+    room, builder = 2 * saved + 1_000_000, threading.get_ident()
+
+    def count(module: nn.Module, name: str, parameter: Tensor) -> None:
+        nonlocal room
+        if threading.get_ident() == builder and not nn.parameter.is_lazy(parameter):
+            room -= parameter.numel()
+            if room < 0:
+                raise ValueError("its settings do not match its weights")
+
+    with nn.modules.module.register_module_parameter_registration_hook(count):
+        yield

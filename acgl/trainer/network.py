@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from acgl.config import TREES, Settings
+from acgl.data.graphs import GraphSet
 from acgl.errors import AcglError, check_choice
 from acgl.trainer.batch import Batch
 from acgl.trainer.encoders import ENCODERS
@@ -21,6 +22,9 @@ from acgl.trainer.readouts import READOUTS
 from acgl.trainer.readouts.standard import FromAggregation
 
 Factory = Callable[..., nn.Module]
+
+MAX_ATTENDING_NODES = 100_000
+_ATTENDING = ("acread", "set-transformer")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +63,17 @@ def check_names(settings: Settings, folder: Path) -> None:
         importlib.invalidate_caches()
     find("encoder", settings.encoder)
     find("readout", settings.readout)
+
+
+def check_attention(settings: Settings, graphs: GraphSet) -> None:
+    """Refuse a graph on which attention among all its nodes would take hours."""
+    sizes = graphs.structure.node_counts
+    if settings.readout in _ATTENDING and sizes.max(initial=0) > MAX_ATTENDING_NODES:
+        raise AcglError(
+            f"Graph {graphs.graph_ids[int(sizes.argmax())]} has {sizes.max():,} nodes, and the attention of "
+            f"{settings.readout} stops at {MAX_ATTENDING_NODES:,}, since its time grows with their square. "
+            "Train with --readout sum, or with --encoder trees."
+        )
 
 
 def source_of(name: str) -> str | None:

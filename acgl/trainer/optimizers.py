@@ -33,6 +33,8 @@ class Adam:
     def step(self, learning_rate: float) -> None:
         """Move the parameters that have a gradient, and clear it."""
         moving = [state for state in self.states if state[0].grad is not None]
+        if not moving:
+            return
         parameters, means, squares, counts = map(list, zip(*moving, strict=True))
         adam(
             parameters,
@@ -62,19 +64,24 @@ class Muon:
     ones. Torch's own class works in bfloat16, which most processors emulate, and on one matrix at a time.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], weight_decay: float) -> None:
-        self.weight_decay = weight_decay
+    def __init__(self, parameters: Iterable[Tensor], weight_decay: float, spared: Iterable[Tensor] = ()) -> None:
+        """The `spared` among the parameters do not decay."""
+        self.weight_decay, self.spared = weight_decay, set(spared)
         self.by_shape: dict[torch.Size, list[Tensor]] = {}
-        others = []
+        others: list[Tensor] = []
         for each in parameters:
             is_matrix = each.dim() == 2 and len(each) >= _MIN_ROWS
             (self.by_shape.setdefault(each.shape, []) if is_matrix else others).append(each)
         self.momenta = [own[0].new_zeros(len(own), *shape) for shape, own in self.by_shape.items()]
-        self.adam = Adam(others, weight_decay, decoupled=True)
+        self.adams = [
+            Adam(own, 0 if is_spared else weight_decay, decoupled=True)
+            for is_spared in (False, True)
+            if (own := [each for each in others if (each in self.spared) == is_spared])
+        ]
 
     @property
     def tensors(self) -> list[Tensor]:
-        return [*self.momenta, *self.adam.tensors]
+        return [*self.momenta, *(tensor for each in self.adams for tensor in each.tensors)]
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> None:
@@ -83,10 +90,11 @@ class Muon:
             direction = orthogonalize(gradient.lerp_(momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM))
             for each, own in zip(matrices, direction, strict=True):
                 if each.grad is not None:
-                    each.mul_(1 - learning_rate * self.weight_decay)
+                    each.mul_(1 - learning_rate * self.weight_decay * (each not in self.spared))
                     each.sub_(own, alpha=learning_rate * _STEP * max(shape) ** 0.5)
                     each.grad = None
-        self.adam.step(learning_rate)
+        for optimizer in self.adams:
+            optimizer.step(learning_rate)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from acgl.config import METRICS
+from acgl.data.files import atomic_path
 from acgl.data.graphs import GraphSet
 from acgl.data.output import write_table
 from acgl.data.runs import FORMAT_VERSION, RECORD, Run, fold_folder, write_json
@@ -19,7 +20,7 @@ from acgl.measures import MEASURE_VERSIONS
 from acgl.trainer.experiment import Experiment
 from acgl.trainer.inference import embedding_table
 from acgl.trainer.metrics import mean_of_defined, score, score_targets, trivial_outputs
-from acgl.trainer.splits import folds_to_json
+from acgl.trainer.splits import folds_as_json
 from acgl.trainer.tasks import Task
 
 Floats = NDArray[np.float64]
@@ -41,7 +42,8 @@ def finish(experiment: Experiment) -> Run:
     curves = pl.DataFrame(epochs, schema=_CURVE_SCHEMA)
     write_table(curves, folder / "curves.parquet")
     write_table(problem.graphs.rejected, folder / "rejected.parquet")
-    write_json(folder / "folds.json", folds_to_json(experiment.folds, problem.graphs), indent=None)
+    with atomic_path(folder / "folds.json") as partial, partial.open("wb") as file:
+        file.writelines(folds_as_json(experiment.folds, problem.graphs))
     results = (
         _clustered(experiment, outputs[0]) if problem.task is None else _supervised(experiment, problem.task, outputs)
     )

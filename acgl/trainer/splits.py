@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -67,12 +68,12 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
     return folds, description
 
 
-def folds_to_json(folds: list[Fold], graphs: GraphSet) -> list[dict[str, list[int]]]:
-    """Return the folds as `--split FILE` reads them: positions in the input."""
-    return [
-        {part: graphs.rows[positions].tolist() for part in _PARTS if (positions := getattr(fold, part)) is not None}
-        for fold in folds
-    ]
+def folds_as_json(folds: list[Fold], graphs: GraphSet) -> Iterator[bytes]:
+    """Yield the text that `--split FILE` reads, a fold at a time: as Python lists, millions of positions are bulky."""
+    for number, fold in enumerate(folds):
+        parts = {part: graphs.rows[own].tolist() for part in _PARTS if (own := getattr(fold, part)) is not None}
+        yield (", " if number else "[").encode() + json.dumps(parts).encode()
+    yield b"]"
 
 
 def read_split_file(path: str, size: int) -> list[Fold]:

@@ -10,10 +10,16 @@ import networkx as nx
 import polars as pl
 import xlsxwriter
 
+from acgl.data.read import Pieces
+
 GRAPHS = [nx.path_graph(3), nx.complete_graph(4), nx.Graph([(0, 1), (2, 3), (3, 4)]), nx.star_graph(11)]
 LABELS = [1, -1, 1, -1]
 Sample = namedtuple("Sample", ["graphs", "labels"])
 SAMPLE = Sample(GRAPHS, LABELS)
+
+
+def read_chunks(source, options=None, **others):
+    return iter(Pieces(source, options, predicting=True, **others))
 
 
 def write(path, text, encoding="utf-8"):

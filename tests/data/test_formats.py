@@ -9,9 +9,9 @@ import pytest
 from acgl.api.info import info
 from acgl.data.demo import MOTIFS, motif_nodes
 from acgl.data.options import ReadOptions
-from acgl.data.read import describe, read_chunks, read_graphs
+from acgl.data.read import describe, read_graphs
 from acgl.errors import AcglError
-from tests.data.samples import FORMATS, GRAPHS, LABELS, edge_lists, tu_folder, write
+from tests.data.samples import FORMATS, GRAPHS, LABELS, edge_lists, read_chunks, tu_folder, write
 
 
 @pytest.fixture(params=FORMATS)

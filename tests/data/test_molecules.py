@@ -8,10 +8,10 @@ from rdkit import Chem
 from acgl.data import molecules
 from acgl.data.files import cache_folder
 from acgl.data.options import ReadOptions
-from acgl.data.read import read_chunks, read_graphs
+from acgl.data.read import read_graphs
 from acgl.data.table import CHUNK_ROWS
 from acgl.errors import AcglError
-from tests.data.samples import edge_lists, write
+from tests.data.samples import edge_lists, read_chunks, write
 
 
 def test_invalid_and_empty_smiles_are_rejected_by_row(tmp_path, capfd):
@@ -58,7 +58,7 @@ def test_a_damaged_or_unwritable_cache_is_passed_over(tmp_path):
     stored.write_bytes(content[:20] + b"junk" + content[24:])
     assert edge_lists(read_graphs(["CCO"])) == expected
     assert stored.read_bytes() == content
-    assert edge_lists(read_graphs(["CCO"], cache=write(tmp_path / "a-file", ""))) == expected
+    assert edge_lists(read_graphs(["CCO"], cache=write(tmp_path / "a-file", "") / "cache")) == expected
 
 
 def test_workers_give_the_same_molecules(tmp_path, monkeypatch):

@@ -70,7 +70,8 @@ def test_a_truncated_or_oversized_gzip_file_is_refused(tmp_path, monkeypatch):
     edges.write_bytes(edges.read_bytes()[:-6])
     with pytest.raises(AcglError, match=r"edge.csv.gz: it is damaged or cut short"):
         read_graphs(tmp_path)
-    monkeypatch.setattr(members, "MAX_EXPANDED_BYTES", 3)
+    monkeypatch.setattr(members, "FREE_EXPANDED_BYTES", 3)
+    monkeypatch.setattr(members, "MAX_EXPANSION", 0)
     with pytest.raises(AcglError, match="expands to more than"):
         read_graphs(tmp_path)
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from acgl.data.files import atomic_path, cache_folder
-from acgl.data.output import check_table_path, table_writer, write_table
+from acgl.data.output import TableWriter, check_table_path, write_table
 from acgl.errors import AcglError
 
 TEXTS = ["=1+1", "+cmd", "-x", "@SUM(A1)", "\tx", " =1", "-1", "+2.5e3", "<b>x</b>", "007", "a=b"]
@@ -27,9 +27,9 @@ def test_parquet_keeps_text_exactly(tmp_path):
 @pytest.mark.parametrize(("name", "read"), [("out.csv", pl.read_csv), ("out.parquet", pl.read_parquet)])
 def test_appended_pieces_make_one_table_that_appears_at_the_end(tmp_path, name, read):
     frame = pl.DataFrame({"id": ["a", "b", "c"], "value": [1.5, None, 2.5]})
-    with table_writer(tmp_path / name) as append:
+    with TableWriter.at(tmp_path / name) as writer:
         for piece in [frame[:0], frame[:1], frame[1:]]:
-            append(piece)
+            writer.append(piece)
         assert not (tmp_path / name).exists()
     assert read(tmp_path / name).equals(frame)
 
@@ -37,8 +37,8 @@ def test_appended_pieces_make_one_table_that_appears_at_the_end(tmp_path, name, 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
 def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path, name):
     (tmp_path / name).write_text("earlier")
-    with pytest.raises(KeyboardInterrupt), table_writer(tmp_path / name) as append:
-        append(pl.DataFrame({"a": [1]}))
+    with pytest.raises(KeyboardInterrupt), TableWriter.at(tmp_path / name) as writer:
+        writer.append(pl.DataFrame({"a": [1]}))
         raise KeyboardInterrupt
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 

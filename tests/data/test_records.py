@@ -9,10 +9,10 @@ import torch
 from torch_geometric.data import Batch, Data, HeteroData
 
 from acgl.data.options import ReadOptions
-from acgl.data.read import read_chunks, read_graphs
+from acgl.data.read import read_graphs
 from acgl.data.table import CHUNK_ROWS
 from acgl.errors import AcglError
-from tests.data.samples import as_graph_files, edge_lists, lines, write
+from tests.data.samples import as_graph_files, edge_lists, lines, read_chunks, write
 
 RECORDS = [
     {"edge_index": [[1, 0], [0, 1]], "node_feat": [[1, 2], [3, 4], [5, 6]], "edge_attr": [[7], [7]], "y": [1, None]},

@@ -169,9 +169,10 @@ def test_a_truncated_or_damaged_zip_is_refused(tmp_path):
 
 
 def test_a_zip_member_may_expand_only_so_far(tmp_path, monkeypatch):
-    monkeypatch.setattr(members, "MAX_EXPANDED_BYTES", 1000)
+    monkeypatch.setattr(members, "FREE_EXPANDED_BYTES", 1000)
+    monkeypatch.setattr(members, "MAX_EXPANSION", 2)
     folder = tu_folder(tmp_path / "TOY", A=[(1, 2)] * 1000)
-    with pytest.raises(AcglError, match=r"TOY_A.txt in .* expands to more than"):
+    with pytest.raises(AcglError, match=r"TOY.zip expands to more than"):
         read_graphs(zipped(folder, tmp_path / "TOY.zip"))
     assert len(read_graphs(folder)) == 2
 

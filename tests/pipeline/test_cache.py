@@ -12,11 +12,13 @@ from pyarrow import parquet
 from xxhash import xxh3_128_digest, xxh3_128_hexdigest
 
 from acgl.api.cache import cache
-from acgl.api.precompute import centralities, precompute
-from acgl.data.cache.files import format_folder
+from acgl.api.centralities import centralities
+from acgl.api.precompute import precompute
+from acgl.data.cache.catalog import Catalog
 from acgl.data.cache.lookup import Lookup
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES, MEASURE_VERSIONS
+from tests.conftest import stored_folder
 from tests.pipeline.oracles import assert_match_oracles, structure_of
 
 
@@ -30,7 +32,7 @@ def counts(graphs, **options):
 
 
 def cache_files():
-    return sorted(format_folder(None).iterdir())
+    return sorted(stored_folder().iterdir())
 
 
 def test_a_second_run_computes_and_writes_nothing():
@@ -49,7 +51,7 @@ def test_values_that_are_not_kept_still_fill_the_cache():
         _ = precompute(some_graphs(), keep=False).table
     result = precompute(some_graphs())
     assert result.reused == 20
-    assert_array_equal(result.values, centralities(structure_of(some_graphs()), cache=format_folder(None) / "other"))
+    assert_array_equal(result.values, centralities(structure_of(some_graphs()), cache=stored_folder() / "other"))
 
 
 def test_labels_order_and_subsets_compute_nothing():
@@ -113,9 +115,9 @@ def test_no_flipped_bit_or_truncation_is_ever_served(keep):
     flipped = [content[:at] + bytes([byte ^ 1 << at % 8]) + content[at + 1 :] for at, byte in enumerate(content)]
     for damaged in flipped + [content[:length] for length in range(0, len(content), 13)]:
         path.write_bytes(damaged)
-        assert Lookup(structure, ["load"], None, keep).read() == 0
+        assert Lookup(structure, ["load"], None, Catalog(None), keep).read().sum() == 0
     path.write_bytes(content)
-    assert Lookup(structure, ["load"], None, keep).read() == 2
+    assert Lookup(structure, ["load"], None, Catalog(None), keep).read().sum() == 2
 
 
 def test_a_damaged_file_is_reported_and_recomputed(capsys):
@@ -132,11 +134,11 @@ def test_a_damaged_file_is_reported_and_recomputed(capsys):
 
 def test_a_read_only_cache_serves_what_it_has(capsys):
     precompute(some_graphs(range(10)))
-    format_folder(None).chmod(0o555)
-    if os.access(format_folder(None), os.W_OK):
+    stored_folder().chmod(0o555)
+    if os.access(stored_folder(), os.W_OK):
         pytest.skip("permissions do not bind this user")
     result = precompute(some_graphs())
-    format_folder(None).chmod(0o755)
+    stored_folder().chmod(0o755)
     assert result.reused == 10
     assert_match_oracles(result.values, some_graphs(), DEFAULT_MEASURES)
     assert capsys.readouterr().err.count("Cannot write to the cache") == 1
@@ -157,7 +159,7 @@ def test_permissions_follow_the_umask():
         precompute(some_graphs())
     finally:
         os.umask(before)
-    assert stat.S_IMODE(format_folder(None).stat().st_mode) & 0o777 == 0o775
+    assert stat.S_IMODE(stored_folder().stat().st_mode) & 0o777 == 0o775
     assert stat.S_IMODE(cache_files()[0].stat().st_mode) == 0o664
 
 
@@ -177,7 +179,7 @@ def test_a_new_version_retires_one_measure_and_prune_keeps_the_rest(monkeypatch)
     precompute(some_graphs(), measures=["degree", "load"])
     precompute(some_graphs([99]), measures=["load"])
     monkeypatch.setitem(MEASURE_VERSIONS, "load", 2)
-    assert Lookup(structure_of(some_graphs()), ["load"], None).read() == 0
+    assert Lookup(structure_of(some_graphs()), ["load"], None, Catalog(None)).read().sum() == 0
     assert cache().select("measure", "current").rows() == [("degree", True), ("load", False)]
     assert cache("prune")["reason"].to_list() == ["retired"] * 2
     assert cache()["measure"].to_list() == ["degree"]
@@ -194,7 +196,7 @@ def test_prune_keeps_a_later_releases_measures(monkeypatch):
 @pytest.mark.parametrize("everything", [False, True])
 def test_prune_removes_only_what_is_the_caches_own(everything):
     precompute(some_graphs())
-    [good], folder, name = cache_files(), format_folder(None), "0" * 32 + ".parquet"
+    [good], folder, name = cache_files(), stored_folder(), "0" * 32 + ".parquet"
     damaged, abandoned, in_progress = folder / name, folder / f".{name}.aa.tmp", folder / f".{name}.bb.tmp"
     others = [folder / "mine.parquet", folder / ".notes.txt.aa.tmp", folder.with_name("v2") / name]
     for path in [damaged, abandoned, *others]:

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from acgl.api.precompute import centralities, precompute
+from acgl.api.centralities import centralities
+from acgl.api.precompute import precompute
 from acgl.data.read import read_graphs
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES, MEASURES, check_measures

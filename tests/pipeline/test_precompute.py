@@ -4,9 +4,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from acgl.api.precompute import precompute
-from acgl.data.cache.files import format_folder
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES
+from tests.conftest import stored_folder
 
 
 def write_tu_path(folder, size):
@@ -52,7 +52,7 @@ def test_several_datasets_share_one_output_and_one_cache(tmp_path):
 def test_bad_options_are_refused_before_any_work(options, message):
     with pytest.raises(AcglError, match=message):
         precompute([nx.path_graph(3)], **options)
-    assert not format_folder(None).exists()
+    assert not stored_folder().exists()
 
 
 def test_an_input_is_never_overwritten(tmp_path):

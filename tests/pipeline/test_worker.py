@@ -13,12 +13,12 @@ import psutil
 import pytest
 
 from acgl.api.cache import cache
-from acgl.data.cache.files import format_folder, list_files
+from tests.conftest import stored_files, stored_folder
 
 PRELUDE = """
 import sys
 import numpy as np
-from acgl.api.precompute import centralities
+from acgl.api.centralities import centralities
 from acgl.data.structure import Structure
 
 def cycles(sizes):
@@ -51,7 +51,7 @@ def run(body):
 
 
 def worker_once_it_has_stored_a_shard(process):
-    while not list_files(format_folder(None)):
+    while not stored_files():
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.02)
     [worker] = [child for child in process.children() if "popen_loky" in " ".join(child.cmdline())]
@@ -89,7 +89,7 @@ resource.prlimit(multiprocessing.active_children()[0].pid, resource.RLIMIT_FSIZE
 assert centralities(cycles([3, 5]))[[0, 3], 0].tolist() == [1, 0.5]
 """)
     assert "Cannot write to the cache" in errors
-    assert len(list(format_folder(None).iterdir())) == 1
+    assert len(list(stored_folder().iterdir())) == 1
 
 
 def test_joblib_workers_can_compute():
@@ -120,7 +120,7 @@ def test_a_stopped_run_keeps_its_finished_shards_and_leaves_no_worker(stop):
     while not has_ended(worker):
         time.sleep(0.02)
     assert cache("verify")["ok"].all()
-    assert 0 < pl.read_parquet(list_files(format_folder(None))).height < 2000
+    assert 0 < pl.read_parquet(stored_files()).height < 2000
 
 
 def test_a_killed_worker_is_a_clear_error_and_the_next_call_starts_another():

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 import acgl
+from acgl.config import PLAIN
 from acgl.grid import read_grid
 from acgl.trainer.readouts import READOUTS
 
@@ -57,7 +58,7 @@ def test_cells_share_their_folds_have_no_extras_and_equal_a_plain_run():
     )
     runs = [acgl.Run.open(path) for path in Path("out/cells").iterdir()]
     assert table.height == 4 and len({(run.record["settings"]["seed"], str(run.folds())) for run in runs}) == 2
-    alone = acgl.train("demo", readout="sum", seed=1, extras="none", epochs=1, width=8, folds=2, jobs=1)
+    alone = acgl.train("demo", readout="sum", seed=1, **PLAIN | {"epochs": 1}, width=8, folds=2, jobs=1)
     assert table.filter(readout="sum", seed=1)["mean"].item() == alone.mean
 
 
@@ -125,6 +126,7 @@ def test_a_mistake_is_reported_by_key_before_any_work(text, message):
 @pytest.mark.parametrize(
     "path", sorted((Path(__file__).parents[2] / "grids").rglob("*.toml")), ids=lambda path: path.stem
 )
-def test_shipped_grids_are_valid_and_have_no_extras(path):
+def test_shipped_grids_are_valid_and_compare_readouts_without_extras(path):
     cells = read_grid(path).cells
-    assert cells and all(cell.settings.readout in READOUTS and not cell.settings.extras for cell in cells)
+    assert cells and all(cell.settings.readout in READOUTS for cell in cells)
+    assert path.stem in ("best", "default", "ablation") or not any(cell.settings.extras for cell in cells)

@@ -112,7 +112,7 @@ def test_a_damaged_run_is_named(molecule_run, name, damage):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "Upgrade acgl"), ({"measure_versions": {"load": 0}}, "version 0 of the measure load")],
+    [({"format_version": 3}, "Upgrade acgl"), ({"measure_versions": {"load": 0}}, "version 0 of the measure load")],
 )
 def test_a_run_from_another_release_is_not_misread(molecule_run, change, message):
     (shutil.copytree(molecule_run.path, Path("run")) / "run.json").write_text(json.dumps(molecule_run.record | change))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
 from acgl.data.structure import Structure
-from acgl.measures import MEASURE_VERSIONS
+from acgl.measures import MEASURE_VERSIONS, MEASURES
 
 Keys = NDArray[np.bytes_]
 KEY_TYPE = np.dtype("S16")
@@ -28,9 +28,19 @@ def _pairs_as_words(pairs: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(pairs, "<i4").reshape(-1).view("<i8")
 
 
-def measure_column(name: str) -> str:
-    """Return the column that holds a measure's current values, as `degree@1`."""
-    return f"{name}@{MEASURE_VERSIONS[name]}"
+def prefixes_of(keys: Keys) -> NDArray[np.uint64]:
+    """Return the keys' first eight bytes as numbers, which sort as the keys do."""
+    return np.ascontiguousarray(keys).view(">u8")[::2].astype(np.uint64)
+
+
+def measure_column(name: str, samples: int | None = None) -> str:
+    """Return the column that holds a measure's current values, as `degree@1`, or its estimates, as `load@1~256`."""
+    return f"{name}@{MEASURE_VERSIONS[name]}" + (f"~{samples}" if samples and MEASURES[name].all_pairs else "")
+
+
+def is_current(column: str) -> bool:
+    parts = re.fullmatch(r"(\w+)@(\d+)(~\d+)?", column)
+    return parts is not None and int(parts[2]) == MEASURE_VERSIONS.get(parts[1])
 
 
 def is_retired(column: str) -> bool:

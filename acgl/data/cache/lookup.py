@@ -1,18 +1,17 @@
 """The centralities of one dataset, gathered from the cache and from computed shards."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acgl.console import note
 from acgl.data.cache import files
-from acgl.data.cache.keys import Keys, graph_keys, measure_column
+from acgl.data.cache.catalog import Catalog
+from acgl.data.cache.keys import graph_keys, measure_column
 from acgl.data.cache.writer import Writer
-from acgl.data.files import PathLike
 from acgl.data.structure import Indices, Structure, rows_of
+
+_MAX_LISTINGS = 5
 
 
 class Lookup:
@@ -22,31 +21,27 @@ class Lookup:
     """
 
     def __init__(
-        self, structure: Structure, measures: Sequence[str], cache: PathLike | None, keep: bool = True
+        self, structure: Structure, measures: Sequence[str], samples: int | None, catalog: Catalog, keep: bool = True
     ) -> None:
-        self._keep = keep
+        self._catalog, self._keep = catalog, keep
         self._offsets = structure.node_offsets
         self._measures = tuple(measures)
-        self._folder = files.format_folder(cache)
-        self._keys = graph_keys(structure)
-        self._distinct, self._first, self._key_of_graph = np.unique(self._keys, return_index=True, return_inverse=True)
+        self._columns = [measure_column(name, samples) for name in measures]
+        self.keys = graph_keys(structure)
+        self._distinct, self._first, self._key_of_graph = np.unique(self.keys, return_index=True, return_inverse=True)
         self._known = np.zeros((len(self._distinct), len(measures)), bool)
         self._values = np.empty((structure.num_nodes if keep else 0, len(measures)))
 
-    def read(self) -> int:
-        """Take what the cache holds, and return for how many of the graphs that was everything."""
-        for path in files.list_files(self._folder):
-            if self._known.all():
+    def read(self) -> NDArray[np.bool_]:
+        """Take what the cache holds, and return for each graph whether that was everything."""
+        # A compaction may move values to a new file at any moment, so look again while the folder changes.
+        for listing in range(_MAX_LISTINGS):
+            if self._known.all() or (not self._catalog.refresh() and listing):
                 break
-            try:
-                self._read_file(path)
-            except files.DamagedFileError:
-                note(f"The cache file {path} is damaged and was not used.")
-                with suppress(OSError):
-                    path.unlink()
-            except (files.ForeignFileError, OSError):
-                continue  # another format's, another user's, or pruned since the listing
-        return int(self._known[self._key_of_graph].all(axis=1).sum())
+            holds = {name: (columns, found) for name, columns, found in self._catalog.candidates(self._distinct)}
+            for _ in self._catalog.each(lambda name, holds=holds: self._read_file(name, *holds[name]), holds):  # type: ignore[misc]
+                pass
+        return np.all(self._known[self._key_of_graph], axis=1)
 
     def missing(self) -> Iterator[tuple[Indices, tuple[str, ...]]]:
         """Yield the positions of distinct graphs that lack the same measures, and those measures."""
@@ -59,7 +54,8 @@ class Lookup:
             lacking = lacking[~alike]
 
     def writer(self) -> Writer:
-        return Writer(self._folder, self._keys, np.diff(self._offsets))
+        columns = dict(zip(self._measures, self._columns, strict=True))
+        return Writer(self._catalog.folder, columns, self.keys, np.diff(self._offsets))
 
     def fill(self, positions: Indices, measures: Sequence[str], values: NDArray[np.float64]) -> None:
         """Take the computed [measures, nodes] values of the graphs at `positions`."""
@@ -75,26 +71,22 @@ class Lookup:
         self._values[rows_of(self._offsets, copies)] = self._values.take(rows_of(self._offsets, originals[copies]), 0)
         return self._values
 
-    def _read_file(self, path: Path) -> None:
-        if not len(self._match(*files.peek(path))[0]):
+    def _read_file(self, name: str, columns: list[str], expected: Indices) -> None:
+        if self._known[expected[:, None], self._among(columns)].all():
             return
-        file = files.open_verified(path)
-        rows, found, wanted = self._match(files.read_keys(file), files.measure_columns(file))
-        if len(rows) and self._keep:
-            offsets, values = files.read_values(file, [measure_column(self._measures[column]) for column in wanted])
-            if len(rows) < len(offsets) - 1:
-                nodes = rows_of(offsets, rows)
-                values = [column[nodes] for column in values]
-            self._place(self._first[found], wanted, np.stack(values))
-        self._known[found[:, None], wanted] = True
-
-    def _match(self, keys: Keys, columns: list[str]) -> tuple[Indices, Indices, list[int]]:
-        """Return a file's rows that hold something still needed, their distinct keys, and which measures it has."""
-        wanted = [column for column, name in enumerate(self._measures) if measure_column(name) in columns]
+        file = files.open_verified(self._catalog.folder, name)
+        keys, wanted = files.read_keys(file), self._among(files.measure_columns(file))
         nearest = np.minimum(self._distinct.searchsorted(keys), len(self._distinct) - 1)
         rows = np.flatnonzero(self._distinct[nearest] == keys)
         rows = rows[~self._known[nearest[rows, None], wanted].all(axis=1)]
-        return rows, nearest[rows], wanted
+        if len(rows) and self._keep:
+            values = files.read_values(file, [self._columns[column] for column in wanted], rows)
+            self._place(self._first[nearest[rows]], wanted, values)
+        self._known[nearest[rows, None], wanted] = True
+
+    def _among(self, columns: list[str]) -> list[int]:
+        """Return which of the measures a file with these columns has."""
+        return [place for place, column in enumerate(self._columns) if column in columns]
 
     def _place(self, positions: Indices, columns: list[int], values: NDArray[np.float64]) -> None:
         nodes = rows_of(self._offsets, positions)

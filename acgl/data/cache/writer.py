@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acgl.data.cache import files
-from acgl.data.cache.keys import Keys, measure_column
+from acgl.data.cache.folders import Folder, cause_of
+from acgl.data.cache.keys import Keys
 from acgl.data.structure import Indices, offsets_of
 
 
@@ -16,7 +16,9 @@ from acgl.data.structure import Indices, offsets_of
 class Writer:
     """It travels to the threads that compute, so that each shard is stored the moment it is done."""
 
-    folder: Path
+    folder: Folder
+    columns: dict[str, str]
+    """By measure."""
     keys: Keys
     node_counts: Indices
     problem: str | None = None
@@ -26,9 +28,9 @@ class Writer:
         """Store the [measures, nodes] values of the graphs at `positions` as one file."""
         if self.problem:
             return
-        columns = dict(zip(map(measure_column, measures), values, strict=True))
+        columns = {self.columns[name]: own for name, own in zip(measures, values, strict=True)}
         table = files.build_table(self.keys[positions], offsets_of(self.node_counts[positions]), columns)
         try:
             files.write_file(self.folder, table)
         except OSError as error:
-            self.problem = f"Cannot write to the cache {self.folder} ({error.strerror}), so new values are not kept."
+            self.problem = f"Cannot write to the cache {self.folder} ({cause_of(error)}), so new values are not kept."

@@ -1,22 +1,28 @@
 """The Open Graph Benchmark's layout for graph property prediction: raw/, split/ and mapping/."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from acgl.data.assemble import MAX_UNLISTED_NODES, Listed, assemble
 from acgl.data.chemistry import ATOM_FEATURES, BOND_FEATURES
-from acgl.data.formats.numbers import check_length, read_labels, read_numbers
+from acgl.data.cursor import PIECE_ROWS, Cursor
+from acgl.data.formats.numbers import check_length, number_chunks, read_labels, read_numbers
 from acgl.data.graphs import Fold, GraphSet
 from acgl.data.members import Member, only_dataset
 from acgl.data.names import ogb_metric
 from acgl.data.reading import Reading
-from acgl.data.structure import Indices, offsets_of, owners, positions_within
+from acgl.data.structure import Indices, offsets_of, owners, positions_within, runs_within
 from acgl.data.table import Table
 from acgl.errors import AcglError
 
 _REQUIRED = ("edge", "num-node-list", "num-edge-list")
+_LONG = ("edge", "node-feat", "edge-feat")
+# A long file of edges vouches for nodes that have no line of their own.
+_NODES_PER_EDGE_BYTE = 8
 
 
 def is_ogb(members: list[Member]) -> bool:
@@ -30,21 +36,45 @@ def _counts(member: Member) -> Table:
     return table
 
 
-def _features(member: Member | None, level: str, molecular: tuple[str, ...], count: int, source: Member) -> Table:
-    if member is None:
-        return Table(level)
-    # Whole numbers are categories. A few sets have measurements instead.
-    table = read_numbers(member, f"{level}_feat", whole=None)
+def _features(table: Table, molecular: tuple[str, ...]) -> Table:
     if table.codes and table.frame.width == len(molecular):
         # The names that molecules read from SMILES have, so that one model serves both.
         frame = table.frame.rename(dict(zip(table.columns, molecular, strict=True)))
-        table = replace(table, frame=frame, codes=frozenset(molecular))
-    return check_length(table, count, level, source)
+        return replace(table, frame=frame, codes=frozenset(molecular))
+    return table
 
 
-def _pairs(raw: dict[str, Member], node_counts: Indices, edge_counts: Indices) -> tuple[Indices, Indices]:
-    table = read_numbers(raw["edge"], "node", whole=True, width=2)
-    check_length(table, int(edge_counts.sum()), "edge", raw["num-edge-list"])
+class _Rows:
+    """Hands out the lines of the files that have one per node or edge."""
+
+    def __init__(self, raw: dict[str, Member], in_pieces: bool) -> None:
+        self.raw = raw
+        self.cursors = {name: Cursor(self._read(number_chunks, name)) for name in _LONG if in_pieces and name in raw}
+
+    def take(self, name: str, count: int) -> Table:
+        level, source = self._source(name)
+        if name not in self.raw:
+            return Table(level)
+        if self.cursors:
+            return self.cursors[name].take_exactly(count, level, source.path.name)
+        return check_length(self._read(read_numbers, name), count, level, source)
+
+    def check_finished(self) -> None:
+        for name, cursor in self.cursors.items():
+            level, source = self._source(name)
+            cursor.check_finished(level, source.path.name)
+
+    def _source(self, name: str) -> tuple[str, Member]:
+        level = name.partition("-")[0]
+        return level, self.raw[f"num-{level}-list"]
+
+    def _read(self, read: Callable[..., Any], name: str) -> Any:
+        if name == "edge":
+            return read(self.raw[name], "node", whole=True, width=2)
+        return read(self.raw[name], name.replace("-", "_"), whole=None)  # a few sets have measurements, not categories
+
+
+def _pairs(table: Table, node_counts: Indices, edge_counts: Indices) -> tuple[Indices, Indices]:
     sources, destinations = (column.to_numpy() for column in table.frame)
     sizes = np.repeat(node_counts, edge_counts)
     table.refuse(
@@ -106,7 +136,7 @@ def _with_task(graphs: GraphSet, folder: str) -> GraphSet:
     return replace(graphs, task="classification", metric=ogb_metric(folder) if binary else None)
 
 
-def read_ogb(members: list[Member], reading: Reading) -> GraphSet:
+def read_ogb(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
     """Read an OGB dataset with its official split and metric."""
     marker = only_dataset(list({each.path.parent: each for each in members if is_ogb([each])}.values()))
     root = marker.path.parent.parent
@@ -118,10 +148,8 @@ def read_ogb(members: list[Member], reading: Reading) -> GraphSet:
     node_counts = _counts(node_list).frame["count"].to_numpy()
     count, num_nodes = len(node_counts), int(node_counts.sum())
     edge_counts = check_length(_counts(raw["num-edge-list"]), count, "graph", node_list).frame["count"].to_numpy()
-    nodes = _features(raw.get("node-feat"), "node", ATOM_FEATURES, num_nodes, node_list)
-    if not nodes.columns and num_nodes > MAX_UNLISTED_NODES:
+    if "node-feat" not in raw and num_nodes > MAX_UNLISTED_NODES + raw["edge"].stored_bytes() * _NODES_PER_EDGE_BYTE:
         raise AcglError(f"{node_list.label} claims {num_nodes:,} nodes; the limit is {MAX_UNLISTED_NODES:,}.")
-    sources, destinations = _pairs(raw, node_counts, edge_counts)
 
     mapping = _mapping(next((each for each in members if each.path == root / "mapping/mol.csv"), None), count, reading)
     labels = Table(reading.name)
@@ -130,17 +158,29 @@ def read_ogb(members: list[Member], reading: Reading) -> GraphSet:
         tasks = [column for column in mapping.columns if column not in ("smiles", "mol_id")]
         if len(tasks) == len(labels.columns):
             labels = labels.holding(labels.frame.rename(dict(zip(labels.columns, tasks, strict=True))))
-    listed = Listed(
-        graph_ids=pl.Series(np.arange(count)),
-        node_ids=pl.Series(positions_within(node_counts)),
-        node_graphs=owners(node_counts),
-        sources=sources,
-        destinations=destinations,
-        graphs=labels,
-        nodes=nodes,
-        edges=_features(raw.get("edge-feat"), "edge", BOND_FEATURES, len(sources), raw["num-edge-list"]),
-        usual_targets=["*"],
-        smiles=mapping.get_column("smiles", default=None),
-    )
     split = _official_split([each for each in members if each.path.parent.parent == root / "split"], count)
-    return replace(_with_task(assemble(listed, reading), root.name or reading.name), official_split=split)
+
+    def finish(graphs: GraphSet) -> GraphSet:
+        return replace(_with_task(graphs, root.name or reading.name), official_split=split)
+
+    rows = _Rows(raw, in_pieces := reading.streams(raw["edge"].is_large))
+    for first, last in runs_within(node_counts + edge_counts, 2 * PIECE_ROWS) if in_pieces else [(0, count)]:
+        sizes, links = node_counts[first:last], edge_counts[first:last]
+        nodes = _features(rows.take("node-feat", int(sizes.sum())), ATOM_FEATURES)
+        sources, destinations = _pairs(rows.take("edge", int(links.sum())), sizes, links)
+        listed = Listed(
+            graph_ids=pl.Series(np.arange(first, last)),
+            node_ids=pl.Series(positions_within(sizes)),
+            node_graphs=owners(sizes),
+            sources=sources,
+            destinations=destinations,
+            graphs=labels.sliced(first, last - first),
+            nodes=nodes,
+            edges=_features(rows.take("edge-feat", len(sources)), BOND_FEATURES),
+            usual_targets=["*"],
+            smiles=mapping["smiles"][first:last] if "smiles" in mapping else None,
+            first_row=first,
+            finish=finish,
+        )
+        yield assemble(listed, reading)
+    rows.check_finished()

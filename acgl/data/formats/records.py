@@ -15,11 +15,12 @@ from acgl.data.graphs import GraphSet
 from acgl.data.members import Member, only_dataset
 from acgl.data.reading import Reading, known_column
 from acgl.data.structure import Indices, offsets_of, owners, positions_within
-from acgl.data.table import Table, counted, in_chunks, listing, numbered
+from acgl.data.table import CHUNK_ROWS, Table, counted, listing, numbered
 from acgl.data.values import column_of
 from acgl.errors import AcglError
 
 ID_NAMES = ("graph_id", "id")
+_PIECE_CHARACTERS = 16 << 20
 _ARRAYS = {"edge_index": ("edge_index",), "node_feat": ("node_feat", "x"), "edge_attr": ("edge_attr", "edge_feat")}
 _ARRAY_NAMES = [name for names in _ARRAYS.values() for name in names]
 
@@ -142,27 +143,35 @@ def read_records(chunks: Iterable[Table], reading: Reading, *, typed: bool = Fal
         yield _graphs(rows, reading, typed)
 
 
-def _json_lines(member: Member) -> Iterator[tuple[int, dict[str, Any]]]:
+def _record(label: str, number: int, line: str) -> dict[str, Any]:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", "too deeply nested or too long a number")
+        raise AcglError(
+            f"{label}, line {number}: not valid JSON ({cause}). Each line should hold one whole graph."
+        ) from error
+    if not isinstance(record, dict):
+        raise AcglError(f"{label}, line {number}: each line should hold one graph, as a JSON object.")
+    return record
+
+
+def _json_table(label: str, records: dict[int, dict[str, Any]]) -> Table:
+    numbers = np.array(list(records))
+    return replace(table_of_records(label, list(records.values())), place=lambda row: f"line {numbers[row]}")
+
+
+def _json_chunks(member: Member, in_pieces: bool) -> Iterator[Table]:
+    records: dict[int, dict[str, Any]] = {}
+    size = 0
     with member.open_text() as file:
         for number, line in enumerate(file, 1):
-            if not line.strip():
-                continue
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError) as error:
-                cause = getattr(error, "msg", "too deeply nested or too long a number")
-                raise AcglError(
-                    f"{member.label}, line {number}: not valid JSON ({cause}). Each line should hold one whole graph."
-                ) from error
-            if not isinstance(record, dict):
-                raise AcglError(f"{member.label}, line {number}: each line should hold one graph, as a JSON object.")
-            yield number, record
-
-
-def _json_table(label: str, lines: Sequence[tuple[int, dict[str, Any]]]) -> Table:
-    numbers = [number for number, _ in lines]
-    table = table_of_records(label, [record for _, record in lines])
-    return replace(table, place=lambda row: f"line {numbers[row]}")
+            if line.strip():
+                if in_pieces and (len(records) == CHUNK_ROWS or size > _PIECE_CHARACTERS):
+                    yield _json_table(member.label, records)
+                    records, size = {}, 0
+                records[number], size = _record(member.label, number, line), size + len(line)
+    yield _json_table(member.label, records)
 
 
 def is_json_lines(members: list[Member]) -> bool:
@@ -175,6 +184,5 @@ def read_json_lines(members: list[Member], reading: Reading) -> Iterator[GraphSe
     """Read a JSON object per line."""
     member = only_dataset([member for member in members if member.suffix in (".jsonl", ".ndjson")] or members)
     reading.note_unread([other.label for other in members if other != member])
-    lines = _json_lines(member)
-    chunks = in_chunks(lines) if reading.streaming else [list(lines)]
-    return read_records((_json_table(member.label, chunk) for chunk in chunks), reading)
+    in_pieces = reading.streams(member.is_large) or reading.streaming
+    return read_records(_json_chunks(member, in_pieces), reading)

@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from acgl.data.cursor import longer_than
 from acgl.data.graphs import GraphSet
 from acgl.data.reading import Reading
 from acgl.data.table import Table, counted, listing
 from acgl.data.values import as_ids
 from acgl.errors import AcglError
+
+LARGE_ROWS = 100_000
 
 
 class Rows(NamedTuple):
@@ -43,6 +46,9 @@ def _own_ids(table: Table, column: str, positions: pl.Series, reading: Reading) 
 def identified(chunks: Iterable[Table], usual_ids: Sequence[str], reading: Reading) -> Iterator[Rows]:
     """Yield the pieces of a table with their ids, or the whole as one piece unless the reading is a stream."""
     start, column = 0, None
+    if reading.may_stream and not reading.streaming:
+        is_long, chunks = longer_than(LARGE_ROWS, chunks)
+        reading.streams(is_long)
     for table in chunks if reading.streaming else [Table.joined(list(chunks))]:
         if table.frame.is_empty():
             raise AcglError(f"{table.label} has no rows of data.")

@@ -69,7 +69,8 @@ def _molecules(rows: Rows, smiles: pl.Series, reading: Reading, errors: pl.Serie
 
 def _take_structures(rows: Rows, column: str, reading: Reading) -> tuple[Rows, pl.Series]:
     rest = rows._replace(table=rows.table.without(column))
-    graph_columns(rest.table, reading)  # A wrong or missing --target should not wait for RDKit.
+    if not reading.streaming:
+        graph_columns(rest.table, reading)  # A wrong or missing --target should not wait for RDKit.
     if rows.table.frame[column].dtype.is_nested():
         raise reading.no_column(rest.table, "smiles_column", "smiles")
     return rest, as_text(rows.table.frame[column])

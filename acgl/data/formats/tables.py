@@ -18,7 +18,7 @@ from acgl.errors import AcglError
 _PER_GRAPH_OPTIONS = ("target", "feature", "group_column", "split_column")
 
 
-def _ids(table: Table, column: str) -> pl.Series:
+def ids_in(table: Table, column: str) -> pl.Series:
     if table.frame[column].dtype.is_nested():
         raise AcglError(f"{column!r} of {table.label} holds lists where ids should be.")
     ids = as_ids(table.frame[column])
@@ -109,16 +109,18 @@ def _take_graph_ids(table: Table, usual: Sequence[str], single: bool, reading: R
     if single:
         return table, pl.repeat(0, table.frame.height, dtype=pl.Int64, eager=True)
     column = reading.required_column(table, "id_column", usual)
-    return table.without(column), _ids(table, column)
+    return table.without(column), ids_in(table, column)
 
 
-def read_tables(edges: Table, nodes: Table | None, graphs: Table | None, reading: Reading) -> GraphSet:
+def read_tables(
+    edges: Table, nodes: Table | None, graphs: Table | None, reading: Reading, first_row: int = 0
+) -> GraphSet:
     """Join the tables. Graphs are in the order of their own table, or else of their first mention."""
     end_columns = [
         reading.required_column(edges, "source_column", SOURCE_NAMES),
         reading.required_column(edges, "destination_column", DESTINATION_NAMES),
     ]
-    ends = [_ids(edges, column) for column in end_columns]
+    ends = [ids_in(edges, column) for column in end_columns]
     id_column = reading.column(edges, "id_column", GRAPH_NAMES)
     single = not (id_column or graphs or reading.need_targets or (nodes and known_column(nodes.columns, GRAPH_NAMES)))
     if single:
@@ -128,7 +130,7 @@ def read_tables(edges: Table, nodes: Table | None, graphs: Table | None, reading
     graph_ids, listed_in = edge_graph_ids.unique(maintain_order=True), edges
     if nodes:
         node_column = reading.required_column(nodes, "node_column", NODE_NAMES)
-        node_ids = _ids(nodes, node_column)
+        node_ids = ids_in(nodes, node_column)
         nodes, node_graph_ids = _take_graph_ids(nodes, GRAPH_NAMES, single, reading)
         nodes = nodes.without(node_column)
         graph_ids, listed_in = node_graph_ids.unique(maintain_order=True), nodes
@@ -170,5 +172,6 @@ def read_tables(edges: Table, nodes: Table | None, graphs: Table | None, reading
         graphs=graphs,
         nodes=nodes,
         edges=edges,
+        first_row=first_row,
     )
     return assemble(listed, reading)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from acgl.data.formats.joining import read_joined
 from acgl.data.formats.records import read_records
 from acgl.data.formats.smiles import read_smiles
-from acgl.data.formats.tables import read_tables
 from acgl.data.graphs import GraphSet
 from acgl.data.members import Member
 from acgl.data.reading import Reading, known_column
@@ -57,7 +57,7 @@ def read_table(chunks: Iterator[Table], reading: Reading) -> Iterator[GraphSet]:
     elif kind == "graph":
         yield from read_records(chunks, reading)
     elif kind == "edge":
-        yield read_tables(Table.joined(list(chunks)), None, None, reading)
+        yield from read_joined(chunks, None, None, reading)
     else:
         raise AcglError(
             f"{first.label} has no column of SMILES and no columns 'source' and 'target' "
@@ -88,7 +88,7 @@ def read_tabular(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
     used = [edges, nodes, graphs] if edges else [_the_data(tables, members, reading)]
     reading.note_unread([table.label for table in tables if table not in used])
     if edges:
-        optional = [table.whole(reading) if table else None for table in (nodes, graphs)]
-        yield read_tables(edges.whole(reading), optional[0], optional[1], reading)
+        own_nodes, own_graphs = (table.chunks(reading) if table else None for table in (nodes, graphs))
+        yield from read_joined(edges.chunks(reading), own_nodes, own_graphs, reading)
     else:
         yield from read_table(next(table for table in tables if table in used).chunks(reading), reading)

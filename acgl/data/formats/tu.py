@@ -1,12 +1,15 @@
 """The TUDataset layout: NAME_A.txt, NAME_graph_indicator.txt and optional labels and attributes."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from acgl.data.assemble import Listed, assemble
-from acgl.data.formats.numbers import check_length, read_labels, read_numbers
+from acgl.data.cursor import CannotStreamError, Cursor
+from acgl.data.formats.numbers import check_length, number_chunks, read_labels, read_numbers
 from acgl.data.graphs import GraphSet
 from acgl.data.members import Member, only_dataset
 from acgl.data.reading import Reading
@@ -15,6 +18,12 @@ from acgl.data.table import Table
 from acgl.errors import AcglError
 
 _REQUIRED = ("A", "graph_indicator")
+_KINDS = ("labels", "attributes")
+_DISORDER = "its nodes and edges are not listed graph after graph"
+
+Result = TypeVar("Result")
+Rows = Callable[[str, int], Table]
+"""Returns the next so many rows of the file that ends in the given part."""
 
 
 def _text_name(member: Member) -> str:
@@ -44,73 +53,130 @@ def _files(members: list[Member]) -> dict[str, Member]:
     return files
 
 
-def _columns(files: dict[str, Member], level: str, count: int, source: Member, reading: Reading) -> Table:
+def _numbers(read: Callable[..., Result], files: dict[str, Member], part: str) -> Result:
+    name = {"A": "node", "graph_indicator": "graph"}.get(part, part.removesuffix("s"))
+    return read(files[part], name, whole="attributes" not in part, width={"A": 2, "graph_indicator": 1}.get(part))
+
+
+def _whole_table(files: dict[str, Member], part: str) -> Table:
+    return read_labels(files[part], "graph_label") if part == "graph_labels" else _numbers(read_numbers, files, part)
+
+
+def _columns(files: dict[str, Member], rows: Rows, level: str, count: int, reading: Reading) -> Table:
     """Return the labels and attributes of the graphs, nodes or edges."""
-    table = Table(reading.name)
-    if labels := files.get(f"{level}_labels"):
-        name = f"{level}_label"
-        found = read_labels(labels, name) if level == "graph" else read_numbers(labels, name, whole=True)
-        table = check_length(found, count, level, source)
-    if attributes := files.get(f"{level}_attributes"):
-        found = read_numbers(attributes, f"{level}_attribute", whole=False)
-        table = table.beside(check_length(found, count, level, source))
-    if labels and attributes and level != "graph" and not reading.select("ignore", table.columns):
+    table, parts = Table(reading.name), [part for kind in _KINDS if (part := f"{level}_{kind}") in files]
+    for part in parts:
+        table = table.beside(rows(part, count))
+    if len(parts) > 1 and level != "graph" and not reading.select("ignore", table.columns):
         reading.note(f"Using both {level} labels and attributes. To pick, --ignore {level}_label or {level}_attribute.")
     return table
 
 
-def _node_graphs(indicator: Member) -> Indices:
-    table = read_numbers(indicator, "graph", whole=True, width=1)
+def _source(files: dict[str, Member], part: str) -> tuple[str, Member]:
+    """Return what a file has a line for, and the file that lists those."""
+    level = part.partition("_")[0]
+    return level, files["A" if level == "edge" else "graph_indicator"]
+
+
+def _node_graphs(table: Table, first_graph: int) -> Indices:
     numbers = table.frame.to_series().to_numpy()
     if not len(numbers):
         raise AcglError(f"{table.label} is empty. It should give each node's graph.")
     table.refuse(
-        (numbers < 1) | (numbers > len(numbers) + 1000),  # Some graphs may be empty, but not without bound.
+        (numbers < 1)
+        | (numbers > first_graph + len(numbers) + 1000),  # Some graphs may be empty, but not without bound.
         lambda row: f"graph number {numbers[row]} is out of range. Graphs are numbered 1, 2, 3 and so on.",
     )
-    return numbers - 1
+    return numbers - 1 - first_graph
 
 
-def _pairs(files: dict[str, Member], node_graphs: Indices) -> tuple[Indices, Indices]:
-    table = read_numbers(files["A"], "node", whole=True, width=2)
-    sources, destinations = (column.to_numpy() - 1 for column in table.frame)
-    count = len(node_graphs)
+def _refuse_out_of_range(table: Table, count: int, indicator: Member) -> None:
+    ends = [column.to_numpy() for column in table.frame]
     table.refuse(
-        (sources < 0) | (sources >= count) | (destinations < 0) | (destinations >= count),
+        (np.minimum(*ends) < 1) | (np.maximum(*ends) > count),
         lambda row: (
             f"the edge {table.frame.row(row)} has a node number out of range. "
-            f"{files['graph_indicator'].path.name} lists nodes 1 to {count}."
+            f"{indicator.path.name} lists nodes 1 to {count}."
         ),
     )
-    table.refuse(
+
+
+def _with_task(graphs: GraphSet) -> GraphSet:
+    tasks = {"classification" if name.startswith("graph_label") else "regression" for name in graphs.targets.columns}
+    return replace(graphs, task=tasks.pop() if len(tasks) == 1 else None)
+
+
+def _graphs(
+    files: dict[str, Member], node_graphs: Indices, edges: Table, rows: Rows, first: tuple[int, int], reading: Reading
+) -> GraphSet:
+    """`first` counts the graphs and the nodes of earlier pieces."""
+    first_graph, first_node = first
+    _refuse_out_of_range(edges, first_node + len(node_graphs), files["graph_indicator"])
+    sources, destinations = (column.to_numpy() - (1 + first_node) for column in edges.frame)
+    edges.refuse(
         node_graphs[sources] != node_graphs[destinations],
         lambda row: (
-            f"the edge {table.frame.row(row)} joins two graphs, "
-            f"{node_graphs[sources[row]] + 1} and {node_graphs[destinations[row]] + 1}."
+            f"the edge {edges.frame.row(row)} joins two graphs, "
+            f"{node_graphs[sources[row]] + first_graph + 1} and {node_graphs[destinations[row]] + first_graph + 1}."
         ),
     )
-    return sources, destinations
-
-
-def read_tu(members: list[Member], reading: Reading) -> GraphSet:
-    """Read a TU dataset. Graph labels are classes and graph attributes are numbers to regress on."""
-    files = _files(members)
-    indicator = files["graph_indicator"]
-    node_graphs = _node_graphs(indicator)
-    sources, destinations = _pairs(files, node_graphs)
     count = int(node_graphs.max()) + 1
     listed = Listed(
-        graph_ids=pl.Series(np.arange(1, count + 1)),
-        node_ids=pl.Series(np.arange(1, len(node_graphs) + 1)),
+        graph_ids=pl.Series(np.arange(count) + (first_graph + 1)),
+        node_ids=pl.Series(np.arange(len(node_graphs)) + (first_node + 1)),
         node_graphs=node_graphs,
         sources=sources,
         destinations=destinations,
-        graphs=_columns(files, "graph", count, indicator, reading),
-        nodes=_columns(files, "node", len(node_graphs), indicator, reading),
-        edges=_columns(files, "edge", len(sources), files["A"], reading),
+        graphs=_columns(files, rows, "graph", count, reading),
+        nodes=_columns(files, rows, "node", len(node_graphs), reading),
+        edges=_columns(files, rows, "edge", len(sources), reading),
         id_source="TU's numbers from 1",
         usual_targets=["graph_label" if "graph_labels" in files else "graph_attribute"],
+        first_row=first_graph,
+        finish=_with_task,
     )
-    graphs = assemble(listed, reading)
-    tasks = {"classification" if name.startswith("graph_label") else "regression" for name in graphs.targets.columns}
-    return replace(graphs, task=tasks.pop() if len(tasks) == 1 else None)
+    return assemble(listed, reading)
+
+
+def _in_pieces(files: dict[str, Member], reading: Reading) -> Iterator[GraphSet]:
+    indicator, edges = (Cursor(_numbers(number_chunks, files, part)) for part in ("graph_indicator", "A"))
+    cursors = {
+        part: Cursor([_whole_table(files, part)] if level == "graph" else _numbers(number_chunks, files, part))
+        for level in ("graph", "node", "edge")
+        for kind in _KINDS
+        if (part := f"{level}_{kind}") in files
+    }
+
+    def rows(part: str, count: int) -> Table:
+        level, source = _source(files, part)
+        return cursors[part].take_exactly(count, level, source.path.name)
+
+    graphs = nodes = 0
+    while not indicator.at_end:
+        node_graphs = _node_graphs(indicator.take_groups(lambda table: table.frame.to_series().to_numpy()), graphs)
+        last = nodes + len(node_graphs)
+        own = edges.take_while(lambda table: table.frame.max_horizontal().to_numpy() <= last)  # noqa: B023, as it is called at once
+        ends = own.frame.to_numpy()
+        if (np.diff(node_graphs, prepend=0) < 0).any() or ((ends >= 1) & (ends <= nodes)).any():
+            raise CannotStreamError(_DISORDER)
+        yield _graphs(files, node_graphs, own, rows, (graphs, nodes), reading)
+        graphs, nodes = graphs + int(node_graphs[-1]) + 1, last
+    if not edges.at_end:
+        _refuse_out_of_range(edges.take(1), nodes, files["graph_indicator"])
+    for part, cursor in cursors.items():
+        level, source = _source(files, part)
+        cursor.check_finished(level, source.path.name)
+
+
+def read_tu(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
+    """Read a TU dataset. Graph labels are classes and graph attributes are numbers to regress on."""
+    files = _files(members)
+    if reading.streams(files["A"].is_large):
+        yield from _in_pieces(files, reading)
+        return
+
+    def rows(part: str, count: int) -> Table:
+        return check_length(_whole_table(files, part), count, *_source(files, part))
+
+    node_graphs = _node_graphs(_whole_table(files, "graph_indicator"), 0)
+    yield _graphs(files, node_graphs, _whole_table(files, "A"), rows, (0, 0), reading)

@@ -38,10 +38,10 @@ class Profile:
         }
         ranked = []
         for name, tally in census.tallies.items():
-            graphs = np.bincount(tally.counts.indices, minlength=len(tally.tokens))
-            common = np.argsort(-graphs, kind="stable")[:MAX_TOKENS_PER_TALLY]
+            spread = np.bincount(tally.counts.indices, minlength=len(tally.tokens))
+            common = np.argsort(-spread, kind="stable")[:MAX_TOKENS_PER_TALLY]
             ranked += [
-                (-graphs[at], name, int(tally.tokens[at])) for at in common if graphs[at] >= MIN_GRAPHS_PER_TOKEN
+                (-spread[at], name, int(tally.tokens[at])) for at in common if spread[at] >= MIN_GRAPHS_PER_TOKEN
             ]
         tokens: dict[str, list[int]] = {name: [] for name in census.tallies}
         for _, name, token in sorted(ranked)[: max(_MIN_TOKENS, _MAX_CELLS // len(graphs))]:
