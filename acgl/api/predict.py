@@ -15,6 +15,7 @@ from acgl.data.options import ReadOptions
 from acgl.data.output import TableWriter, check_table_path
 from acgl.data.read import Pieces
 from acgl.data.runs import Run
+from acgl.data.table import listing
 from acgl.trainer.device import choose_device
 from acgl.trainer.inference import Ensemble, embedding_table
 from acgl.trainer.network import check_attention
@@ -38,7 +39,7 @@ def predict(
     With `out` the rows stream to that file and nothing is returned. Without it, they are returned.
     """
     ensemble, options = open_run(run, fold, device, read_options)
-    note(f"Predicting {', '.join(ensemble.task.targets)} with {describe_models(ensemble, fold)}.")
+    note(f"Predicting {listing(ensemble.task.targets)} with {describe_models(ensemble, fold)}.")
     return _deliver(ensemble, ensemble.predictions, _pieces(run, data, out, options, jobs, cache), out)
 
 

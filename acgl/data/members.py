@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import lzma
 import os
 import zipfile
 import zlib
@@ -25,7 +26,7 @@ _KEPT_EXPANDED_BYTES = 32 << 20
 _MAX_DEPTH = 4  # The deepest file of any layout is hiv/split/scaffold/train.csv.gz.
 _SNIFFED_BYTES = 1 << 22
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error)
+_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def _gunzip(file: IO[bytes], stored: int, label: str) -> Any:
 def _open_in_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, label: str) -> IO[bytes]:
     try:
         return archive.open(entry)
-    except RuntimeError as error:
+    except (RuntimeError, UnicodeError) as error:
         raise AcglError(f"{label} is encrypted or packed in an unsupported way. Unpack the zip first.") from error
 
 
@@ -154,7 +155,7 @@ def open_members(path: Path) -> Iterator[list[Member]]:
         elif path.suffix.lower() == ".zip":
             try:
                 members = list(_zip_members(path, stack.enter_context(zipfile.ZipFile(path))))
-            except _UNREADABLE as error:
+            except (*_UNREADABLE, UnicodeError) as error:
                 cause = getattr(error, "strerror", None) or "it is cut short, damaged or no zip file"
                 raise AcglError(f"Cannot read {path}: {cause}.") from error
         else:

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import NoneType
 from typing import Any, Self
 
 import polars as pl
+from xxhash import xxh3_64_hexdigest
 
 from acgl.data.files import PathLike, atomic_path
 from acgl.errors import AcglError
@@ -16,18 +18,50 @@ FORMAT_VERSION = 2
 RECORD = "run.json"
 # A benchmark's folder holds this list of its cells, and a run folder for each under this name.
 MANIFEST, CELLS = "benchmark.json", "cells"
-_REQUIRED = {
-    "kind",
-    "dataset",
-    "metric",
-    "scores",
-    "mean",
-    "std",
-    "metrics",
-    "settings",
-    "read_options",
-    "measure_versions",
+_NUMBER = (int, float, NoneType)
+# A list stands for any number of its one entry, and the key ... for any keys.
+_RECORD: dict[Any, Any] = {
+    **dict.fromkeys(("kind", "dataset", "metric", "split", "fingerprint", "device"), str),
+    **dict.fromkeys(("mean", "std", "baseline", "epoch_seconds"), _NUMBER),
+    **{key: [int] for key in ("train_sizes", "test_sizes")},
+    "scores": [_NUMBER],
+    "seconds": [(int, float)],
+    "metrics": {...: [_NUMBER]},
+    "settings": {"encoder": str, "readout": str, "seed": int, "measures": [str], "extras": [str]},
+    "read_options": dict,
+    "measure_versions": {...: int},
 }
+_CHECKED = ("model.json", "*.safetensors", "*.parquet")
+
+
+def _fits(value: Any, shape: Any) -> bool:
+    if isinstance(shape, list):
+        return isinstance(value, list) and all(_fits(each, shape[0]) for each in value)
+    if not isinstance(shape, dict):
+        return isinstance(value, shape)
+    if not isinstance(value, dict):
+        return False
+    if ... in shape:
+        return all(_fits(each, shape[...]) for each in value.values())
+    return all(key in value and _fits(value[key], own) for key, own in shape.items())
+
+
+def _is_record(record: Any) -> bool:
+    if not _fits(record, _RECORD) or not _fits(record.get("checksums", {}), {...: str}):
+        return False
+    lists = [record[key] for key in ("scores", "seconds", "train_sizes", "test_sizes")] + [*record["metrics"].values()]
+    return (
+        record.get("format_version") in range(1, FORMAT_VERSION + 1)
+        and record["metric"] in record["metrics"]
+        and {len(each) for each in lists} == {len(record["scores"]) or None}
+        and min(record["train_sizes"]) > 0
+    )
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    """Return the XXH3-64 hash of each of a run's models and tables."""
+    files = sorted(path for pattern in _CHECKED for path in folder.rglob(pattern))
+    return {path.relative_to(folder).as_posix(): xxh3_64_hexdigest(path.read_bytes()) for path in files}
 
 
 def fold_folder(run: Path, number: int) -> Path:
@@ -73,7 +107,7 @@ class Run:
             raise AcglError(
                 f"{path} has run format {written}, and this acgl reads up to {FORMAT_VERSION}. Upgrade acgl."
             )
-        if written not in range(1, FORMAT_VERSION + 1) or not record.keys() >= _REQUIRED:
+        if not _is_record(record):
             raise AcglError(f"{path / RECORD} is damaged, or is not the record of an acgl run.")
         return cls(path, record)
 
@@ -97,20 +131,31 @@ class Run:
     def std(self) -> float | None:
         return self.record["std"]
 
+    def verify(self, prefix: str) -> None:
+        """Refuse to go on if a file whose path starts with `prefix` has changed. Format 1 has no checksums."""
+        for name, expected in self.record.get("checksums", {}).items():
+            if name.startswith(prefix):
+                with suppress(OSError, ValueError):
+                    if (self.path / name).is_file() and xxh3_64_hexdigest((self.path / name).read_bytes()) == expected:
+                        continue
+                raise AcglError(f"{self.path / name} is missing or damaged. Copy the whole run again.")
+
     def table(self, name: str) -> pl.DataFrame:
         """Read `curves`, `rejected`, `predictions` (train), or `embeddings` or `clusters` (cluster)."""
         path = self.path / f"{name}.parquet"
+        self.verify(path.name)
         try:
             return pl.read_parquet(path, glob=False)
-        except (OSError, pl.exceptions.PolarsError) as error:
+        except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise AcglError(f"{path} is missing or damaged.") from error
 
     def folds(self) -> list[dict[str, list[int]]]:
         """Return each fold's `train`, `test` and any `valid` graphs, as positions in the input."""
-        try:
-            return json.loads((self.path / "folds.json").read_bytes())
-        except (OSError, ValueError) as error:
-            raise AcglError(f"{self.path / 'folds.json'} is missing or damaged.") from error
+        with suppress(OSError, ValueError, RecursionError):
+            folds = json.loads((self.path / "folds.json").read_bytes())
+            if _fits(folds, [{"train": list, "test": [int]}]) and len(folds) == len(self.scores):
+                return folds
+        raise AcglError(f"{self.path / 'folds.json'} is missing or damaged.")
 
     def summary(self) -> dict[str, Any]:
         """Return what `--json` prints."""

@@ -160,9 +160,12 @@ def _parquet_chunks(member: Member, reading: Reading) -> Iterator[Table]:
             )
             start = 1
             for batch in batches:
+                batch.validate(full=True)  # polars trusts its text to be UTF-8, and panics if not
                 yield Table.of_frame(member.label, pl.DataFrame(batch), start)
                 start += len(batch)
-        except (pyarrow.ArrowException, pl.exceptions.PolarsError) as error:
+            if start - 1 != stored.metadata.num_rows:
+                raise pyarrow.ArrowInvalid
+        except (pyarrow.ArrowException, pl.exceptions.PolarsError, UnicodeError) as error:
             raise AcglError(f"Cannot read {member.label}: it is cut short, damaged or no Parquet file.") from error
 
 

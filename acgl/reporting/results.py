@@ -127,7 +127,7 @@ def _read_manifest(path: Path) -> tuple[str, dict[Path, dict[str, Any]]]:
 
 def _shown(value: Any) -> str:
     if isinstance(value, list):
-        return "nine" if value == list(DEFAULT_MEASURES) else "+".join(value) or "none"
+        return "nine" if value == list(DEFAULT_MEASURES) else "+".join(map(str, value)) or "none"
     return (
         "-"
         if value is None

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import polars as pl
 import torch
 from numpy.typing import NDArray
 
 from acgl.data.graphs import GraphSet
 from acgl.data.runs import loading_model, write_json
+from acgl.data.structure import Structure
 from acgl.trainer.device import torch_threads
 from acgl.trainer.features import Derived
 from acgl.trainer.loader import Loader
@@ -76,7 +78,25 @@ class Blend:
             weights = {name: float(weight) for name, weight in saved.items()}
             if not np.isclose(sum(weights.values()), 1):
                 raise ValueError("its members' weights do not sum to 1")
-            return cls({name: _KINDS[name].load(_folder_of(name, folder)) for name in weights}, weights)
+            members = {name: _KINDS[name].load(_folder_of(name, folder)) for name in weights}
+            for member in members.values():
+                _check_description(member)
+            return cls(members, weights)
+
+
+def _check_description(member: Member) -> None:
+    """Raise if the names, scales and classes of a model.json do not work on a graph of one edge."""
+    featurizer, ends = member.featurizer, np.array([0, 1])
+    node, edge, graph = (
+        pl.DataFrame([pl.Series(name, [None] * rows, pl.Float64) for name in featurizer.own_columns[level]])
+        for level, rows in {"node": 2, "edge": 1, "graph": 1}.items()
+    )
+    structure = Structure.from_pairs(2 * ends, ends[:1], ends[1:])[0]
+    ids = {"graph_ids": pl.Series([0]), "node_ids": pl.Series(ends), "rows": ends[:1]}
+    graphs = GraphSet(name="", structure=structure, node_features=node, edge_features=edge, graph_features=graph, **ids)  # type: ignore[arg-type]
+    featurizer.encode(featurizer.derive(graphs, np.ones((2, len(member.settings.measures)))))
+    if member.task is not None:
+        member.task.table(np.zeros((1, len(member.task.targets), member.task.width)))
 
 
 def _folder_of(member: str, fold: Path) -> Path:

@@ -47,6 +47,8 @@ class Ensemble:
                     "compute. Use the release that trained it, or train again."
                 )
         folds = range(count) if fold is None else [fold]
+        for number in folds:
+            run.verify(f"{fold_folder(run.path, number).name}/")
         return cls([Blend.load(fold_folder(run.path, each), run.record["format_version"]) for each in folds], device)
 
     @classmethod

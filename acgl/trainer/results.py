@@ -15,7 +15,7 @@ from acgl.config import METRICS
 from acgl.data.files import atomic_path
 from acgl.data.graphs import GraphSet
 from acgl.data.output import write_table
-from acgl.data.runs import FORMAT_VERSION, RECORD, Run, fold_folder, write_json
+from acgl.data.runs import FORMAT_VERSION, RECORD, Run, checksums, fold_folder, write_json
 from acgl.measures import MEASURE_VERSIONS
 from acgl.trainer.experiment import Experiment
 from acgl.trainer.inference import embedding_table
@@ -65,6 +65,7 @@ def finish(experiment: Experiment) -> Run:
         "settings": asdict(problem.settings),
         "measure_versions": {name: MEASURE_VERSIONS[name] for name in problem.settings.measures},
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        "checksums": checksums(folder),
     }
     write_json(folder / RECORD, record)
     return Run.open(folder)

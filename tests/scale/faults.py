@@ -214,7 +214,8 @@ def interrupted_download(scene):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         program = (
             "import os, acgl.cli, acgl.data.names as names; os.environ.pop('ACGL_DATA', None); "
-            f"os.environ['no_proxy'] = '127.0.0.1'; names.TU_URL = 'http://127.0.0.1:{server.server_port}'; acgl.cli.main()"
+            f"names.TU_URL = 'http://127.0.0.1:{server.server_port}'; "
+            "os.environ['no_proxy'] = '127.0.0.1'; acgl.cli.main()"
         )
         command = sys.executable, "-c", program, "precompute", "MUTAG", "--cache", cache, "--out", out
         assert "Could not download" in run(*command).stderr

@@ -29,6 +29,8 @@ from acgl.grid import read_grid
 from acgl.trainer.splits import read_split_file
 from tests.data import samples
 
+ROOT = Path(__file__).parents[2]
+RELEASED = ROOT / "tests" / "formats" / "v1"
 MAX_SECONDS, MAX_BYTES = 60, 2_000_000_000
 WORDS = [
     *(b"1000000000000", b"9" * 30, b"-1", b"0", b"1e400", b"0.5", b"NaN", b"null", b"true", b"", b" ", b"\n", b"\r"),
@@ -53,6 +55,7 @@ WORDS = [
     *(b"[" * 3000, b"\\ud800", b"graph_id", b"label", b"source", b"x", b"id", b"*", b"^.*$"),
 ]
 VALUES = [
+    "\ud800",
     None,
     True,
     -1,
@@ -130,10 +133,15 @@ def read(path):
     read_graphs(path, need_targets=True, jobs=1)
 
 
-def use_run(path):
+def use_run(path, data=("CCO", "c1ccccc1")):
     with suppress(acgl.AcglError):
         acgl.report(path)
-    acgl.predict(path, ["CCO", "c1ccccc1"], jobs=1)
+    acgl.predict(path, data, jobs=1)
+
+
+def released_run(folder):
+    """It has no checksums, so damage gets further."""
+    return shutil.copytree(RELEASED / "run", folder / "run")
 
 
 def text_file(name, text):
@@ -175,6 +183,7 @@ KINDS = {
     ),
     "grid": (text_file("g.toml", GRID), read_grid),
     "run": (trained, use_run),
+    "run-1": (released_run, lambda path: use_run(path, RELEASED / "graphs.jsonl")),
 }
 
 
@@ -236,8 +245,6 @@ def watch(process, log):
         time.sleep(0.02)
     return process.returncode and f"crashed with code {process.returncode}"
 
-
-ROOT = Path(__file__).parents[2]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -63,7 +63,7 @@ def read_numbers(
     table = Table(member.label, place=partial(_line_of, member, first_line))
     schema = dict.fromkeys(numbered(name, width or top.count(b",") + 1), pl.Int64 if whole else pl.Float64)
     try:
-        frame = pl.read_csv(content, has_header=False, schema=schema, raise_if_empty=False)
+        frame = pl.read_csv(content, has_header=False, schema=schema, raise_if_empty=False, quote_char=None)
     except pl.exceptions.PolarsError:
         frame = None
     if frame is None or any(column.has_nulls() for column in frame):

@@ -31,7 +31,8 @@ def table_of_records(label: str, records: Sequence[Mapping[str, Any]], start: in
     for name, key in {str(key): key for record in records for key in record}.items():
         values = [record.get(key) for record in records]
         if known_column([name], _ARRAY_NAMES):
-            boxed = np.fromiter(values, object, len(values))
+            # Text is boxed in a list, or polars would take the whole column for text.
+            boxed = np.fromiter(([each] if isinstance(each, str) else each for each in values), object, len(values))
             columns.append(pl.Series(name, boxed, dtype=pl.Object))
         else:
             columns.append(column_of(name, values))
