@@ -29,6 +29,7 @@ def main() -> None:
     for encoder, readout in dict.fromkeys(models):
         chosen = ["--encoder", encoder, "--readout", readout, *["--measures", "degree"] * (readout == "centrality")]
         short = ["--folds", 2, "--epochs", 1, "--batch-size", options.batch_size, "--jobs", 1]
+        short += ["--heads", 8, "--optimizer", "adamw", "--extras", "features,statistics,sum"]
         with TemporaryDirectory() as out:
             rows.append(
                 [encoder, readout, f"{run_acgl('train', options.data, *chosen, *short, '--out', out).megabytes:.0f}"]

@@ -16,7 +16,7 @@ from measuring import print_table
 from stock_pyg import StockTraining, as_pyg
 
 from acgl.api.centralities import centralities
-from acgl.config import Settings
+from acgl.config import PLAIN, Settings
 from acgl.data.read import read_graphs
 from acgl.trainer.fit import Training
 from acgl.trainer.problem import Problem
@@ -51,7 +51,7 @@ def main() -> None:
         centrality, random = centralities(graphs.structure), np.random.default_rng(0)
         train = random.permutation(len(graphs))[: len(graphs) * 4 // 5][: options.graphs]
         for size in SIZES:
-            settings = Settings(encoder="gcn", extras=(), **size)
+            settings = Settings(**PLAIN | size)
             problem = Problem(graphs=graphs, centrality=centrality, settings=settings, task=Task.infer(graphs))
             ours = Training(problem, train, options.device, random)
             listed = as_pyg(ours, train)

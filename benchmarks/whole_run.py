@@ -25,7 +25,7 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 from stock_pyg import StockTraining, as_pyg
 
 from acgl.api.centralities import centralities
-from acgl.config import Settings
+from acgl.config import PLAIN, Settings
 from acgl.data.graphs import GraphSet
 from acgl.data.read import read_graphs
 from acgl.trainer.device import worker_devices
@@ -33,6 +33,8 @@ from acgl.trainer.fit import Training
 from acgl.trainer.problem import Problem
 from acgl.trainer.recipe import default_batch_size
 from acgl.trainer.tasks import Task
+
+SAME_MODEL = ["--encoder", "gcn", "--heads", 8, "--extras", "none", "--optimizer", "adamw", "--epochs", 30]
 
 
 def networkx_centralities(graphs: GraphSet) -> np.ndarray:
@@ -56,27 +58,37 @@ def stock_fold(problem: Problem, fold: dict, metric: str, device: torch.device) 
     return score, time.perf_counter() - started
 
 
-def compare(source: str, options: argparse.Namespace) -> list[str]:
+def compare(source: str, options: argparse.Namespace) -> list[list[str]]:
     graphs = replace(read_graphs(source), edge_features=pl.DataFrame())  # GCNConv takes none
     started = time.perf_counter()
     centrality = centralities(graphs.structure) if options.warm else networkx_centralities(graphs)
     transform_seconds = 0.0 if options.warm else time.perf_counter() - started
 
-    with TemporaryDirectory() as folder:
-        cache = [] if options.warm else ["--cache", f"{folder}/cache"]
-        ours = run_acgl("train", source, *cache, "--device", options.device, "--out", f"{folder}/run", "--json")
-        summary, folds = json.loads(ours.output), json.loads(Path(folder, "run", "folds.json").read_text())
+    ours = []
+    for flags in (SAME_MODEL, []):
+        with TemporaryDirectory() as folder:
+            cache = [] if options.warm else ["--cache", f"{folder}/cache"]
+            run = run_acgl(
+                "train", source, *flags, *cache, "--device", options.device, "--out", f"{folder}/run", "--json"
+            )
+            ours.append((run.seconds, summary := json.loads(run.output)))
+            folds = json.loads(Path(folder, "run", "folds.json").read_text())
 
-    problem = Problem(graphs=graphs, centrality=centrality, settings=Settings(extras=()), task=Task.infer(graphs))
+    problem = Problem(graphs=graphs, centrality=centrality, settings=Settings(**PLAIN), task=Task.infer(graphs))
     timed = folds[: options.stock_folds]
     at_a_time = min(len(worker_devices(options.device, cpu_count(), 1)), len(folds))
     scores, seconds = np.transpose(
         Parallel(at_a_time)(delayed(stock_fold)(problem, fold, summary["metric"], options.device) for fold in timed)
     )
     theirs = transform_seconds + seconds.mean() * math.ceil(len(folds) / at_a_time)
-    times = [f"{theirs:.0f}", f"{ours.seconds:.1f}", f"{theirs / ours.seconds:.1f}x"]
-    means = [f"{100 * np.mean(each):.1f}" for each in (scores, summary["scores"][: len(timed)])]
-    return [graphs.name, f"{len(timed)} of {len(folds)}", *times, *means]
+    results = {"stock": (theirs, scores)} | {
+        name: (taken, own["scores"][: len(timed)])
+        for name, (taken, own) in zip(("acgl, the same model", "acgl, default preset"), ours, strict=True)
+    }
+    return [
+        [graphs.name, name, f"{taken:.1f}", f"{theirs / taken:.1f}x", f"{100 * np.mean(own):.1f}"]
+        for name, (taken, own) in results.items()
+    ]
 
 
 def main() -> None:
@@ -86,9 +98,9 @@ def main() -> None:
     parser.add_argument("--stock-folds", type=int, metavar="N", help="train the stock model on only this many folds")
     parser.add_argument("--warm", action="store_true")
     options = parser.parse_args()
-    rows = [compare(source, options) for source in options.data]
+    rows = [row for source in options.data for row in compare(source, options)]
     print(f"Seconds for all folds on {options.device}, with {cpu_count()} cores. Scores are on the stock folds.\n")
-    print_table(["dataset", "stock folds run", "stock", "acgl", "speed-up", "stock score", "acgl score"], rows, 2)
+    print_table(["dataset", "pipeline", "seconds", "speed-up", "score"], rows, 2)
 
 
 if __name__ == "__main__":

@@ -61,6 +61,7 @@ def _is_record(record: Any) -> bool:
 def checksums(folder: Path) -> dict[str, str]:
     """Return the XXH3-64 hash of each of a run's models and tables."""
     files = sorted(path for pattern in _CHECKED for path in folder.rglob(pattern))
+    files = [path for path in files if not path.relative_to(folder).parts[0].startswith(".")]
     return {path.relative_to(folder).as_posix(): xxh3_64_hexdigest(path.read_bytes()) for path in files}
 
 

@@ -28,3 +28,21 @@ def test_a_released_run_repeats_its_predictions_and_can_be_reported(released):
         assert_allclose(again["probability_1"], saved["probability_1"], atol=1e-5)
     acgl.report(released / "run", out="scores.csv")
     assert pl.read_csv("scores.csv")["mean"].to_list() == pytest.approx([run.mean])
+
+
+def test_a_cell_keeps_the_name_under_which_format_1_saved_its_folds():
+    first = Path(__file__).parent / "v1"
+    settings = f"split = '{first / 'run' / 'folds.json'}'\nwidth = 4\nepochs = 1"
+    Path("grid.toml").write_text(f"datasets = ['{first / 'graphs.jsonl'}']\n[settings]\n{settings}")
+    acgl.benchmark("grid.toml", out="out", jobs=1)
+    assert [path.name for path in Path("out/cells").iterdir()] == ["graphs-gcn-acread-feb3352baccb"]
+
+
+def test_released_estimates_are_found_through_the_released_index(monkeypatch):
+    second = shutil.copytree(Path(__file__).parent / "v2", Path("released"))
+    monkeypatch.setattr("acgl.data.cache.catalog.MAX_FILES_WITHOUT_INDEX", 0)
+    monkeypatch.setattr("acgl.data.cache.files.peek", lambda *_: pytest.fail("the index was not used"))
+    stored = acgl.precompute(second / "graphs.jsonl", samples=3, cache=second / "cache")
+    monkeypatch.undo()
+    assert stored.reused == 12
+    assert_allclose(stored.values, acgl.precompute(second / "graphs.jsonl", samples=3, cache="cold").values, atol=1e-6)
