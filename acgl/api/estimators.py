@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from acgl.api.centralities import centralities
-from acgl.api.samples import read_samples
+from acgl.api.samples import TakesGraphs, read_samples
 from acgl.config import CLUSTER_DEFAULTS, Settings, resolve
 from acgl.data.files import PathLike
 from acgl.data.graphs import Fold, GraphSet
@@ -34,7 +34,7 @@ Floats = NDArray[np.float64]
 
 # scikit-learn finds the parameters in the signature of __init__, which the dataclass writes.
 @dataclass(kw_only=True, repr=False, eq=False)
-class _GraphEstimator(BaseEstimator):
+class _GraphEstimator(TakesGraphs):
     """The parameters are those of `acgl train`. None leaves one as the preset has it."""
 
     preset: str = "default"
@@ -59,11 +59,6 @@ class _GraphEstimator(BaseEstimator):
     device: str = "auto"
     n_jobs: int | None = 1
     cache: PathLike | None = None
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array = False
-        return tags
 
     def _resolve(self, defaults: dict[str, Any] | None = None) -> tuple[Settings, ReadOptions]:
         known = ("preset", *option_names(Settings), *option_names(ReadOptions))

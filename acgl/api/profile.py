@@ -7,12 +7,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from acgl.api.centralities import centralities
-from acgl.api.samples import read_samples
+from acgl.api.samples import TakesGraphs, read_samples
 from acgl.console import note
 from acgl.data.files import PathLike
 from acgl.data.options import ReadOptions
@@ -45,7 +44,7 @@ def profile(
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class ProfileTransformer(TransformerMixin, BaseEstimator):
+class ProfileTransformer(TransformerMixin, TakesGraphs):
     """Turn graphs or SMILES into their centrality profiles, with the columns chosen by `fit`."""
 
     measures: Sequence[str] = DEFAULT_MEASURES
@@ -55,11 +54,6 @@ class ProfileTransformer(TransformerMixin, BaseEstimator):
     categorical: Sequence[str] = ()
     n_jobs: int | None = 1
     cache: PathLike | None = None
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array = False
-        return tags
 
     def _read(self, X: Any, measures: tuple[str, ...], categorical: Sequence[str] = ()) -> tuple[Any, Any]:
         options = ReadOptions.of({name: getattr(self, name) for name in ("feature", "ignore", "categorical")})

@@ -3,12 +3,21 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 
 from acgl.data.files import PathLike
 from acgl.data.graphs import GraphSet
 from acgl.data.options import ReadOptions
 from acgl.data.read import read_graphs
 from acgl.errors import AcglError
+
+
+class TakesGraphs(BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
 
 
 def read_samples(X: Any, options: ReadOptions, jobs: int | None, cache: PathLike | None) -> GraphSet:

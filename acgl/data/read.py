@@ -1,4 +1,4 @@
-"""From a path, a name or Python objects to a GraphSet."""
+"""From a path, a name or Python objects to a GraphSet, whole or in pieces."""
 
 import gc
 import os
@@ -7,20 +7,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 from acgl.console import note, progress
-from acgl.data.assemble import assemble, with_columns_set_aside
+from acgl.data.assemble import with_columns_set_aside
 from acgl.data.cursor import CannotStreamError
-from acgl.data.demo import demo_graphs
 from acgl.data.files import PathLike
-from acgl.data.formats import graphfiles, objects, ogb, records, smiles, tabular, tu
 from acgl.data.graphs import GraphSet
-from acgl.data.members import Member, open_members
-from acgl.data.names import benchmark_name, find_named, not_found
 from acgl.data.options import ReadOptions
 from acgl.data.reading import Reading
+from acgl.data.sources import name_of, open_source
 from acgl.data.summary import describe
 from acgl.data.table import counted, listing
 from acgl.errors import AcglError
@@ -28,65 +24,6 @@ from acgl.errors import AcglError
 __all__ = ["Pieces", "describe", "read_graphs"]
 
 Result = TypeVar("Result")
-Reader = Callable[[list[Member], Reading], GraphSet | Iterator[GraphSet]]
-"""Returns all the graphs, or pieces if it can stream. Unless `Reading.streaming` is set, there is just one piece."""
-
-FORMATS: dict[str, tuple[Callable[[list[Member]], bool], Reader]] = {
-    "TU": (tu.is_tu, tu.read_tu),
-    "OGB": (ogb.is_ogb, ogb.read_ogb),
-    "GraphML or GML": (graphfiles.has_graph_files, graphfiles.read_graph_files),
-    "SDF": (smiles.is_sdf, smiles.read_sdf),
-    "JSON Lines": (records.is_json_lines, records.read_json_lines),
-    "CSV, TSV, SMI, Parquet or xlsx tables": (tabular.has_tables, tabular.read_tabular),
-}
-"""The first format that recognises an input's files reads them."""
-
-
-def _path(source: PathLike) -> Path:
-    path = Path(source)
-    return path.expanduser() if path.parts[:1] == ("~",) else path
-
-
-def _read_path(path: Path, reading: Reading) -> Iterator[GraphSet]:
-    with open_members(path) as members:
-        read = next((read for recognises, read in FORMATS.values() if recognises(members)), None)
-        if read is None:
-            raise AcglError(f"{path} is in no format that acgl reads. The formats are: {'; '.join(FORMATS)}.")
-        graphs = read(members, reading)
-        yield from [graphs] if isinstance(graphs, GraphSet) else graphs
-
-
-def _hides_benchmark(name: str) -> bool:
-    """Say whether a folder has a benchmark's name but not its files, as a run saved under that name does."""
-    if not benchmark_name(name):
-        return False
-    with open_members(Path(name)) as members:
-        return not tu.is_tu(members) and not ogb.is_ogb(members)
-
-
-def _read(source: object, reading: Reading) -> Iterator[GraphSet]:
-    if not isinstance(source, str | os.PathLike):
-        return objects.read_objects(source, reading)
-    if source == "demo":  # Even beside a folder of that name, which ./demo reaches.
-        return iter([assemble(demo_graphs(), reading)])
-    path = _path(source)
-    if source != "" and path.exists() and not (isinstance(source, str) and _hides_benchmark(source)):
-        return _read_path(path, reading)
-    if isinstance(source, str) and source and path.name == source:
-        return _read_path(find_named(source, reading.cache), reading)
-    raise not_found(source)
-
-
-def _name(source: object) -> str:
-    """Return a short name for a dataset: that of its file without extensions, or of its folder."""
-    if not isinstance(source, str | os.PathLike):
-        name = getattr(source, "name", None)
-        return name if isinstance(name, str) and name else "graphs"
-    path = _path(source)
-    if path.is_dir():
-        path = path.resolve()
-        return path.parent.name if path.name == "raw" else path.name
-    return benchmark_name(str(source)) or Path(path.name.removesuffix(".gz")).stem
 
 
 @contextmanager
@@ -121,7 +58,7 @@ class Pieces:
         jobs: int | None = None,
         cache: PathLike | None = None,
     ) -> None:
-        self.source, self.name, self._labels, self._predicting = source, _name(source), labels, predicting
+        self.source, self.name, self._labels, self._predicting = source, name_of(source), labels, predicting
         self._start = partial(Reading, self.name, options or ReadOptions(), need_targets, jobs, cache)
         # Objects are in memory already, and an iterator could not be read a second time.
         self.may_stream = may_stream and isinstance(source, str | os.PathLike)
@@ -133,7 +70,7 @@ class Pieces:
             return
         set_aside: Any = None if self._predicting else [] if self._labels else deque(maxlen=0)
         self.reading, self._notes_shown = self._start(self.may_stream, self._predicting, set_aside), 0
-        pieces, usable, graphs = _read(self.source, self.reading), 0, None
+        pieces, usable, graphs = open_source(self.source, self.reading), 0, None
         while True:
             with _collector_paused():
                 if (following := next(pieces, None)) is None:

@@ -148,6 +148,13 @@ def _rows_at_a_time(metadata: Any) -> int:
     return max(1, min(CHUNK_ROWS, _PIECE_VALUES * group.num_rows // max(1, values) if values else CHUNK_ROWS))
 
 
+def _check_names(fields: Iterable[Any]) -> None:
+    """Raise UnicodeError for a name, at any depth, that is not text."""
+    for field in fields:
+        field.name.encode()
+        _check_names(map(field.type.field, range(field.type.num_fields)))
+
+
 def _parquet_chunks(member: Member, reading: Reading) -> Iterator[Table]:
     import pyarrow
     from pyarrow import parquet
@@ -160,7 +167,9 @@ def _parquet_chunks(member: Member, reading: Reading) -> Iterator[Table]:
             )
             start = 1
             for batch in batches:
-                batch.validate(full=True)  # polars trusts its text to be UTF-8, and panics if not
+                # polars trusts text to be UTF-8, and panics if it is not.
+                batch.validate(full=True)
+                _check_names(batch.schema)
                 yield Table.of_frame(member.label, pl.DataFrame(batch), start)
                 start += len(batch)
             if start - 1 != stored.metadata.num_rows:

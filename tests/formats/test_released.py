@@ -40,9 +40,9 @@ def test_a_cell_keeps_the_name_under_which_format_1_saved_its_folds():
 
 def test_released_estimates_are_found_through_the_released_index(monkeypatch):
     second = shutil.copytree(Path(__file__).parent / "v2", Path("released"))
-    monkeypatch.setattr("acgl.data.cache.catalog.MAX_FILES_WITHOUT_INDEX", 0)
-    monkeypatch.setattr("acgl.data.cache.files.peek", lambda *_: pytest.fail("the index was not used"))
-    stored = acgl.precompute(second / "graphs.jsonl", samples=3, cache=second / "cache")
-    monkeypatch.undo()
+    with monkeypatch.context() as patch:
+        patch.setattr("acgl.data.cache.catalog.MAX_FILES_WITHOUT_INDEX", 0)
+        patch.setattr("acgl.data.cache.files.peek", lambda *_: pytest.fail("the index was not used"))
+        stored = acgl.precompute(second / "graphs.jsonl", samples=3, cache=second / "cache")
     assert stored.reused == 12
     assert_allclose(stored.values, acgl.precompute(second / "graphs.jsonl", samples=3, cache="cold").values, atol=1e-6)

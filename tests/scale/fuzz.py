@@ -17,17 +17,20 @@ import sys
 import time
 import traceback
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import psutil
 
 import acgl
+from acgl.api.prepare import Dataset
 from acgl.data.read import read_graphs
 from acgl.grid import read_grid
 from acgl.trainer.splits import read_split_file
 from tests.data import samples
+from tests.scale.limits import LIMITS
 
 ROOT = Path(__file__).parents[2]
 RELEASED = ROOT / "tests" / "formats" / "v1"
@@ -129,6 +132,11 @@ def mutate(file, draw):
 
 
 def read(path):
+    """In pieces, and whole."""
+    with ExitStack() as stack, suppress(acgl.AcglError):
+        for name, value in LIMITS.items():
+            stack.enter_context(patch(f"acgl.{name}", value))
+        Dataset.read(path, acgl.ReadOptions(), True, 1, None)
     acgl.info(path, jobs=1)
     read_graphs(path, need_targets=True, jobs=1)
 

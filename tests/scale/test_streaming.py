@@ -15,26 +15,12 @@ import acgl
 from acgl.data.read import Pieces, read_graphs
 from tests.data import samples
 from tests.data.samples import FORMATS, Sample, lines, write
+from tests.scale.limits import LIMITS
 from tests.workflows.conftest import QUICK
 
 GRAPHS = [nx.connected_watts_strogatz_graph(5 + seed % 7, 2 + seed % 3, 0.4, seed=seed % 30) for seed in range(40)]
 SAMPLE = Sample(GRAPHS, [0] * 20 + [1] * 20)
 STREAMING = ["tu", "tu-zip", "ogb", "ogb-zip", "csv", "parquet", "jsonl", "parquet-rows"]
-LIMITS = {
-    "data.members.LARGE_BYTES": 0,
-    "data.members._KEPT_EXPANDED_BYTES": 10,
-    "data.cursor.PIECE_ROWS": 50,
-    "data.formats.ogb.PIECE_ROWS": 50,
-    "data.formats.numbers._BLOCK_CHARACTERS": 300,
-    "data.formats.joining.LARGE_EDGES": 0,
-    "data.formats.rows.LARGE_ROWS": 0,
-    "data.formats.records.CHUNK_ROWS": 7,
-    "data.tablefiles.CHUNK_ROWS": 7,
-    "data.table.CHUNK_ROWS": 7,
-    "api.prepare.MAX_BYTES_IN_MEMORY": 0,
-    "trainer.problem.WINDOW_BYTES": 30_000,
-    "trainer.loader.WINDOW_BYTES": 30_000,
-}
 
 
 @pytest.fixture

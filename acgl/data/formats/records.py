@@ -147,8 +147,10 @@ def read_records(chunks: Iterable[Table], reading: Reading, *, typed: bool = Fal
 def _record(label: str, number: int, line: str) -> dict[str, Any]:
     try:
         record = json.loads(line)
+        if "\\u" in line:  # an escape can spell half a character, which no table holds
+            json.dumps(record, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", "too deeply nested or too long a number")
+        cause = getattr(error, "msg", None) or getattr(error, "reason", "too deeply nested or too long a number")
         raise AcglError(
             f"{label}, line {number}: not valid JSON ({cause}). Each line should hold one whole graph."
         ) from error

@@ -153,11 +153,14 @@ def _in_pieces(files: dict[str, Member], reading: Reading) -> Iterator[GraphSet]
 
     graphs = nodes = 0
     while not indicator.at_end:
-        node_graphs = _node_graphs(indicator.take_groups(lambda table: table.frame.to_series().to_numpy()), graphs)
+        listed = indicator.take_groups(lambda table: table.frame.to_series().to_numpy())
+        if (np.diff(listed.frame.to_series().to_numpy(), prepend=graphs + 1) < 0).any():
+            raise CannotStreamError(_DISORDER)
+        node_graphs = _node_graphs(listed, graphs)
         last = nodes + len(node_graphs)
         own = edges.take_while(lambda table: table.frame.max_horizontal().to_numpy() <= last)  # noqa: B023, as it is called at once
         ends = own.frame.to_numpy()
-        if (np.diff(node_graphs, prepend=0) < 0).any() or ((ends >= 1) & (ends <= nodes)).any():
+        if ((ends >= 1) & (ends <= nodes)).any():
             raise CannotStreamError(_DISORDER)
         yield _graphs(files, node_graphs, own, rows, (graphs, nodes), reading)
         graphs, nodes = graphs + int(node_graphs[-1]) + 1, last
