@@ -149,9 +149,10 @@ def _rows_at_a_time(metadata: Any) -> int:
 
 
 def _check_names(fields: Iterable[Any]) -> None:
-    """Raise UnicodeError for a name, at any depth, that is not text."""
+    """Raise UnicodeError for a name or remark, at any depth, that is not text."""
     for field in fields:
         field.name.encode()
+        b" ".join(chain.from_iterable((field.metadata or {}).items())).decode()
         _check_names(map(field.type.field, range(field.type.num_fields)))
 
 
@@ -170,7 +171,7 @@ def _parquet_chunks(member: Member, reading: Reading) -> Iterator[Table]:
                 # polars trusts text to be UTF-8, and panics if it is not.
                 batch.validate(full=True)
                 _check_names(batch.schema)
-                yield Table.of_frame(member.label, pl.DataFrame(batch), start)
+                yield Table.of_frame(member.label, pl.DataFrame(batch.replace_schema_metadata()), start)
                 start += len(batch)
             if start - 1 != stored.metadata.num_rows:
                 raise pyarrow.ArrowInvalid

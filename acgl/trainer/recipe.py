@@ -34,8 +34,9 @@ class Recipe:
         steps = math.ceil(len(train) / (settings.batch_size or default_batch_size(len(train))))
         # Strong decay keeps small sets from being memorised, and classes are noisier labels than quantities.
         classifies = problem.task is not None and problem.task.classes is not None
+        gentle = 4500 / len(train)
         decays = {
-            "muon": min(6.0 if classifies else 1.0, 4500 / len(train)),
+            "muon": min(6.0, max(gentle, min(1.0, 40_000 / len(train)))) if classifies else min(1.0, gentle),
             "adamw": min(1.0, 1000 / (epochs * steps)),
             "adam": 0.0,
         }
