@@ -23,7 +23,7 @@ from acgl.trainer.readouts import READOUTS
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.data.samples import FORMATS, Sample, lines, write
 
-SHORT = {"folds": 2, "epochs": 1}
+SHORT = {"folds": 2, "epochs": 1, "encoder": "gcn", "heads": 8, "optimizer": "adamw"}
 # A row's name, and the seconds through the command line and through Python.
 Timings = Iterator[tuple[str, float | None, float]]
 
@@ -73,7 +73,7 @@ def models(count: int, new: Callable[[], Path]) -> Timings:
     pairs = [(name, "acread") for name in ENCODERS] + [("gcn", name) for name in READOUTS]
     for encoder, readout in dict.fromkeys(pairs):
         chosen = {"encoder": encoder, "readout": readout} | ({"measures": "degree"} if readout == "centrality" else {})
-        yield f"{encoder} + {readout}", None, seconds_of(acgl.train, data, out=new(), cache=cache, **chosen, **SHORT)
+        yield f"{encoder} + {readout}", None, seconds_of(acgl.train, data, out=new(), cache=cache, **SHORT | chosen)
 
 
 def main() -> None:

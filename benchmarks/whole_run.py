@@ -34,7 +34,7 @@ from acgl.trainer.problem import Problem
 from acgl.trainer.recipe import default_batch_size
 from acgl.trainer.tasks import Task
 
-SAME_MODEL = ["--encoder", "gcn", "--heads", 8, "--extras", "none", "--optimizer", "adamw", "--epochs", 30]
+MODEL = "--encoder gcn --heads 8 --extras features,statistics,sum --optimizer adamw --epochs 30"
 
 
 def networkx_centralities(graphs: GraphSet) -> np.ndarray:
@@ -58,21 +58,17 @@ def stock_fold(problem: Problem, fold: dict, metric: str, device: torch.device) 
     return score, time.perf_counter() - started
 
 
-def compare(source: str, options: argparse.Namespace) -> list[list[str]]:
+def compare(source: str, options: argparse.Namespace) -> list[str]:
     graphs = replace(read_graphs(source), edge_features=pl.DataFrame())  # GCNConv takes none
     started = time.perf_counter()
     centrality = centralities(graphs.structure) if options.warm else networkx_centralities(graphs)
     transform_seconds = 0.0 if options.warm else time.perf_counter() - started
 
-    ours = []
-    for flags in (SAME_MODEL, []):
-        with TemporaryDirectory() as folder:
-            cache = [] if options.warm else ["--cache", f"{folder}/cache"]
-            run = run_acgl(
-                "train", source, *flags, *cache, "--device", options.device, "--out", f"{folder}/run", "--json"
-            )
-            ours.append((run.seconds, summary := json.loads(run.output)))
-            folds = json.loads(Path(folder, "run", "folds.json").read_text())
+    with TemporaryDirectory() as folder:
+        cache = [] if options.warm else ["--cache", f"{folder}/cache"]
+        flags = *MODEL.split(), *cache, "--device", options.device
+        ours = run_acgl("train", source, *flags, "--out", f"{folder}/run", "--json")
+        summary, folds = json.loads(ours.output), json.loads(Path(folder, "run", "folds.json").read_text())
 
     problem = Problem(graphs=graphs, centrality=centrality, settings=Settings(**PLAIN), task=Task.infer(graphs))
     timed = folds[: options.stock_folds]
@@ -81,14 +77,9 @@ def compare(source: str, options: argparse.Namespace) -> list[list[str]]:
         Parallel(at_a_time)(delayed(stock_fold)(problem, fold, summary["metric"], options.device) for fold in timed)
     )
     theirs = transform_seconds + seconds.mean() * math.ceil(len(folds) / at_a_time)
-    results = {"stock": (theirs, scores)} | {
-        name: (taken, own["scores"][: len(timed)])
-        for name, (taken, own) in zip(("acgl, the same model", "acgl, default preset"), ours, strict=True)
-    }
-    return [
-        [graphs.name, name, f"{taken:.1f}", f"{theirs / taken:.1f}x", f"{100 * np.mean(own):.1f}"]
-        for name, (taken, own) in results.items()
-    ]
+    times = [f"{theirs:.0f}", f"{ours.seconds:.1f}", f"{theirs / ours.seconds:.1f}x"]
+    means = [f"{100 * np.mean(each):.1f}" for each in (scores, summary["scores"][: len(timed)])]
+    return [graphs.name, f"{len(timed)} of {len(folds)}", *times, *means]
 
 
 def main() -> None:
@@ -98,9 +89,9 @@ def main() -> None:
     parser.add_argument("--stock-folds", type=int, metavar="N", help="train the stock model on only this many folds")
     parser.add_argument("--warm", action="store_true")
     options = parser.parse_args()
-    rows = [row for source in options.data for row in compare(source, options)]
+    rows = [compare(source, options) for source in options.data]
     print(f"Seconds for all folds on {options.device}, with {cpu_count()} cores. Scores are on the stock folds.\n")
-    print_table(["dataset", "pipeline", "seconds", "speed-up", "score"], rows, 2)
+    print_table(["dataset", "stock folds run", "stock", "acgl", "speed-up", "stock score", "acgl score"], rows, 2)
 
 
 if __name__ == "__main__":

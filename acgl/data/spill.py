@@ -139,9 +139,10 @@ class Spill:
                 replace(
                     piece,
                     structure=replace(structure, edges=np.empty((0, 2), np.int32)),
-                    node_ids=piece.node_ids.clear(),
-                    node_features=piece.node_features.clear(),
-                    edge_features=piece.edge_features.clear(),
+                    # Not `clear`, whose empty slice would keep the whole piece in memory.
+                    node_ids=pl.Series(),
+                    node_features=pl.DataFrame(schema=piece.node_features.schema),
+                    edge_features=pl.DataFrame(schema=piece.edge_features.schema),
                 )
             )
         assert spill is not None  # reading refuses an input without a graph

@@ -30,7 +30,7 @@ from acgl.trainer.recipe import Recipe
 Floats = NDArray[np.float64]
 
 _GRAPHS_TO_AVERAGE = 256
-_BYTES_FOR_SCALES = 400_000_000
+_BYTES_FOR_SCALES = 200_000_000
 
 
 @dataclass(frozen=True)
