@@ -171,7 +171,9 @@ def _parquet_chunks(member: Member, reading: Reading) -> Iterator[Table]:
                 # polars trusts text to be UTF-8, and panics if it is not.
                 batch.validate(full=True)
                 _check_names(batch.schema)
-                yield Table.of_frame(member.label, pl.DataFrame(batch.replace_schema_metadata()), start)
+                # Column by column, or keeping one of them would keep the whole batch in memory.
+                columns = map(pl.Series, batch.schema.names, batch.columns)
+                yield Table.of_frame(member.label, pl.DataFrame(list(columns)), start)
                 start += len(batch)
             if start - 1 != stored.metadata.num_rows:
                 raise pyarrow.ArrowInvalid
