@@ -138,12 +138,12 @@ def centralities(
         return source.of(structure)
 
 
-def uncached_centralities(structure: Structure, measures: tuple[str, ...], samples: int | None = None) -> Floats:
+def uncached_centralities(structure: Structure, measures: tuple[str, ...]) -> Floats:
     """Compute the values afresh. For one graph at a time this is quicker than the cache, and leaves no tiny files."""
     values = np.empty((structure.num_nodes, len(measures)))
-    batches = plan_batches(structure, np.arange(len(structure)), measures, 1, samples)
+    batches = plan_batches(structure, np.arange(len(structure)), measures, 1)
     with ready_worker() as worker:
-        for report in worker.compute(Request(structure, batches, "auto", 1, samples)):
+        for report in worker.compute(Request(structure, batches, "auto", 1)):
             if report.values is not None:
                 values[rows_of(structure.node_offsets, batches[report.batch].positions)] = report.values.T
     return values

@@ -99,11 +99,14 @@ def _one(pieces: Pieces, source: Centralities, writer: TableWriter | None, named
         for piece in pieces.shown():
             values = source.of(piece.structure, keep or writer is not None, graphs)
             graphs, nodes = graphs + len(piece), nodes + piece.structure.num_nodes
+            if not keep and writer is None:
+                continue
+            own_ids = piece.node_table()
             if writer:
-                table = _table(piece.node_table(), source.measures, values)
+                table = _table(own_ids, source.measures, values)
                 writer.append(table.select(pl.lit(piece.name).alias("dataset"), pl.all()) if named else table)
             if keep:
-                ids.append(piece.node_table())
+                ids.append(own_ids)
                 kept.append(values)
     values = kept[1] if len(kept) == 2 else np.concatenate(kept)
     return Precomputed(pieces.name, graphs, nodes, source.reused, source.seconds, source.measures, values, ids)
