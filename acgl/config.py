@@ -84,6 +84,7 @@ class Settings:
     split: str | None = option(None, "official, scaffold, or a JSON file of train and test positions.")
     task: str | None = option(None, "classification, binary, multiclass or regression. Inferred by default.")
     metric: str | None = option(None, "accuracy, balanced_accuracy, roc_auc, ap, rmse, mae or r2.")
+    positive: str | None = option(None, "Which of two classes counts as a hit, such as active.")
 
     method: str | None = option(None, "The unsupervised objective: infograph (the default) or graphcl.")
     clusters: int | None = option(None, "How many clusters. By default, as many as the labels have classes.")
@@ -125,7 +126,7 @@ class Settings:
 
 
 SUPERVISED_ONLY = (
-    *("validation", "patience", "class_weights", "folds", "split", "task", "metric"),
+    *("validation", "patience", "class_weights", "folds", "split", "task", "metric", "positive"),
     *("ensemble", "with_trees"),
 )
 UNSUPERVISED_ONLY = ("method", "clusters")

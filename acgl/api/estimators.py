@@ -77,6 +77,7 @@ class _GraphEstimator(TakesGraphs):
         check_names(settings, Path.cwd())
         # Read as for prediction, so that labels stored in the graphs are not looked at: only y counts.
         graphs, centrality = self._read(X, self.read_options_.for_prediction(), settings)
+        self.schema_ = graphs.schema.to_json()
         fold, task, metric = Fold(np.arange(len(graphs)), np.arange(0)), None, None
         if labels is not None:
             if len(labels) != len(graphs):
@@ -91,7 +92,7 @@ class _GraphEstimator(TakesGraphs):
     def _prepare(self, X: Any) -> tuple[Ensemble, GraphSet, Floats]:
         check_is_fitted(self, "model_")
         ensemble = Ensemble([self.model_], choose_device(self.device))
-        return ensemble, *self._read(X, ensemble.read_options(self.read_options_), ensemble.settings)
+        return ensemble, *self._read(X, ensemble.read_options(self.read_options_, self.schema_), ensemble.settings)
 
     def _outputs(self, X: Any) -> Floats:
         ensemble, graphs, centrality = self._prepare(X)

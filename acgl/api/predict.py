@@ -69,7 +69,8 @@ def open_run(run: PathLike | Run, fold: int | None, device: str, given: dict[str
     """Return a run's models, and the options that read new data as it read its own, but for those given."""
     opened = Run.open(run)
     ensemble = Ensemble.of_run(opened, fold, choose_device(device))
-    return ensemble, ensemble.read_options(ReadOptions.of(opened.record["read_options"] | given))
+    options = ReadOptions.of(opened.record["read_options"] | given)
+    return ensemble, ensemble.read_options(options, opened.record.get("schema"))
 
 
 def describe_models(ensemble: Ensemble, fold: int | None) -> str:

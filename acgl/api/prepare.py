@@ -92,7 +92,7 @@ class Dataset:
         graphs = self.graphs
         check_attention(settings, graphs)
         if settings.method is None:
-            task = Task.infer(graphs, settings.task)
+            task = Task.infer(graphs, settings.task, settings.positive)
             folds, split = make_folds(self.by_scaffold if settings.split == "scaffold" else graphs, task, settings)
             return Plan(self, settings, folds, split, task, task.choose_metric(graphs, settings.metric))
         classes = Task.classes_of(graphs)
@@ -175,6 +175,7 @@ class Plan:
             "twins": twins_across(hashes, self.folds) if self.task else None,
             "fingerprint": dataset.fingerprint,
             "read_options": asdict(dataset.options),
+            "schema": dataset.graphs.schema.to_json(),
         }
         # Every worker gets a copy, and none needs the SMILES.
         graphs = replace(dataset.graphs, annotations=dataset.graphs.annotations.drop("smiles", strict=False))

@@ -10,6 +10,7 @@ from acgl.data.cursor import CannotStreamError
 from acgl.data.graphs import REJECTED_SCHEMA, GraphSet, gather
 from acgl.data.reading import Reading
 from acgl.data.roles import check_named_targets, graph_columns, part_features
+from acgl.data.schema import Feature, Schema
 from acgl.data.structure import Indices, Structure, offsets_of
 from acgl.data.table import Table, counted, listing, plain
 
@@ -90,7 +91,13 @@ def _note_rejected(rejected: pl.DataFrame, total: int, reading: Reading) -> None
 def _with_columns(graphs: GraphSet, per_graph: dict[str, pl.DataFrame], rows: Indices) -> GraphSet:
     own = {name: gather(table, rows) for name, table in per_graph.items()}
     annotations = pl.DataFrame([*graphs.annotations, *own["annotations"]])
-    return replace(graphs, targets=own["targets"], graph_features=own["graph_features"], annotations=annotations)
+    tables = {"node": graphs.node_features, "edge": graphs.edge_features, "graph": own["graph_features"]}
+    schema = Schema(
+        {level: {c.name: Feature(not c.dtype.is_float()) for c in table} for level, table in tables.items()}
+    )
+    return replace(
+        graphs, targets=own["targets"], graph_features=tables["graph"], annotations=annotations, schema=schema
+    )
 
 
 def _set_aside(listed: Listed, reading: Reading) -> None:

@@ -5,6 +5,7 @@ from typing import Self
 
 import polars as pl
 
+from acgl.data.schema import Schema
 from acgl.data.structure import Indices, Structure, owners, rows_of
 
 REJECTED_SCHEMA = {"row": pl.Int64, "graph_id": pl.String, "error": pl.String}
@@ -41,6 +42,8 @@ class GraphSet:
     """Facts per graph that no model sees, where known: `smiles`, `group` and `split`."""
     rejected: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=REJECTED_SCHEMA))
     """The input's graphs that could not be read, and why."""
+    schema: Schema = field(default_factory=Schema)
+    """How the features were read."""
     task: str | None = None
     """`classification` or `regression`, where the format says which."""
     metric: str | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
+from acgl.data.schema import Schema
 from acgl.errors import check_choice, check_keys
 from acgl.options import check_types, option, option_names
 
@@ -13,6 +14,7 @@ class ReadOptions:
     """Each field is an option of every command that reads data."""
 
     predicting: ClassVar[bool] = False
+    schema: ClassVar[Schema | None] = None
 
     target: tuple[str, ...] = option((), "A column to predict, or a pattern such as 'NR-*'. Repeat for several tasks.")
     feature: tuple[str, ...] = option((), "A column with one value per graph for the model to see, or a pattern.")
@@ -26,6 +28,7 @@ class ReadOptions:
     group_column: str | None = option(None, "A column of groups, each of which stays on one side of every split.")
     split_column: str | None = option(None, "A column that assigns each graph to a part of the split.")
     decimal: str | None = option(None, "The decimal mark, point or comma, where a table's numbers leave it open.")
+    as_written: bool = option(False, "Keep each molecule's salts, solvents and charges.")
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -38,14 +41,16 @@ class ReadOptions:
         check_keys(given, option_names(cls))
         return cls(**given)
 
-    def for_prediction(self, categorical: Iterable[str] = ()) -> "ReadOptions":
+    def for_prediction(self, categorical: Iterable[str] = (), schema: Schema | None = None) -> "ReadOptions":
         """Return a training run's options as they apply to new data, given the run's categorical columns.
 
         No targets are read, a named column may be absent, and what a column holds never changes its role.
         """
         names = (*self.categorical, *categorical)
         cleared = replace(self, target=(), group_column=None, split_column=None, categorical=names)
-        return _PredictionOptions(**asdict(cleared))
+        options = _PredictionOptions(**asdict(cleared))
+        object.__setattr__(options, "schema", schema)
+        return options
 
 
 class _PredictionOptions(ReadOptions):

@@ -71,7 +71,7 @@ class Reading:
 
     def patterns(self, option: str) -> tuple[str, ...]:
         value = getattr(self.options, option)
-        return (value,) if isinstance(value, str) else value or ()
+        return (value,) if isinstance(value, str) else value if isinstance(value, tuple) else ()
 
     def select(self, option: str, columns: Sequence[str]) -> list[str]:
         """Return those of `columns` that an option names."""

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_hexdigest
 from acgl.data.files import PathLike, atomic_path
 from acgl.errors import AcglError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD = "run.json"
 # A benchmark's folder holds this list of its cells, and a run folder for each under this name.
 MANIFEST, CELLS = "benchmark.json", "cells"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from acgl.data.graphs import GraphSet
 from acgl.data.options import ReadOptions
 from acgl.data.runs import Run, fold_folder
+from acgl.data.schema import Feature, Schema
 from acgl.errors import AcglError
 from acgl.measures import MEASURE_VERSIONS
 from acgl.trainer.blend import Blend, Prepared
@@ -69,9 +70,17 @@ class Ensemble:
             raise AcglError("This model was trained without labels, so it predicts nothing. Use acgl embed.")
         return self.first.task
 
-    def read_options(self, options: ReadOptions) -> ReadOptions:
+    def read_options(self, options: ReadOptions, saved: dict[str, Any] | None) -> ReadOptions:
         """Return the options that read new data as the training data was read."""
-        return options.for_prediction(self.first.featurizer.categorical)
+        featurizer = self.first.featurizer
+        if saved is not None:
+            return options.for_prediction(featurizer.categorical, Schema.from_json(saved))
+        # Runs before format 3 have no schema, but their models know the columns and their kinds.
+        features = {
+            level: {name: Feature(name in featurizer.encoders[level].vocabularies) for name in names}
+            for level, names in featurizer.own_columns.items()
+        }
+        return options.for_prediction(featurizer.categorical, Schema(features, as_listed=True))
 
     def loaders(self, graphs: GraphSet, centrality: Floats) -> Iterator[tuple[Model, Loader]]:
         """Yield each fold's main network with the graphs as it reads them."""

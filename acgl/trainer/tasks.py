@@ -31,7 +31,7 @@ class Task:
     classes: list[list[Any]] | None
 
     @classmethod
-    def infer(cls, graphs: GraphSet, asked: str | None = None) -> Self:
+    def infer(cls, graphs: GraphSet, asked: str | None = None, positive: str | None = None) -> Self:
         columns = [_known(column) for column in graphs.targets]
         if not columns or not any(map(len, columns)):
             raise AcglError(f"{graphs.name} has no labels to learn from. Without labels, use acgl cluster.")

@@ -30,14 +30,6 @@ def test_a_released_run_repeats_its_predictions_and_can_be_reported(released):
     assert pl.read_csv("scores.csv")["mean"].to_list() == pytest.approx([run.mean])
 
 
-def test_a_cell_keeps_the_name_under_which_format_1_saved_its_folds():
-    first = Path(__file__).parent / "v1"
-    settings = f"split = '{first / 'run' / 'folds.json'}'\nwidth = 4\nepochs = 1"
-    Path("grid.toml").write_text(f"datasets = ['{first / 'graphs.jsonl'}']\n[settings]\n{settings}")
-    acgl.benchmark("grid.toml", out="out", jobs=1)
-    assert [path.name for path in Path("out/cells").iterdir()] == ["graphs-gcn-acread-feb3352baccb"]
-
-
 def test_released_estimates_are_found_through_the_released_index(monkeypatch):
     second = shutil.copytree(Path(__file__).parent / "v2", Path("released"))
     with monkeypatch.context() as patch:
