@@ -22,6 +22,7 @@ from acgl.trainer.features import Featurizer
 from acgl.trainer.loader import Batches, Loader, SpillLoader
 from acgl.trainer.metrics import score
 from acgl.trainer.model import Model
+from acgl.trainer.normalisation import graphs_to_measure, measure_statistics
 from acgl.trainer.objectives import UNSUPERVISED, Supervised
 from acgl.trainer.optimizers import Adam, Muon
 from acgl.trainer.problem import Problem, sample_within
@@ -30,6 +31,8 @@ from acgl.trainer.recipe import Recipe
 Floats = NDArray[np.float64]
 
 _GRAPHS_TO_AVERAGE = 256
+# Measuring all training graphs before every validation would add half to the time of a run.
+_SHARE_MEASURED_TO_VALIDATE = 0.2
 _BYTES_FOR_SCALES = 200_000_000
 
 
@@ -91,6 +94,7 @@ def fit(
                 break
         if training.best_weights:
             model.load_state_dict(training.best_weights)
+        training.measure_statistics()
         sample = random.permutation(fold.train)[:_GRAPHS_TO_AVERAGE]
         model.average_state = model.evaluate(model.network.encoder, training.loader, sample).mean(0)
         outputs = model.outputs(training.loader, fold.test) if len(fold.test) else np.empty(0)
@@ -195,10 +199,19 @@ class Training:
     def _parts(self) -> list[nn.Module]:
         return list(self.modules.modules())
 
+    def measure_statistics(self, share: float = 1.0) -> None:
+        """Bring batch normalisation up to date with the weights, on a `share` of the training graphs."""
+        settings, tables = self.problem.settings, self.model.featurizer.encoders
+        channels = max(settings.width, tables["node"].width, tables["edge"].width)
+        batch_size = math.ceil(len(self.train) / self.recipe.steps)
+        parts = graphs_to_measure(self.problem.graphs.structure, self.train, channels, batch_size, settings.seed, share)
+        measure_statistics(self.model.network, self.loader.batches(parts))
+
     def validate(self, positions: Indices) -> tuple[float, float | None]:
         """Return the loss and the score."""
         task, metric = self.problem.task, self.problem.metric
         assert isinstance(self.objective, Supervised) and task and metric
+        self.measure_statistics(_SHARE_MEASURED_TO_VALIDATE)
         raw = self.model.evaluate(self.model.network, self.loader, positions)
         loss = self.objective.of_outputs(raw, torch.from_numpy(positions).to(raw.device))
         return float(loss), score(metric, task, self.labels[positions], self.model.decoder(raw).cpu().numpy())
