@@ -1,6 +1,8 @@
 """From a dataset's columns and centralities to numbers, with vocabularies and scales fitted on training graphs."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from acgl.data.graphs import GraphSet
 from acgl.data.structure import Indices, Structure, rows_of
 from acgl.errors import AcglError
+from acgl.trainer.ranks import rank_curve
 from acgl.trainer.rings import RING_SIZES, ring_sizes
 
 Floats = NDArray[np.float64]
@@ -20,6 +23,8 @@ _MAX_RING_EDGES = 4
 MAX_CATEGORIES = 1000
 # In deviations. One wild value must not swamp a graph's other features.
 _CLIP = 10
+# Larger numbers, which programs write for "no value", would overflow when squared.
+_LARGEST = 1e100
 _LEVELS = ("node", "edge", "graph")
 
 
@@ -54,26 +59,37 @@ class TableEncoder:
     with_gaps: list[str]
     """Numeric columns that get a second column to mark missing values."""
     vocabularies: dict[str, list[str]]
+    ranks: dict[str, list[list[float]]] = field(default_factory=dict)
+    """Numeric columns that get a second column with their ranks, because scaling squeezes most of their values."""
 
     @classmethod
-    def fit(cls, table: pl.DataFrame, rows: Indices) -> Self:
-        scales, with_gaps, vocabularies = {}, [], {}
+    def fit(cls, table: pl.DataFrame, rows: Indices, unbounded: Collection[str]) -> Self:
+        """Only the columns in `unbounded` can hold extreme values, and so may get ranks."""
+        scales, with_gaps, vocabularies, ranks = {}, [], {}, {}
         for name in sorted(table.columns):
             column = table[name].gather(rows)
             if column.dtype.is_float():
                 values = numbers_of(column)
-                known = values[np.isfinite(values)]
+                known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
                 # Flags stay 0 and 1: scaling a rare one would make it huge.
                 is_flag = ((known == 0) | (known == 1)).all()
                 constant = is_flag or known.min() == known.max()
-                scales[name] = [0.0 if is_flag else float(known.mean()), 1.0 if constant else float(known.std())]
+                mean = 0.0 if is_flag else float(known.mean())
+                deviation = 1.0 if constant else float(known.std()) or 1.0  # tiny numbers' squares round to 0
+                scales[name] = [mean, deviation]
+                if (
+                    name in unbounded
+                    and not constant
+                    and (curve := rank_curve(known, partial(_scale, mean, deviation)))
+                ):
+                    ranks[name] = curve
                 if len(known) < len(values):
                     with_gaps.append(name)
             else:
                 counts = column.drop_nulls().alias("value").value_counts().cast({"value": pl.String})
                 common = counts.sort("count", "value", descending=[True, False]).head(MAX_CATEGORIES)
                 vocabularies[name] = sorted(common["value"])
-        return cls(scales, with_gaps, vocabularies)
+        return cls(scales, with_gaps, vocabularies, ranks)
 
     @property
     def columns(self) -> list[str]:
@@ -84,21 +100,32 @@ class TableEncoder:
 
     @property
     def width(self) -> int:
-        return len(self.scales) + len(self.with_gaps) + sum(map(len, self.vocabularies.values()))
+        return self._numeric_width + sum(map(len, self.vocabularies.values()))
+
+    @property
+    def _numeric_width(self) -> int:
+        return len(self.scales) + len(self.with_gaps) + len(self.ranks)
 
     def encode(self, table: pl.DataFrame, height: int) -> Encoded:
-        numeric = np.empty((len(self.scales) + len(self.with_gaps), height), np.float32)
+        numeric = np.empty((self._numeric_width, height), np.float32)
         for place, (name, (mean, scale)) in enumerate(self.scales.items()):
             values = numbers_of(table[name])
             known = np.isfinite(values)
-            numeric[place] = np.where(known, np.clip((values - mean) / scale, -_CLIP, _CLIP), 0)
+            numeric[place] = np.where(known, _scale(mean, scale, values), 0)
             if name in self.with_gaps:
                 numeric[len(self.scales) + self.with_gaps.index(name)] = ~known
+        for place, (name, (knots, scores)) in enumerate(self.ranks.items(), len(self.scales) + len(self.with_gaps)):
+            values = numbers_of(table[name])
+            numeric[place] = np.where(np.isfinite(values), np.interp(values, knots, scores), 0)
         codes, taken = np.empty((len(self.vocabularies), height), np.int32), 0
         for place, (name, vocabulary) in enumerate(self.vocabularies.items()):
             codes[place] = _codes(table[name], vocabulary, taken)
             taken += len(vocabulary)
         return Encoded(np.ascontiguousarray(numeric.T), np.ascontiguousarray(codes.T), taken)
+
+
+def _scale(mean: float, deviation: float, values: Floats) -> Floats:
+    return np.clip((values.clip(-_LARGEST, _LARGEST) - mean) / deviation, -_CLIP, _CLIP)
 
 
 def numbers_of(column: pl.Series) -> Floats:
@@ -161,7 +188,8 @@ class Featurizer:
         structure = graphs.structure
         rows = rows_of(structure.node_offsets, train), rows_of(structure.edge_offsets, train), train
         encoders = {
-            level: TableEncoder.fit(derived.tables[level], own) for level, own in zip(_LEVELS, rows, strict=True)
+            level: TableEncoder.fit(derived.tables[level], level_rows, own_columns[level])
+            for level, level_rows in zip(_LEVELS, rows, strict=True)
         }
         featurizer = cls(extras, own_columns, encoders)
         return featurizer, featurizer.encode(derived)
