@@ -18,6 +18,7 @@ from acgl.api.samples import TakesGraphs, read_samples
 from acgl.config import CLUSTER_DEFAULTS, Settings, resolve
 from acgl.data.files import PathLike
 from acgl.data.graphs import Fold, GraphSet
+from acgl.data.leaks import check_leaks, graphs_to_check
 from acgl.data.options import ReadOptions
 from acgl.errors import AcglError
 from acgl.options import option_names
@@ -83,6 +84,7 @@ class _GraphEstimator(TakesGraphs):
             if len(labels) != len(graphs):
                 raise AcglError(f"There are {len(graphs)} graphs but {len(labels)} labels.")
             graphs = replace(graphs, targets=pl.DataFrame(labels.reshape(len(labels), -1), orient="row").fill_nan(None))
+            check_leaks(graphs.take(graphs_to_check(graphs.structure)), self.read_options_)
             task = Task.infer(graphs, kind)
             metric = task.choose_metric(graphs, None)
             fold = with_validation(fold, task.strata(task.labels(graphs.targets)), None, settings)

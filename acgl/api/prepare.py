@@ -17,6 +17,7 @@ from acgl.config import Settings
 from acgl.console import note, progress
 from acgl.data.files import PathLike
 from acgl.data.graphs import Fold, GraphSet
+from acgl.data.leaks import check_leaks, graphs_to_check
 from acgl.data.options import ReadOptions
 from acgl.data.read import Pieces, describe
 from acgl.data.spill import RowFile, Spill, SpillFolder
@@ -58,6 +59,9 @@ class Dataset:
         graphs, spill, folder = Pieces.retrying([pieces], lambda: _in_memory_or_spilled(pieces))
         for line in (*describe(graphs), *graphs.notes):
             note(line)
+        if need_targets:
+            checked = graphs_to_check(graphs.structure)
+            check_leaks(spill.take(graphs, checked) if spill else graphs.take(checked), options)
         if folder:
             note(f"The graphs are too many for memory, so training reads them from {folder.path}.")
         return cls(graphs, options, jobs, cache, spill, folder)

@@ -16,6 +16,7 @@ from acgl.console import note
 from acgl.data.files import PathLike
 from acgl.data.options import ReadOptions
 from acgl.data.read import read_graphs
+from acgl.data.schema import Schema
 from acgl.measures import DEFAULT_MEASURES, check_measures
 from acgl.trainer.trees.profile import Profile
 
@@ -55,21 +56,23 @@ class ProfileTransformer(TransformerMixin, TakesGraphs):
     n_jobs: int | None = 1
     cache: PathLike | None = None
 
-    def _read(self, X: Any, measures: tuple[str, ...], categorical: Sequence[str] = ()) -> tuple[Any, Any]:
+    def _read(self, X: Any, measures: tuple[str, ...], schema: Schema | None = None) -> tuple[Any, Any]:
         options = ReadOptions.of({name: getattr(self, name) for name in ("feature", "ignore", "categorical")})
-        graphs = read_samples(X, options.for_prediction(categorical), self.n_jobs, self.cache)
+        graphs = read_samples(X, options.for_prediction(schema=schema), self.n_jobs, self.cache)
         return graphs, centralities(graphs.structure, measures, self.samples, cache=self.cache, jobs=self.n_jobs)
 
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         measures = check_measures(self.measures)
-        self.profile_, census = Profile.fit(*self._read(X, measures), measures)
+        graphs, centrality = self._read(X, measures)
+        self.schema_ = graphs.schema
+        self.profile_, census = Profile.fit(graphs, centrality, measures)
         self.names_ = np.array(self.profile_.names(census), object)
         return self
 
     def transform(self, X: Any) -> NDArray[np.float32]:
         check_is_fitted(self, "profile_")
         fitted = self.profile_
-        return fitted.matrix(fitted.census(*self._read(X, fitted.measures, fitted.featurizer.categorical))).toarray()
+        return fitted.matrix(fitted.census(*self._read(X, fitted.measures, self.schema_))).toarray()
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         check_is_fitted(self, "profile_")

@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 
 from acgl.data.cursor import CannotStreamError
+from acgl.data.features import check_present, find_features, read_features, settle_features
 from acgl.data.graphs import REJECTED_SCHEMA, GraphSet, gather
+from acgl.data.parts import Parts, sort_columns
 from acgl.data.reading import Reading
-from acgl.data.roles import check_named_targets, graph_columns, part_features
-from acgl.data.schema import Feature, Schema
+from acgl.data.roles import GraphColumns, check_named_targets, graph_columns, without_ignored
+from acgl.data.schema import Schema
 from acgl.data.structure import Indices, Structure, offsets_of
 from acgl.data.table import Table, counted, listing, plain
 
@@ -88,24 +90,22 @@ def _note_rejected(rejected: pl.DataFrame, total: int, reading: Reading) -> None
         )
 
 
-def _with_columns(graphs: GraphSet, per_graph: dict[str, pl.DataFrame], rows: Indices) -> GraphSet:
-    own = {name: gather(table, rows) for name, table in per_graph.items()}
-    annotations = pl.DataFrame([*graphs.annotations, *own["annotations"]])
-    tables = {"node": graphs.node_features, "edge": graphs.edge_features, "graph": own["graph_features"]}
-    schema = Schema(
-        {level: {c.name: Feature(not c.dtype.is_float()) for c in table} for level, table in tables.items()}
-    )
+def _with_columns(graphs: GraphSet, columns: GraphColumns, rows: Indices) -> GraphSet:
     return replace(
-        graphs, targets=own["targets"], graph_features=tables["graph"], annotations=annotations, schema=schema
+        graphs,
+        targets=gather(columns.targets, rows),
+        graph_features=gather(columns.features, rows),
+        annotations=pl.DataFrame([*graphs.annotations, *gather(columns.annotations, rows)]),
+        official_split=columns.split,
     )
 
 
-def _set_aside(listed: Listed, reading: Reading) -> None:
+def _set_aside(listed: Listed, table: Table, reading: Reading) -> None:
     assert reading.set_aside is not None
     if reading.need_targets and not reading.set_aside:
-        check_named_targets(listed.graphs, reading)  # a misspelt name should not wait for millions of rows
+        check_named_targets(table, reading)  # a misspelt name should not wait for millions of rows
     counter = pl.repeat(True, len(listed.graph_ids), eager=True).alias(_ROW)  # a frame without columns has no rows
-    table = listed.graphs.holding(pl.DataFrame([counter, *listed.graphs.frame]))
+    table = table.holding(pl.DataFrame([counter, *table.frame]))
     reading.set_aside.append((table, listed.usual_targets, listed.finish))
 
 
@@ -122,11 +122,78 @@ def with_columns_set_aside(outline: GraphSet, reading: Reading) -> GraphSet:
     return finish(_with_columns(outline, graph_columns(table, reading, usual), outline.rows))
 
 
+def _settled_features(listed: Listed, all_parts: list[Parts], reading: Reading) -> tuple[list[pl.DataFrame], Table]:
+    """Return the features of nodes and edges, and the table of graphs with all that describes whole graphs."""
+    features, graphs = [], listed.graphs
+    for parts in all_parts:
+        if listed.smiles is None:
+            table, graphs = sort_columns(parts, graphs, reading)
+        else:  # RDKit's features of atoms and bonds need no judging
+            table = without_ignored(parts.table, reading)
+        features.append(settle_features(table, table.columns, parts.level, reading))
+    return features, graphs
+
+
+def _known_features(listed: Listed, all_parts: list[Parts], schema: Schema, reading: Reading) -> list[pl.DataFrame]:
+    """Return the features of nodes, edges and graphs that a run's schema names."""
+    features = []
+    for parts in all_parts:
+        wanted = schema.features[parts.level]
+        table = find_features(parts.table, wanted, reading)
+        if len(parts.owners):
+            check_present(table.columns, wanted, parts.level, parts.table)
+        features.append(pl.DataFrame(read_features(table, wanted, reading)))
+    wanted = schema.features["graph"]
+    table = find_features(listed.graphs, wanted, reading)
+    for parts in all_parts:  # a value per graph may be repeated on its nodes or edges
+        lacking = {name: feature for name, feature in wanted.items() if name not in table.columns}
+        repeated = replace(parts, table=find_features(parts.table, lacking, reading))
+        table = repeated.lifted({name: repeated.agreement(name) for name in repeated.table.columns}, table)
+    check_present(table.columns, wanted, "graph", listed.graphs)
+    for name in table.columns:
+        table.check(name)
+    return [*features, pl.DataFrame(read_features(table, wanted, reading))]
+
+
+def _edge_features(features: pl.DataFrame, listed: Listed, first_rows: Indices, schema: Schema) -> pl.DataFrame:
+    """Return a row per edge. Whatever their order, an edge's several rows give their mean, or their first category."""
+    sources, destinations = listed.sources, listed.destinations
+    first = gather(features, first_rows)
+    if not features.width or schema.as_listed or len(first_rows) == len(sources):
+        return first
+    rows = np.flatnonzero(sources != destinations)
+    pairs = np.minimum(sources, destinations) * len(listed.node_ids) + np.maximum(sources, destinations)
+    order = np.argsort(pairs[first_rows])
+    edge_of_row = order[pairs[first_rows].searchsorted(pairs[rows], sorter=order)]
+    uneven = [column.name for column in first if not column.gather(edge_of_row).equals(features[column.name][rows])]
+    if not uneven:
+        return first
+    merging = [pl.mean(name) if first[name].dtype.is_float() else pl.min(name) for name in uneven]
+    merged = features[rows, uneven].group_by(pl.Series(_ROW, edge_of_row)).agg(merging).sort(_ROW)
+    return first.with_columns(merged.drop(_ROW))
+
+
 def assemble(listed: Listed, reading: Reading) -> GraphSet:
     """Give columns their roles, bring each graph's nodes together, simplify, and set empty graphs aside."""
     later = reading.streaming and reading.set_aside is not None
-    per_graph = {} if later else graph_columns(listed.graphs, reading, listed.usual_targets)
-    node_ids, node_features = listed.node_ids, part_features(listed.nodes, reading)
+    schema, count = reading.options.schema or reading.schema, len(listed.graph_ids)
+    node_features, edge_features, columns = pl.DataFrame(), pl.DataFrame(), GraphColumns()
+    if not reading.structure_only:
+        all_parts = [
+            Parts("node", listed.nodes, listed.node_graphs, count),
+            Parts("edge", listed.edges, listed.node_graphs[listed.sources], count),
+        ]
+        if reading.settles_roles:
+            (node_features, edge_features), table = _settled_features(listed, all_parts, reading)
+            if later:
+                _set_aside(listed, table, reading)
+            else:
+                columns = graph_columns(table, reading, listed.usual_targets)
+        else:
+            node_features, edge_features, graph_features = _known_features(listed, all_parts, schema, reading)
+            columns = GraphColumns(features=graph_features)
+
+    node_ids = listed.node_ids
     sources, destinations = listed.sources, listed.destinations
     if (listed.node_graphs[1:] < listed.node_graphs[:-1]).any():
         order = np.argsort(listed.node_graphs, kind="stable")
@@ -145,12 +212,10 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
         node_ids=node_ids.alias("node_id"),
         rows=kept + listed.first_row,
         node_features=node_features,
-        edge_features=gather(part_features(listed.edges, reading), edge_rows),
+        edge_features=_edge_features(edge_features, listed, edge_rows, schema),
+        schema=schema,
         annotations=pl.DataFrame(None if listed.smiles is None else {"smiles": listed.smiles.gather(kept)}),
         id_source=listed.id_source,
         rejected=_rejected(listed, np.flatnonzero(node_counts == 0), reading),
     )
-    if later:
-        _set_aside(listed, reading)
-        return graphs
-    return listed.finish(_with_columns(graphs, per_graph, kept))
+    return graphs if later else listed.finish(_with_columns(graphs, columns, kept))

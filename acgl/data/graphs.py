@@ -9,6 +9,12 @@ from acgl.data.schema import Schema
 from acgl.data.structure import Indices, Structure, owners, rows_of
 
 REJECTED_SCHEMA = {"row": pl.Int64, "graph_id": pl.String, "error": pl.String}
+PART_NAMES = {
+    **dict.fromkeys(("train", "training", "train_val"), "train"),
+    **dict.fromkeys(("valid", "val", "validation", "dev"), "valid"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+"""What people call the parts of a split."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,9 +22,8 @@ _TU_NAMES = """
     UACC257 UACC257H uracil Yeast YeastH ZINC_full ZINC_test ZINC_train ZINC_val
     DD ENZYMES KKI OHSU Peking_1 PROTEINS PROTEINS_full
     COIL-DEL COIL-RAG Cuneiform Fingerprint FIRSTMM_DB Letter-high Letter-low Letter-med MSRC_9 MSRC_21 MSRC_21C
-    COLLAB dblp_ct1 dblp_ct2 DBLP_v1 deezer_ego_nets facebook_ct1 facebook_ct2 github_stargazers highschool_ct1
-    highschool_ct2 IMDB-BINARY IMDB-MULTI infectious_ct1 infectious_ct2 mit_ct1 mit_ct2 REDDIT-BINARY REDDIT-MULTI-5K
-    REDDIT-MULTI-12K reddit_threads tumblr_ct1 tumblr_ct2 twitch_egos TWITTER-Real-Graph-Partial
+    COLLAB DBLP_v1 deezer_ego_nets github_stargazers IMDB-BINARY IMDB-MULTI REDDIT-BINARY REDDIT-MULTI-5K
+    REDDIT-MULTI-12K reddit_threads twitch_egos TWITTER-Real-Graph-Partial
     COLORS-3 SYNTHETIC SYNTHETICnew Synthie TRIANGLES
 """
 _TOX21_ASSAYS = ("AhR", "AR", "AR-LBD", "ARE", "aromatase", "ATAD5", "ER", "ER-LBD", "HSE", "MMP", "p53", "PPAR-gamma")
@@ -32,6 +31,8 @@ TU_NAMES = (
     *_TU_NAMES.split(),
     *(f"Tox21_{assay}_{part}" for assay in _TOX21_ASSAYS for part in ("training", "testing", "evaluation")),
 )
+TU_ANSWERS = {"TRIANGLES": "node_attribute", "COLORS-3": "node_attribute_0"}
+"""Node attributes that are the true attention weights of a set (Knyazev, Taylor and Amer, 2019), and no input."""
 OGB_SETS = {
     "ogbg-molbace": ("bace", "roc_auc"),
     "ogbg-molbbbp": ("bbbp", "roc_auc"),

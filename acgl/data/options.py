@@ -17,7 +17,7 @@ class ReadOptions:
     schema: ClassVar[Schema | None] = None
 
     target: tuple[str, ...] = option((), "A column to predict, or a pattern such as 'NR-*'. Repeat for several tasks.")
-    feature: tuple[str, ...] = option((), "A column with one value per graph for the model to see, or a pattern.")
+    feature: tuple[str, ...] = option((), "A column for the model to see that acgl would leave out, or a pattern.")
     ignore: tuple[str, ...] = option((), "A column to leave out, or a pattern.")
     categorical: tuple[str, ...] = option((), "A column whose numbers are categories, or a pattern.")
     id_column: str | None = option(None, "The column of graph ids.")

@@ -2,7 +2,6 @@
 
 import gc
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -42,7 +41,8 @@ class Pieces:
     """A dataset in order: whole if it is small or its format cannot stream, and otherwise piece by piece.
 
     `rows` and `rejected.row` count over the whole input. A piece may hold rejected rows only. Each note comes once.
-    A large dataset's pieces have no targets or other columns per graph: `finished` gives those, if `labels` is set.
+    A large dataset's pieces have no targets or other columns per graph: `finished` gives those.
+    Without `labels`, only the structure and the ids are read.
     For prediction, a format with a graph per row always streams, and each piece has its columns.
     """
 
@@ -68,8 +68,8 @@ class Pieces:
         if isinstance(self.source, GraphSet):
             yield self.source if self._predicting else self._checked(self.source)
             return
-        set_aside: Any = None if self._predicting else [] if self._labels else deque(maxlen=0)
-        self.reading, self._notes_shown = self._start(self.may_stream, self._predicting, set_aside), 0
+        set_aside: Any = [] if self._labels and not self._predicting else None
+        self.reading, self._notes_shown = self._start(self.may_stream, self._predicting, set_aside, not self._labels), 0
         pieces, usable, graphs = open_source(self.source, self.reading), 0, None
         while True:
             with _collector_paused():

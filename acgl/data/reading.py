@@ -8,6 +8,7 @@ from typing import Any
 
 from acgl.data.files import PathLike
 from acgl.data.options import ReadOptions
+from acgl.data.schema import LEVELS, Schema
 from acgl.data.table import Table, listing, plain
 from acgl.errors import AcglError
 from acgl.options import option_names
@@ -52,9 +53,31 @@ class Reading:
     """Whether the graphs come in pieces."""
     set_aside: MutableSequence[Any] | None = None
     """If given, it takes each piece's columns per graph unread, since their roles depend on all rows."""
+    structure_only: bool = False
+    """Whether the command uses no column but the ids."""
+    schema: Schema = field(default_factory=Schema)
+    """How the features were read so far."""
+    roles: dict[tuple[str, str], Any] = field(default_factory=dict)
+    """The role of each node and edge column, as the first piece decided it."""
+    steady_values: dict[tuple[str, str], object] = field(default_factory=dict)
+    """The features that have had one value in all pieces so far. They may yet prove to describe whole graphs."""
+    decimal_marks: dict[str, str | None] = field(default_factory=dict)
+    """What each table's columns say of its decimal mark."""
+    decimal_doubts: dict[str, set[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     _seen: dict[str, None] = field(default_factory=dict)
     _used: set[tuple[str, str]] = field(default_factory=set)
+
+    @property
+    def settles_roles(self) -> bool:
+        """Whether the columns' roles are decided now, and not taken from a run or needless."""
+        return not self.structure_only and self.options.schema is None
+
+    def uses(self, column: str) -> bool:
+        """Say whether the command may use a column or a vector, so that a reader can leave the others unread."""
+        if self.options.schema is not None:
+            return any(named_by(column, list(self.options.schema.features[level])) for level in LEVELS)
+        return not self.structure_only and not self.select("ignore", [column])
 
     def streams(self, is_large: bool) -> bool:
         """Say whether a reader that has seen how large the input is should deliver it in pieces."""
@@ -106,6 +129,8 @@ class Reading:
 
     def check_options_used(self) -> None:
         """Object to an option that named no column: an error for training, otherwise a note."""
+        if not self.settles_roles:
+            return
         for option in option_names(self.options):
             for pattern in self.patterns(option):
                 if option != "decimal" and (option, pattern) not in self._used and not self.options.predicting:

@@ -1,7 +1,7 @@
 """A table on its way in, which still knows where each row came from."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Self, TypeVar
@@ -58,6 +58,10 @@ class Table:
     """The columns whose whole numbers the format defines as categories."""
     separator: str = ""
     """What parts the cells of a text file, which says something about its decimal mark."""
+    faults: Mapping[str, str] = field(default_factory=dict)
+    """What is wrong with a column. It stops a command only if that uses the column."""
+    lifted: frozenset[str] = frozenset()
+    """In a table of graphs, the columns that were found among the nodes or edges."""
 
     @classmethod
     def of_frame(cls, label: str, frame: pl.DataFrame, start: int, unit: str = "row") -> Self:
@@ -80,7 +84,8 @@ class Table:
             pieces[0].frame if len(pieces) == 1 else pl.concat([each.frame for each in pieces], how="diagonal_relaxed")
         )
         blank = [column.name for column in frame if column.name.startswith("unnamed:") and not column.count()]
-        return replace(pieces[0], frame=frame.drop(blank), place=place)
+        faults = {column: fault for piece in reversed(pieces) for column, fault in piece.faults.items()}
+        return replace(pieces[0], frame=frame.drop(blank), place=place, faults=faults)
 
     @property
     def columns(self) -> list[str]:
@@ -94,6 +99,11 @@ class Table:
         if wrong.any():
             row = int(np.argmax(wrong.fill_null(False).to_numpy() if isinstance(wrong, pl.Series) else wrong))
             raise self.error(row, cause(row))
+
+    def check(self, column: str) -> None:
+        """Raise the fault of a column that is about to be used, if it has one."""
+        if column in self.faults:
+            raise AcglError(self.faults[column])
 
     def holding(self, frame: pl.DataFrame) -> Self:
         """Return a table with other columns for the same rows."""

@@ -1,108 +1,24 @@
-"""What cells mean: ids, numbers, categories, labels and vectors."""
+"""What cells mean: ids, categories, labels and vectors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from acgl.data.numerals import MISSING, as_numbers, null_where, parse
 from acgl.data.reading import Reading
-from acgl.data.table import CHUNK_ROWS, Table, counted, listing, numbered
+from acgl.data.table import Table, counted, listing, numbered
 from acgl.errors import AcglError
 
-_MISSING = ["na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "-", "--", "–", "—", "?", "."]
-_SPACES_AND_APOSTROPHES = "[ \u00a0\u202f'’]"
+_WHOLE_AS_FLOAT = r"^-?((0|[1-9]\d*)[.,]0{1,2}|[1-9](\.\d+)?e\+\d+)$"
+# `none` and `-` are left out, since they are often classes.
+_MISSING_LABELS = ["na", "n/a", "#n/a", "n.a.", "nan", "null", "?"]
+_SHORT_WORDS = ["y", "n", "no", "t", "f", "m", "ok", "on"]
 
 
-def _null_where(wrong: pl.Series, values: pl.Series) -> pl.Series:
-    return values.set(wrong.fill_null(False), None) if wrong.any() else values
-
-
-def _with_mark(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
-    """Parse numbers written with the given marks. Anything else becomes null."""
-    grouping = f"(?:[{thousands}]|{_SPACES_AND_APOSTROPHES})"
-    grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}({grouping}\d{{3}})+([{decimal}]\d*)?$")
-    bare = text.str.replace_all(grouping, "").zip_with(grouped.fill_null(False), text)
-    bare = _null_where(bare.str.contains(thousands, literal=True), bare)
-    return bare.str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)
-
-
-def _readings(text: pl.Series) -> dict[str, pl.Series]:
-    """Return the numbers that each decimal mark gives."""
-    return {"point": _with_mark(text, ".", ","), "comma": _with_mark(text, ",", ".")}
-
-
-def _best_mark(readings: dict[str, pl.Series]) -> str | None:
-    point, comma = readings["point"].count(), readings["comma"].count()
-    return None if point == comma else "point" if point > comma else "comma"
-
-
-def _mark_of_table(table: Table) -> str | None:
-    """Return the decimal mark that the table's unambiguous columns agree on."""
-    marks = {_best_mark(_readings(column.head(CHUNK_ROWS))) for column in table.frame if column.dtype == pl.String}
-    marks.discard(None)
-    return marks.pop() if len(marks) == 1 else None
-
-
-def _parse(table: Table, column: str, reading: Reading) -> tuple[pl.Series, pl.Series, pl.Series]:
-    """Return a text column's numbers, which cells hold something else, and which are open to two readings."""
-    text = table.frame[column]
-    commas_likely = table.separator in (";", "\t")
-    numbers, ambiguous = text.cast(pl.Float64, strict=False), pl.repeat(False, len(text), eager=True)
-    if numbers.count() == text.count() and reading.options.decimal != "comma" and not commas_likely:
-        return numbers, ambiguous, ambiguous
-    text = _null_where(text.str.to_lowercase().is_in(_MISSING), text).str.replace("−", "-", literal=True)
-    readings = _readings(text)
-    mark = reading.options.decimal or _best_mark(readings)
-    if mark is None and (differs := readings["point"].fill_nan(None) != readings["comma"]).any():
-        has_commas = text.str.contains(",", literal=True).any()
-        mark = _mark_of_table(table) if has_commas or commas_likely else None
-        if mark is None and has_commas:
-            mark, ambiguous = ("comma", ambiguous) if table.separator == ";" else ("point", differs)
-    numbers = readings[mark or "point"]
-    return numbers, numbers.is_null() & text.is_not_null(), ambiguous
-
-
-def found_numbers(table: Table, column: str, reading: Reading) -> pl.Series | None:
-    """Return the numbers in a column if it holds more of them than of anything else. Nothing is refused."""
-    values = table.frame[column]
-    if values.dtype != pl.String:
-        return values.cast(pl.Float64).fill_nan(None) if values.dtype.is_numeric() else None
-    numbers, other, _ = _parse(table, column, reading)
-    return numbers.fill_nan(None) if numbers.count() > other.sum() else None
-
-
-def as_numbers(table: Table, column: str, reading: Reading) -> pl.Series | None:
-    """Return a column as floats, with null for what is missing, or None if it does not hold numbers."""
-    values = table.frame[column]
-    if values.dtype == pl.String:
-        numbers, other, ambiguous = _parse(table, column, reading)
-        if other.any() and numbers.count() <= other.sum():
-            return None
-        table.refuse(
-            other,
-            lambda row: (
-                f"{column!r} holds {values[row]!r} among numbers. "
-                f"Correct or empty the cell, or pass --categorical {column!r} if the values are categories."
-            ),
-        )
-        table.refuse(
-            ambiguous,
-            lambda row: (
-                f"the comma of {values[row]!r} in {column!r} could mark decimals or thousands. "
-                "Pass --decimal comma or --decimal point."
-            ),
-        )
-    elif values.dtype.is_numeric() or values.dtype == pl.Null:
-        numbers = values if values.dtype.is_float() else values.cast(pl.Float64)
-    else:
-        return None
-    if infinite := int(numbers.is_infinite().sum()):
-        reading.note(f"Took {counted(infinite, 'infinite value')} in {column!r} as missing.")
-    return _null_where(~numbers.is_finite(), numbers)
-
-
-def _whole(numbers: pl.Series) -> pl.Series:
+def as_integers(numbers: pl.Series) -> pl.Series:
     """Return floats as integers if that loses nothing."""
     numbers = numbers.fill_nan(None)
     return numbers.cast(pl.Int64) if ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all() else numbers
@@ -142,8 +58,18 @@ def as_text(values: pl.Series) -> pl.Series:
 
 def as_ids(values: pl.Series) -> pl.Series:
     """Return ids as integers where the input stores numbers, and otherwise as text."""
-    values = _whole(values) if values.dtype.is_float() else values
+    values = as_integers(values) if values.dtype.is_float() else values
     return values if values.dtype.is_integer() else as_text(values)
+
+
+def as_keys(values: pl.Series) -> pl.Series:
+    """Return ids for joining tables. Programs write 2 as `2.0` and 100000 as `1e+05`, but never 7 as `007`."""
+    ids = as_ids(values)
+    if ids.dtype != pl.String or not ids.str.contains(_WHOLE_AS_FLOAT).any():
+        return ids
+    numbers = ids.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    is_whole = ids.str.contains(_WHOLE_AS_FLOAT) & (numbers % 1 == 0) & (numbers.abs() < 2**53)
+    return numbers.cast(pl.Int64, strict=False).cast(pl.String).zip_with(is_whole.fill_null(False), ids)
 
 
 def as_categories(values: pl.Series) -> pl.Series:
@@ -155,10 +81,10 @@ def as_categories(values: pl.Series) -> pl.Series:
 
 
 def note_lookalikes(values: pl.Series, reading: Reading) -> None:
-    """Point out categories that may be slips: `Yes` beside `yes`, or `NA`. Either may be meant, so they stay."""
+    """Point out categories that may be slips: `Co` beside `CO`, or `NA`. Either may be meant, so they stay."""
     distinct = values.drop_nulls().unique(maintain_order=True)
     folded = distinct.str.normalize("NFKC").str.to_lowercase()
-    if len(odd := distinct.filter(folded.is_in(_MISSING) | folded.str.strip_suffix(".").is_duplicated())):
+    if len(odd := distinct.filter(folded.is_in(MISSING) | folded.str.strip_suffix(".").is_duplicated())):
         reading.note(
             f"Each of these values of {values.name!r} is a category of its own: {listing(map(repr, odd), 6)}. "
             "Only an empty cell counts as missing there."
@@ -166,20 +92,59 @@ def note_lookalikes(values: pl.Series, reading: Reading) -> None:
 
 
 def as_labels(table: Table, column: str, reading: Reading) -> pl.Series:
-    """Return a target as typed: Int64 for whole numbers, Float64 for other numbers, else text."""
+    """Return a target: Int64 for whole numbers, Float64 for other numbers, else text with one spelling per class."""
     values = table.frame[column]
     if values.dtype.is_integer():
         return values.cast(pl.Int64)
     zero_padded = values.dtype == pl.String and values.str.contains(r"^0\d+$").any()
-    numbers = None if zero_padded else as_numbers(table, column, reading)
-    if numbers is not None:
-        return _whole(numbers.cast(pl.Float64))
-    note_lookalikes(labels := as_text(values), reading)
-    return labels
+    if not zero_padded and (read := as_numbers(table, column, reading)):
+        return as_integers(read[0].cast(pl.Float64))
+    labels = as_text(values).str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
+    return _one_spelling_each(table, _without_missing_labels(labels, reading), reading)
 
 
-def _as_vectors(table: Table, column: str, reading: Reading) -> pl.Series | None:
-    """Return a column of lists, or of text such as `0.1, 0.2` or `[0.1, 0.2]`, as lists."""
+def _without_missing_labels(labels: pl.Series, reading: Reading) -> pl.Series:
+    missing = labels.str.to_lowercase().is_in(_MISSING_LABELS)
+    if not missing.any():
+        return labels
+    # Beside EU and AS, NA is a region, and beside K and Cl, Na is an element.
+    others = labels.filter(~missing)
+    for code, pattern in (("NA", "^[A-Z]{2}$"), ("Na", "^[A-Z][a-z]?$")):
+        if len(others) and others.str.contains(pattern).all():
+            missing &= labels != code
+    if missing.any():
+        spellings = listing(map(repr, labels.filter(missing).unique().sort()))
+        reading.note(f"Took {spellings} in {labels.name!r} as missing. With --categorical it is a class.")
+    return null_where(missing, labels)
+
+
+def _one_spelling_each(table: Table, labels: pl.Series, reading: Reading) -> pl.Series:
+    """Merge classes that differ only in letter case, under their commonest spelling."""
+    spellings = labels.drop_nulls().alias("typed").value_counts().sort("count", "typed", descending=[True, True])
+    folded = pl.col("typed").str.to_lowercase()
+    changed = spellings.with_columns(usual=pl.col("typed").first().over(folded))
+    changed = changed.filter(pl.col("typed") != pl.col("usual"))
+    if changed.is_empty():
+        return labels
+    # In short codes, such as the genotypes AA, Aa and aa, the case may be the meaning.
+    codes = changed.filter((folded.str.len_chars() <= 2) & ~folded.is_in(_SHORT_WORDS))
+    usual = dict(changed.select("typed", "usual").iter_rows())
+    table.refuse(
+        labels.is_in(codes["typed"].implode()),
+        lambda row: (
+            f"{labels.name!r} holds {labels[row]!r}, and elsewhere {usual[labels[row]]!r}. Spell them alike, "
+            f"or pass --categorical {labels.name!r} if they are two classes."
+        ),
+    )
+    reading.note(f"In {labels.name!r}, took {listing((f'{one!r} as {other!r}' for one, other in usual.items()), 6)}.")
+    return labels.replace(usual)
+
+
+def as_vectors(table: Table, column: str, reading: Reading, expected: bool = False) -> pl.Series | None:
+    """Return a column of lists, or of text such as `0.1, 0.2` or `[0.1, 0.2]`, as lists.
+
+    `1,5` is a number, unless a vector is `expected`.
+    """
     values = table.frame[column]
     if isinstance(values.dtype, pl.Array):
         return values.arr.to_list()
@@ -189,33 +154,41 @@ def _as_vectors(table: Table, column: str, reading: Reading) -> pl.Series | None
         return None
     parts = values.str.strip_chars("[]").str.split(",")
     vectors = parts.list.eval(pl.element().str.strip_chars().cast(pl.Float64, strict=False))
-    if (vectors.list.drop_nulls().list.len() != parts.list.len()).any() or not _parse(table, column, reading)[1].any():
+    if (vectors.list.drop_nulls().list.len() != parts.list.len()).any():
         return None
-    return vectors
+    return vectors if expected or parse(table, column, reading).unreadable.any() else None
+
+
+def vector_parts(table: Table, vectors: pl.Series) -> list[pl.Series]:
+    """Give each position of a vector a column of its own: `feat` becomes `feat_0`, `feat_1` and so on."""
+    lengths = vectors.list.len()
+    if not lengths.max():
+        return []
+    width = lengths.drop_nulls()[0]
+    table.refuse(
+        lengths != width,
+        lambda row: (
+            f"{vectors.name!r} has {counted(lengths[row], 'value')} here but {width} in earlier rows. "
+            f"Mend it, or leave it out with --ignore {vectors.name!r}."
+        ),
+    )
+    return [vectors.list.get(index).alias(name) for index, name in enumerate(numbered(vectors.name, width))]
 
 
 def spread_vectors(table: Table, reading: Reading) -> Table:
-    """Give each position of a vector column a column of its own: `feat` becomes `feat_0`, `feat_1` and so on."""
+    """Replace each vector column by its parts. One of uneven lengths becomes a fault, in case it is used."""
     columns: list[pl.Series] = []
+    faults = dict(table.faults)
     for column in table.columns:
-        vectors = _as_vectors(table, column, reading)
-        if vectors is None:
-            columns.append(table.frame[column])
-        elif vectors.list.len().max():
-            columns += _spread(table, vectors)
+        vectors = as_vectors(table, column, reading)
+        try:
+            columns += [table.frame[column]] if vectors is None else vector_parts(table, vectors)
+        except AcglError as error:
+            faults[column] = str(error)
+            columns.append(table.frame[column].is_not_null().alias(column))
     unusable = [values.name for values in columns if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary)]
     if unusable:
         reading.note(f"Left out of {table.label}, as neither numbers, text nor vectors: {listing(unusable)}.")
     if len({values.name for values in columns}) < len(columns):
         raise AcglError(f"{table.label} has a vector column and also columns named like its parts. Rename one.")
-    return table.holding(pl.DataFrame(columns).drop(unusable))
-
-
-def _spread(table: Table, vectors: pl.Series) -> list[pl.Series]:
-    lengths = vectors.list.len()
-    width = lengths.drop_nulls()[0]
-    table.refuse(
-        lengths != width,
-        lambda row: f"{vectors.name!r} has {counted(lengths[row], 'value')} here but {width} in earlier rows.",
-    )
-    return [vectors.list.get(index).alias(name) for index, name in enumerate(numbered(vectors.name, width))]
+    return replace(table, frame=pl.DataFrame(columns).drop(unusable), faults=faults)

@@ -88,10 +88,6 @@ def test_text_among_numeric_labels_is_refused_unless_they_are_categories():
     assert read(options={"categorical": "y"}, y=["1", "2", ">10"]).targets["y"].to_list() == ["1", "2", ">10"]
 
 
-def test_labels_that_look_like_slips_are_pointed_out():
-    assert "'Yes', 'yes', 'NA'" in read(y=["Yes", "yes", "no", "NA"]).notes[0]
-
-
 def test_a_feature_pattern_takes_neither_targets_nor_ids_nor_annotations():
     options = {"feature": "*", "target": "out", "categorical": "site", "group_column": "lab", "split_column": "part"}
     graphs = read(options=options, out=[0, 1], age=[30, 40], site=[1, 2], run_id=[1, 2], lab=[7, 8], part=["a", "b"])

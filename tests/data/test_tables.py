@@ -143,7 +143,7 @@ def test_a_label_repeated_on_every_edge_is_never_a_feature(tmp_path, need_target
 
 
 def test_a_label_copied_into_the_nodes_table_is_never_a_feature(tmp_path):
-    nodes = "graph_id,node_id,sick,age\ng,a,1,30\ng,b,1,30\nh,a,0,40\nh,b,0,40\n"
+    nodes = "graph_id,node_id,sick,age\ng,a,1,30\ng,b,1,31\nh,a,0,40\nh,b,0,40\n"
     graphs = read(tables_folder(tmp_path, edges=PLAIN_EDGES, nodes=nodes, graphs="graph_id,sick\ng,1\nh,0\n"), True)
     assert (graphs.node_features.columns, graphs.targets.columns) == (["age"], ["sick"])
 
@@ -160,10 +160,9 @@ def test_training_options_carry_over_to_new_data(tmp_path):
     )
     trained = read_graphs(write(tmp_path / "train.csv", text), options, need_targets=True)
     assert trained.annotations["group"].to_list() == ["A", "B"]
-    categorical = [column.name for column in trained.edge_features if not column.dtype.is_float()]
 
     text = "KM,Ring,Kind,target,source,graph_id,dose\n4,1.0,1,a,b,p,7\n4,0.0,1,b,c,p,7\n5,1.0,1,a,b,q,8\n"
-    new = read_graphs(write(tmp_path / "new.csv", text), options.for_prediction(categorical))
+    new = read_graphs(write(tmp_path / "new.csv", text), options.for_prediction(schema=trained.schema))
     assert new.edge_features.select(trained.edge_features.columns).rows() == [
         ("1", "1", 4),
         ("1", "0", 4),

@@ -87,7 +87,7 @@ def test_tu_features_stay_with_their_nodes_and_edges(shrink):
     folder = written("tu")
     nodes, edges = sum(map(len, GRAPHS)), 2 * sum(graph.number_of_edges() for graph in GRAPHS)
     write(folder / "TOY_node_labels.txt", lines(node % 5 for node in range(nodes)))
-    write(folder / "TOY_node_attributes.txt", lines((node % 7, node / 8) for node in range(nodes)), "utf-16")
+    write(folder / "TOY_node_attributes.txt", lines((node % 7, node % 11 / 8) for node in range(nodes)), "utf-16")
     write(folder / "TOY_edge_labels.txt", lines(edge % 3 for edge in range(edges)).replace("\n", "\r\n"))
     assert_same_in_pieces(folder, shrink)
 

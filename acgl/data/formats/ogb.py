@@ -141,6 +141,13 @@ def read_ogb(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
     marker = only_dataset(list({each.path.parent: each for each in members if is_ogb([each])}.values()))
     root = marker.path.parent.parent
     raw = {member.path.stem: member for member in members if member.path.parent == marker.path.parent}
+    unused = [] if reading.settles_roles else ["graph-label"]
+    for name, molecular in (("node-feat", ATOM_FEATURES), ("edge-feat", BOND_FEATURES)):
+        by_any_name = [reading.uses(column) for column in (name.replace("-", "_"), *molecular)]
+        if not (by_any_name[0] if reading.settles_roles else any(by_any_name)):
+            unused.append(name)
+    listed_nodes = raw.get("node-feat")
+    raw = {name: member for name, member in raw.items() if name not in unused}
     for name in _REQUIRED:
         if name not in raw:
             raise AcglError(f"{marker.label} needs {name}.csv.gz beside it. Pass the folder or zip of the whole set.")
@@ -148,7 +155,8 @@ def read_ogb(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
     node_counts = _counts(node_list).frame["count"].to_numpy()
     count, num_nodes = len(node_counts), int(node_counts.sum())
     edge_counts = check_length(_counts(raw["num-edge-list"]), count, "graph", node_list).frame["count"].to_numpy()
-    if "node-feat" not in raw and num_nodes > MAX_UNLISTED_NODES + raw["edge"].stored_bytes() * _NODES_PER_EDGE_BYTE:
+    stored_bytes = sum(member.stored_bytes() for member in (raw["edge"], listed_nodes) if member)
+    if "node-feat" not in raw and num_nodes > MAX_UNLISTED_NODES + stored_bytes * _NODES_PER_EDGE_BYTE:
         raise AcglError(f"{node_list.label} claims {num_nodes:,} nodes; the limit is {MAX_UNLISTED_NODES:,}.")
 
     mapping = _mapping(next((each for each in members if each.path == root / "mapping/mol.csv"), None), count, reading)
@@ -161,7 +169,7 @@ def read_ogb(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
     split = _official_split([each for each in members if each.path.parent.parent == root / "split"], count)
 
     def finish(graphs: GraphSet) -> GraphSet:
-        return replace(_with_task(graphs, root.name or reading.name), official_split=split)
+        return replace(_with_task(graphs, root.name or reading.name), official_split=split or graphs.official_split)
 
     rows = _Rows(raw, in_pieces := reading.streams(raw["edge"].is_large))
     for first, last in runs_within(node_counts + edge_counts, 2 * PIECE_ROWS) if in_pieces else [(0, count)]:

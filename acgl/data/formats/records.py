@@ -64,12 +64,20 @@ def _pairs(table: Table, row: int, array: NDArray[Any] | None) -> Indices:
     return array.astype(np.int64, copy=False)
 
 
-def _node_counts(table: Table, pairs: list[Indices], features: list[NDArray[Any] | None]) -> Indices:
+def _lengths(table: Table, column: str | None) -> list[int | None]:
+    """Return how many rows each graph has in a column of arrays, whatever they hold."""
+    if column is None:
+        return [None] * table.frame.height
+    values = table.frame[column]
+    if isinstance(values.dtype, pl.List):
+        return values.list.len().to_list()
+    return [None if rows is None else len(rows) if np.iterable(rows) else 1 for rows in values.to_list()]
+
+
+def _node_counts(table: Table, pairs: list[Indices], feature_rows: list[int | None]) -> Indices:
     """Return `num_nodes` where it is given, else the rows of features, else as many nodes as the edges need."""
     needed = np.array([ends.max(initial=-1) + 1 for ends in pairs])
-    counts = np.array(
-        [least if x is None else len(np.atleast_1d(x)) for least, x in zip(needed, features, strict=True)]
-    )
+    counts = np.array([least if rows is None else rows for least, rows in zip(needed, feature_rows, strict=True)])
     if column := known_column(table.columns, ["num_nodes"]):
         written = table.frame[column]
         if written.dtype.is_nested():
@@ -88,7 +96,7 @@ def _node_counts(table: Table, pairs: list[Indices], features: list[NDArray[Any]
         lambda row: f"edge_index names node {needed[row] - 1}, out of range for {counted(counts[row], 'node')}.",
     )
     table.refuse(
-        np.cumsum(counts * [x is None for x in features]) > MAX_UNLISTED_NODES,
+        np.cumsum(counts * [rows is None for rows in feature_rows]) > MAX_UNLISTED_NODES,
         lambda _: f"the graphs up to here claim more than {MAX_UNLISTED_NODES:,} nodes without features, the limit.",
     )
     return counts
@@ -117,9 +125,10 @@ def _graphs(rows: Rows, reading: Reading, typed: bool) -> GraphSet:
     columns = {role: known_column(table.columns, names) for role, names in _ARRAYS.items()}
     if columns["edge_index"] is None:
         raise AcglError(f"{table.label} has no edge_index (found: {listing(table.columns)}).")
-    arrays = {role: _arrays(table, column) for role, column in columns.items()}
+    used = {role: column for role, column in columns.items() if role == "edge_index" or reading.uses(role)}
+    arrays = {role: _arrays(table, used.get(role)) for role in columns}
     pairs = [_pairs(table, row, array) for row, array in enumerate(arrays["edge_index"])]
-    node_counts = _node_counts(table, pairs, arrays["node_feat"])
+    node_counts = _node_counts(table, pairs, _lengths(table, columns["node_feat"]))
     edge_counts = np.array([ends.shape[1] for ends in pairs])
     sources, destinations = np.concatenate(pairs, axis=1) + np.repeat(offsets_of(node_counts)[:-1], edge_counts)
     listed = Listed(

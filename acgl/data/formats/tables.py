@@ -7,21 +7,18 @@ import polars as pl
 
 from acgl.data.assemble import Listed, assemble
 from acgl.data.graphs import GraphSet
-from acgl.data.reading import Reading, known_column, named_by
-from acgl.data.roles import LABEL_NAMES
+from acgl.data.reading import Reading, known_column
 from acgl.data.structure import Indices
-from acgl.data.table import Table, listing, plain
+from acgl.data.table import Table
 from acgl.data.tablefiles import DESTINATION_NAMES, GRAPH_NAMES, NODE_NAMES, SOURCE_NAMES
-from acgl.data.values import as_ids, as_text
+from acgl.data.values import as_keys, as_text
 from acgl.errors import AcglError
-
-_PER_GRAPH_OPTIONS = ("target", "feature", "group_column", "split_column")
 
 
 def ids_in(table: Table, column: str) -> pl.Series:
     if table.frame[column].dtype.is_nested():
         raise AcglError(f"{column!r} of {table.label} holds lists where ids should be.")
-    ids = as_ids(table.frame[column])
+    ids = as_keys(table.frame[column])
     table.refuse(ids.is_null(), lambda _: f"{column!r} is empty.")
     return ids
 
@@ -48,61 +45,6 @@ def _nodes_of_edges(edge_graphs: Indices, ends: list[pl.Series]) -> tuple[Indice
     nodes = pl.DataFrame({"graph": np.tile(edge_graphs, 2), "node": pl.concat(alike)}).unique()
     nodes = nodes.sort("graph", pl.col("node").cast(pl.Float64, strict=False), "node", nulls_last=True)
     return nodes["graph"].to_numpy(), nodes["node"]
-
-
-def _is_per_graph(table: Table, column: str, graphs: Indices) -> pl.Series:
-    """Return which rows agree with their graph's first filled cell."""
-    frame = pl.DataFrame({"graph": graphs, "value": table.frame[column]})
-    first = pl.col("value").drop_nulls().first().over("graph")
-    return frame.select((pl.col("value") == first).fill_null(True)).to_series()
-
-
-def _per_graph_columns(table: Table, owners: Indices, graphs: Table, reading: Reading) -> list[str]:
-    """Return the columns of a node or edge table that describe whole graphs, as a repeated label does."""
-    patterns = [
-        pattern
-        for option in _PER_GRAPH_OPTIONS
-        for pattern in reading.patterns(option)
-        if not named_by(pattern, graphs.columns)
-    ]
-    kept = {*reading.select("categorical", table.columns), *reading.select("ignore", table.columns)}
-    repeats = len(np.unique(owners)) < len(owners)
-
-    def describes_graphs(column: str) -> bool:
-        values = table.frame[column]
-        agrees = _is_per_graph(table, column, owners)
-        if plain(column) in map(plain, patterns):
-            table.refuse(~agrees, lambda _: f"{column!r} changes within a graph, but it needs one value per graph.")
-        if not agrees.all() or not values.count():
-            return False
-        if any(column in named_by(pattern, table.columns) for pattern in patterns):
-            return True
-        if column in kept or reading.options.predicting:
-            return False
-        if known_column([column], LABEL_NAMES) or known_column(graphs.columns, [column]):
-            return repeats or not graphs.columns
-        return repeats and not graphs.columns and values.drop_nulls().n_unique() > 1
-
-    return [column for column in table.columns if describes_graphs(column)]
-
-
-def _lift(table: Table, owners: Indices, graphs: Table, count: int, reading: Reading) -> tuple[Table, Table]:
-    """Move what describes whole graphs out of a node or edge table and into the graphs' own."""
-    columns = _per_graph_columns(table, owners, graphs, reading)
-    if not columns:
-        return table, graphs
-    reading.note(f"Took as one value per graph, not as features, from {table.label}: {listing(columns)}.")
-    lifted = []
-    for column in columns:
-        if not known_column(graphs.columns, [column]):
-            filled = np.flatnonzero(table.frame[column].is_not_null())
-            rows = pl.repeat(None, count, dtype=pl.Int64, eager=True).scatter(owners[filled], filled)
-            lifted.append(table.frame[column].gather(rows))
-    if not graphs.columns:
-        first_rows = np.zeros(count, np.int64)
-        first_rows[owners[::-1]] = np.arange(len(owners))[::-1]
-        graphs = Table(table.label, place=lambda row: table.place(first_rows[row]), separator=table.separator)
-    return table.without(*columns), graphs.holding(pl.DataFrame([*graphs.frame, *lifted]))
 
 
 def _take_graph_ids(table: Table, usual: Sequence[str], single: bool, reading: Reading) -> tuple[Table, pl.Series]:
@@ -159,9 +101,6 @@ def read_tables(
         ),
     )
 
-    graphs = graphs or Table(edges.label)
-    nodes, graphs = _lift(nodes, node_graphs, graphs, len(graph_ids), reading)
-    edges, graphs = _lift(edges, edge_graphs, graphs, len(graph_ids), reading)
     listed = Listed(
         graph_ids=graph_ids,
         id_source=f"column {id_column!r}" if id_column else GraphSet.id_source,
@@ -169,7 +108,7 @@ def read_tables(
         node_graphs=node_graphs,
         sources=found[0].to_numpy(),
         destinations=found[1].to_numpy(),
-        graphs=graphs,
+        graphs=graphs or Table(edges.label),
         nodes=nodes,
         edges=edges,
         first_row=first_row,

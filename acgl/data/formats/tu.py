@@ -12,7 +12,9 @@ from acgl.data.cursor import CannotStreamError, Cursor
 from acgl.data.formats.numbers import check_length, number_chunks, read_labels, read_numbers
 from acgl.data.graphs import GraphSet
 from acgl.data.members import Member, only_dataset
+from acgl.data.names import TU_ANSWERS
 from acgl.data.reading import Reading
+from acgl.data.schema import LEVELS
 from acgl.data.structure import Indices
 from acgl.data.table import Table
 from acgl.errors import AcglError
@@ -39,8 +41,8 @@ def is_tu(members: list[Member]) -> bool:
     return any(map(_prefix, members))
 
 
-def _files(members: list[Member]) -> dict[str, Member]:
-    """Return the dataset's files by the part of their name after `NAME_`."""
+def _files(members: list[Member], reading: Reading) -> dict[str, Member]:
+    """Return the dataset's files by the part of their name after `NAME_`, without those that will not be used."""
     marker = only_dataset(list({_prefix(member): member for member in members if _prefix(member)}.values()))
     prefix = str(_prefix(marker))
     files = {_text_name(member).removeprefix(prefix): member for member in members}
@@ -50,7 +52,20 @@ def _files(members: list[Member]) -> dict[str, Member]:
                 f"{marker.label} needs {prefix.rpartition('/')[2]}{part}.txt beside it. "
                 "Pass the folder or zip that holds both."
             )
-    return files
+    optional = [f"{level}_{kind}" for level in LEVELS for kind in _KINDS]
+    used = {part: files[part] for part in optional if part in files and reading.uses(part.removesuffix("s"))}
+    if reading.structure_only and "graph_labels" in files:  # their number shows whether the other files are complete
+        used["graph_labels"] = files["graph_labels"]
+    return {part: files[part] for part in _REQUIRED} | used
+
+
+def _without_answers(nodes: Table, files: dict[str, Member], reading: Reading) -> Table:
+    """Leave out the node attribute from which a benchmark's creators computed its labels."""
+    column = TU_ANSWERS.get(files["A"].path.name.removesuffix("_A.txt"))
+    if column not in nodes.columns or not reading.settles_roles or column in reading.select("feature", nodes.columns):
+        return nodes
+    reading.note(f"Left out {column}: by its creators' description, it sums to the label.")
+    return nodes.without(column)
 
 
 def _numbers(read: Callable[..., Result], files: dict[str, Member], part: str) -> Result:
@@ -128,7 +143,7 @@ def _graphs(
         sources=sources,
         destinations=destinations,
         graphs=_columns(files, rows, "graph", count, reading),
-        nodes=_columns(files, rows, "node", len(node_graphs), reading),
+        nodes=_without_answers(_columns(files, rows, "node", len(node_graphs), reading), files, reading),
         edges=_columns(files, rows, "edge", len(sources), reading),
         id_source="TU's numbers from 1",
         usual_targets=["graph_label" if "graph_labels" in files else "graph_attribute"],
@@ -173,7 +188,7 @@ def _in_pieces(files: dict[str, Member], reading: Reading) -> Iterator[GraphSet]
 
 def read_tu(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
     """Read a TU dataset. Graph labels are classes and graph attributes are numbers to regress on."""
-    files = _files(members)
+    files = _files(members, reading)
     if reading.streams(files["A"].is_large):
         yield from _in_pieces(files, reading)
         return
