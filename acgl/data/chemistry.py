@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ ATOM_FEATURES = (
     "in_ring",
 )
 BOND_FEATURES = ("bond_type", "stereo", "conjugated")
+NO_STRUCTURE = "the record holds no structure that RDKit accepts"
 
 Columns = dict[str, list[Any]]
 
@@ -87,29 +88,81 @@ def _pieces(rows: NDArray[Any], counts: list[int]) -> list[bytes]:
     return [rows[start:end].tobytes() for start, end in pairwise(accumulate(counts, initial=0))]
 
 
-def parse_smiles(texts: Sequence[str]) -> Columns:
-    """Return each molecule's `error`, or as bytes its `atoms` and `bonds` (uint8 codes) and `ends` (int32 pairs)."""
-    from rdkit import Chem, rdBase
+def _graphs(molecules: list[Any]) -> Columns:
+    """Return as bytes each molecule's `atoms` and `bonds` (uint8 codes) and `ends` (int32 pairs). None has no atoms."""
+    from rdkit import Chem
 
-    with rdBase.BlockLogs():
-        parsed = [_parse(text) for text in texts]
-    molecules = [Chem.Mol() if molecule is None else molecule for molecule, _ in parsed]
+    molecules = [Chem.Mol() if molecule is None else molecule for molecule in molecules]
     atom_counts = [molecule.GetNumAtoms() for molecule in molecules]
     bond_counts = [molecule.GetNumBonds() for molecule in molecules]
     # Calls into RDKit are the cost here, and indexing makes far fewer than its iterators do.
-    atoms = [atom for each in molecules for atom in map(each.GetAtomWithIdx, range(each.GetNumAtoms()))]
-    bonds = [bond for each in molecules for bond in map(each.GetBondWithIdx, range(each.GetNumBonds()))]
+    atoms = [atom for mol in molecules for atom in map(mol.GetAtomWithIdx, range(mol.GetNumAtoms()))]
+    bonds = [bond for mol in molecules for bond in map(mol.GetBondWithIdx, range(mol.GetNumBonds()))]
     ends = [np.fromiter(map(get, bonds), "<i4") for get in (Chem.Bond.GetBeginAtomIdx, Chem.Bond.GetEndAtomIdx)]
     return {
-        "error": [error for _, error in parsed],
         "atoms": _pieces(_atom_codes(atoms), atom_counts),
         "bonds": _pieces(_bond_codes(bonds), bond_counts),
         "ends": _pieces(np.stack(ends, axis=1), bond_counts),
     }
 
 
+def _parse_molblock(block: str) -> tuple[Any, str | None]:
+    from rdkit import Chem
+
+    molecule = Chem.MolFromMolBlock(block)
+    return (molecule, None) if molecule is not None and molecule.GetNumAtoms() else (None, NO_STRUCTURE)
+
+
+class _Record(NamedTuple):
+    molecule: Any = None
+    error: str | None = None
+    smiles: str | None = None
+    origins: bytes = b""
+    changed: bool = False
+
+
+def _record(molecule: Any, error: str | None, as_written: bool) -> _Record:
+    from acgl.data.canonical import canonical, with_charges_placed, with_cip_labels
+    from acgl.data.salts import parent
+
+    if molecule is None or not molecule.GetNumAtoms():
+        return _Record(error=error)
+    try:
+        written = canonical(molecule)
+        stripped = written if as_written else parent(written)
+        used = with_charges_placed(stripped)
+    except (ValueError, RuntimeError) as problem:
+        return _Record(error=f"RDKit cannot standardise the structure ({' '.join(str(problem).split())})")
+    origins = np.array(used.origins, "<i4").tobytes()
+    return _Record(with_cip_labels(used), None, used.smiles, origins, stripped.smiles != written.smiles)
+
+
+def canonical_graphs(texts: Sequence[str], *, molblocks: bool, as_written: bool) -> Columns:
+    """Return each molecule's graph, which no spelling changes, or its `error`. Texts are SMILES or SDF structures.
+
+    `smiles` is the structure used, whose atom i is node i. `origins` holds each node's index in the text's own atoms
+    (int32). `changed` says whether a salt, solvent or charge was removed, which `as_written` prevents.
+    """
+    from rdkit import rdBase
+
+    parse = _parse_molblock if molblocks else _parse
+    with rdBase.BlockLogs():
+        records = [_record(*parse(text), as_written) for text in texts]
+    columns = {name: [getattr(record, name) for record in records] for name in _Record._fields}
+    return _graphs(columns.pop("molecule")) | columns
+
+
+def parse_smiles(texts: Sequence[str]) -> Columns:
+    """Return each molecule's graph as it is spelled, or its `error`. Runs before format 3 were trained on these."""
+    from rdkit import rdBase
+
+    with rdBase.BlockLogs():
+        parsed = [_parse(text) for text in texts]
+    return {"error": [error for _, error in parsed]} | _graphs([molecule for molecule, _ in parsed])
+
+
 def molblock_smiles(blocks: Sequence[str]) -> Columns:
-    """Return the `smiles` of each structure of an SDF file, or None where RDKit rejects it."""
+    """Return the `smiles` of each structure of an SDF file for `parse_smiles`, or None where RDKit rejects it."""
     from rdkit import Chem, rdBase
 
     with rdBase.BlockLogs():

@@ -1,8 +1,10 @@
 """RDKit's work on many molecules: spread over cores, and kept in Parquet so that it is done only once."""
 
 import io
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 
 import polars as pl
@@ -16,12 +18,29 @@ from acgl.data.table import CHUNK_ROWS
 from acgl.errors import AcglError
 from acgl.parallel import map_blocks
 
-Job = Callable[[Sequence[str]], chemistry.Columns]
+Job = Callable[..., chemistry.Columns]
 
 _VERSION = 1  # Raise it when any job's results change.
 _BLOCK = 250
 _WORTH_PROCESSES = 2500  # Fewer molecules are done before workers would have started.
-_TYPES = {"atoms": pl.Binary, "bonds": pl.Binary, "ends": pl.Binary}
+_TYPES = {"atoms": pl.Binary, "bonds": pl.Binary, "ends": pl.Binary, "origins": pl.Binary, "changed": pl.Boolean}
+_PARSED_BY = re.compile(r"-rdkit(.+)-\w+\.parquet$")
+
+
+def _installed_rdkit() -> str | None:
+    if find_spec("rdkit") is None:
+        return None
+    import rdkit
+
+    return str(rdkit.__version__)
+
+
+def rdkit_version(cache: PathLike | None = None) -> str | None:
+    """Return the version of RDKit that molecules are read with: the installed one, or else what filled the cache."""
+    if installed := _installed_rdkit():
+        return installed
+    names = (open_cache(cache) / "molecules").names()
+    return " or ".join(sorted({found[1] for name in names if (found := _PARSED_BY.search(name))})) or None
 
 
 def _compute(job: Job, texts: list[str], jobs: int | None, advance: Callable[[float], None]) -> pl.DataFrame:
@@ -37,9 +56,9 @@ def _compute(job: Job, texts: list[str], jobs: int | None, advance: Callable[[fl
 def _load(folder: Folder, names: list[str], key: str) -> pl.DataFrame | None:
     """Return a stored result. Its name ends in the hash of its bytes, so a damaged file is passed over."""
     for name in names:
-        if name.startswith(key):
+        if name.startswith(f"{key}-"):
             with suppress(OSError):
-                if name == _name(key, content := folder.read(name)):
+                if name == _name(name.rpartition("-")[0], content := folder.read(name)):
                     return pl.read_parquet(content)
     return None
 
@@ -54,16 +73,23 @@ def _name(key: str, content: bytes) -> str:
     return f"{key}-{xxhash.xxh3_64_hexdigest(content)}.parquet"
 
 
-def run_cached(job: Job, texts: pl.Series, jobs: int | None, cache: PathLike | None) -> pl.DataFrame:
-    """Return a row of a `chemistry` function's results for each text. Pieces are keyed by their texts alone."""
+def run_cached(job: Job, texts: pl.Series, jobs: int | None, cache: PathLike | None, **options: bool) -> pl.DataFrame:
+    """Return a row of a `chemistry` function's results for each text.
+
+    Pieces are keyed by their texts, the options and RDKit's version. Without RDKit, the newest version's piece serves.
+    """
     folder = open_cache(cache) / "molecules"
-    names, frames = folder.names(), []
+    names = sorted(folder.names(), reverse=True)
+    title = "-".join([job.__name__, *(name for name, chosen in sorted(options.items()) if chosen)])
+    installed = _installed_rdkit()
+    parser = f"-rdkit{installed}" if installed else ""
+    frames = []
     with progress("Reading molecules", len(texts)) as advance:
         for start in range(0, len(texts), CHUNK_ROWS):
             chunk = texts.slice(start, CHUNK_ROWS).fill_null("").to_list()
-            key = f"{job.__name__}-v{_VERSION}-{xxhash.xxh3_128_hexdigest(repr(chunk).encode())}"
+            key = f"{title}-v{_VERSION}-{xxhash.xxh3_128_hexdigest(repr(chunk).encode())}{parser}"
             if (frame := _load(folder, names, key)) is None:
-                _store(folder, key, frame := _compute(job, chunk, jobs, advance))
+                _store(folder, key, frame := _compute(partial(job, **options), chunk, jobs, advance))
             else:
                 advance(len(chunk))
             frames.append(frame)

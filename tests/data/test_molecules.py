@@ -33,13 +33,20 @@ def test_nothing_valid_is_an_error_except_in_a_stream():
     assert (len(chunk), chunk.rejected["row"].to_list()) == (0, [0, 1])
 
 
-def test_node_i_is_atom_i():
-    smiles = ["OC(=O)c1ccccc1[N+](=O)[O-]", "[Na+].[Cl-]", "[H]OC", "C"]
+def test_node_ids_are_the_users_atoms_and_node_order_is_that_of_the_structure_used():
+    smiles = ["OC(=O)c1ccccc1[N+](=O)[O-]", "[Na+].[Cl-]", "[H]OC", "C", "Cl.O.NCC[S+]([O-])C", "[Na]OC(=O)C[CH2:4]Br"]
     graphs = read_graphs(smiles)
-    parsed = [Chem.MolFromSmiles(text) for text in smiles]
-    assert (graphs.node_features["element"] + 1).to_list() == [a.GetAtomicNum() for m in parsed for a in m.GetAtoms()]
-    assert edge_lists(graphs) == [list(map(tuple, np.argwhere(np.triu(Chem.GetAdjacencyMatrix(m))))) for m in parsed]
-    assert graphs.edge_features["bond_type"].to_list()[:4] == [0, 1, 0, 3]
+    assert graphs.structure.node_counts.tolist() == [12, 2, 2, 1, 6, 6]
+    for position, text in enumerate(smiles):
+        graph = graphs.take(np.array([position]))
+        written = Chem.MolFromSmiles(text)
+        used = Chem.MolFromSmiles(graph.annotations["smiles"][0])
+        ids = graph.node_ids.to_list()
+        elements = (graph.node_features["element"] + 1).to_list()
+        assert elements == [written.GetAtomWithIdx(index).GetAtomicNum() for index in ids]
+        assert elements == [atom.GetAtomicNum() for atom in used.GetAtoms()]
+        for adjacency in (Chem.GetAdjacencyMatrix(written)[np.ix_(ids, ids)], Chem.GetAdjacencyMatrix(used)):
+            assert edge_lists(graph) == [list(map(tuple, np.argwhere(np.triu(adjacency))))]
 
 
 def test_a_warm_cache_needs_no_rdkit_and_a_cold_one_says_how_to_get_it(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from acgl.data.molecules import run_cached
 from acgl.data.reading import Reading
 from acgl.data.roles import graph_columns
 from acgl.data.structure import offsets_of, owners, positions_within
-from acgl.data.table import Table, in_chunks
+from acgl.data.table import CHUNK_ROWS, Table, counted, in_chunks
 from acgl.data.tablefiles import SMILES_NAMES
 from acgl.data.values import as_text
 
@@ -31,6 +31,9 @@ _ID_NAMES = (
     "molecule_chembl_id",
     "zinc_id",
     "cid",
+    "pubchem_cid",
+    "pubchem_compound_cid",
+    "pubchem_sid",
 )
 _STRUCTURE = "molblock"
 _PROPERTY = re.compile(r">[^<]*<(.+)>")
@@ -45,24 +48,60 @@ def _codes(label: str, column: pl.Series, names: tuple[str, ...]) -> Table:
     return Table(label, frame, codes=frozenset(names))
 
 
-def _molecules(rows: Rows, smiles: pl.Series, reading: Reading, errors: pl.Series | None = None) -> GraphSet:
-    parsed = run_cached(chemistry.parse_smiles, smiles, reading.jobs, reading.cache)
+def _as_spelled(texts: pl.Series, molblocks: bool, reading: Reading) -> pl.DataFrame:
+    """Parse molecules as runs before format 3 saw them: atoms in the order written, with every salt and charge."""
+    if molblocks:
+        texts = run_cached(chemistry.molblock_smiles, texts, reading.jobs, reading.cache)["smiles"]
+    parsed = run_cached(chemistry.parse_smiles, texts, reading.jobs, reading.cache).with_columns(smiles=texts)
+    if molblocks:
+        has_structure = pl.col("smiles").fill_null("") != ""
+        return parsed.with_columns(pl.when(has_structure).then("error").otherwise(pl.lit(chemistry.NO_STRUCTURE)))
+    return parsed
+
+
+def _note_changed(changed: int, rows: Rows, reading: Reading) -> None:
+    if changed:
+        is_whole = not reading.streaming or (not rows.start and len(rows.ids) < CHUNK_ROWS)
+        which = f"{changed:,} of {counted(len(rows.ids), 'molecule')}" if is_whole else "some molecules"
+        advice = "" if reading.options.predicting else " To keep them, pass --as-written."
+        reading.note(f"Removed salts, solvents or charges from {which}.{advice}")
+
+
+def _parsed(rows: Rows, texts: pl.Series, molblocks: bool, reading: Reading) -> pl.DataFrame:
+    options = reading.options
+    if options.schema is not None and options.schema.as_listed:
+        return _as_spelled(texts, molblocks, reading)
+    parsed = run_cached(
+        chemistry.canonical_graphs,
+        texts,
+        reading.jobs,
+        reading.cache,
+        molblocks=molblocks,
+        as_written=options.as_written,
+    )
+    _note_changed(int(parsed["changed"].sum()), rows, reading)
+    return parsed
+
+
+def _molecules(rows: Rows, texts: pl.Series, reading: Reading, *, molblocks: bool = False) -> GraphSet:
+    parsed = _parsed(rows, texts, molblocks, reading)
     atom_counts = parsed["atoms"].bin.size().cast(pl.Int64).to_numpy() // len(chemistry.ATOM_FEATURES)
     bond_counts = parsed["bonds"].bin.size().cast(pl.Int64).to_numpy() // len(chemistry.BOND_FEATURES)
     ends = _rows(parsed["ends"], "<i4", 2) + np.repeat(offsets_of(atom_counts)[:-1], bond_counts)[:, None]
+    atom_indices = _rows(parsed["origins"], "<i4", 1)[:, 0] if "origins" in parsed else positions_within(atom_counts)
     listed = Listed(
         graph_ids=rows.ids,
         id_source=rows.id_source,
         first_row=rows.start,
-        node_ids=pl.Series(positions_within(atom_counts)),
+        node_ids=pl.Series(atom_indices, dtype=pl.Int64),
         node_graphs=owners(atom_counts),
         sources=ends[:, 0],
         destinations=ends[:, 1],
         graphs=rows.table,
         nodes=_codes("atoms", parsed["atoms"], chemistry.ATOM_FEATURES),
         edges=_codes("bonds", parsed["bonds"], chemistry.BOND_FEATURES),
-        smiles=smiles,
-        errors=parsed["error"] if errors is None else errors.fill_null(parsed["error"]),
+        smiles=parsed["smiles"],
+        errors=parsed["error"],
     )
     return assemble(listed, reading)
 
@@ -77,7 +116,7 @@ def _take_structures(rows: Rows, column: str, reading: Reading) -> tuple[Rows, p
 
 
 def read_smiles(chunks: Iterable[Table], reading: Reading) -> Iterator[GraphSet]:
-    """Read a molecule per row. Node i is atom i of RDKit's reading of the SMILES."""
+    """Read a molecule per row. A node's id is its atom's index in RDKit's reading of the SMILES as written."""
     for rows in identified(chunks, _ID_NAMES, reading):
         rest, smiles = _take_structures(
             rows, reading.required_column(rows.table, "smiles_column", SMILES_NAMES), reading
@@ -120,12 +159,10 @@ def is_sdf(members: list[Member]) -> bool:
 
 
 def read_sdf(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
-    """Read a molecule per record, with its properties as columns. Atoms are in the order of its canonical SMILES."""
+    """Read a molecule per record, with its properties as columns. Node ids count the record's atoms from 0."""
     member = only_dataset([member for member in members if is_sdf([member])])
     reading.note_unread([other.label for other in members if other != member])
     for rows in identified(_sdf_chunks(member), (*_ID_NAMES, "title"), reading):
         extra = [column for column in rows.table.columns if column.lower() in ("title", *SMILES_NAMES)]
         rest, blocks = _take_structures(rows._replace(table=rows.table.without(*extra)), _STRUCTURE, reading)
-        smiles = run_cached(chemistry.molblock_smiles, blocks, reading.jobs, reading.cache)["smiles"]
-        errors = pl.Series([None if text else "the record holds no structure that RDKit accepts" for text in smiles])
-        yield _molecules(rest, smiles, reading, errors.cast(pl.String))
+        yield _molecules(rest, blocks, reading, molblocks=True)

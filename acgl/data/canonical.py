@@ -1,0 +1,163 @@
+"""One spelling for each molecule, so that neither its atom order nor its drawing style reaches a model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from rdkit import Chem
+from rdkit.Chem import rdCIPLabeler, rdqueries
+from rdkit.Chem.MolStandardize import rdMolStandardize
+from rdkit.Chem.rdMolDescriptors import CalcMolFormula
+
+_POLAR_OXIDE = Chem.MolFromSmarts("[#15,#16,#33,#34;+,+2]-[OX1-]")
+# Nitro groups and N-oxides, the commonest charges, have their one form from RDKit's parser.
+_MOVABLE_CHARGE = Chem.MolFromSmarts("[!+0;!$([#7+]-[OX1-]);!$([OX1-]-[#7+])]")
+_AZOLIUM = Chem.MolFromSmarts("[nX3+;r5;!$(n[O-])]:[c;r5]:[nX3+0;r5]")
+_NORMALIZERS = (
+    rdMolStandardize.NormalizerFromData(
+        "Azide and diazo\t[#6,#7;-:1]-[NX2+:2]#[NX1+0:3]>>[*+0:1]=[*+:2]=[*-:3]", rdMolStandardize.CleanupParameters()
+    ),
+    rdMolStandardize.Normalizer(),
+)
+_BOUND_SALT_METAL = Chem.MolFromSmarts("[Li,Na,K,Rb,Cs,Mg,Ca,Sr,Ba,Al,Zn,Ag;!D0]")
+# RDKit's default would take cisplatin apart too. These are the bonds that stand for an ionic one.
+_DISCONNECTOR = rdMolStandardize.MetalDisconnector()
+_DISCONNECTOR.SetMetalNof(Chem.MolFromSmarts("[Li,Na,K,Rb,Cs,Mg,Ca,Sr,Ba]~[#7,#8,#16,F,Cl,Br,I]"))
+_DISCONNECTOR.SetMetalNon(Chem.MolFromSmarts("[Al,Zn,Ag]-!@[#7,#8,#16,F,Cl,Br,I]"))
+_HYDROGENS = Chem.RemoveHsParameters()
+_HYDROGENS.removeDefiningBondStereo = True  # a 3D file fixes the side of an imine's hydrogen, which flips freely
+
+_CIP_STEPS = 200_000  # Symmetric cages can take hours; a protein takes under a thousand steps.
+_CHIRALITY = {label: Chem.ChiralType.values[code] for code, label in enumerate("RSrs", start=1)}
+_STEREO = {"Z": Chem.BondStereo.STEREOZ, "E": Chem.BondStereo.STEREOE}
+_TETRAHEDRAL = (Chem.ChiralType.CHI_TETRAHEDRAL_CW, Chem.ChiralType.CHI_TETRAHEDRAL_CCW)
+
+
+class Canonical(NamedTuple):
+    """A molecule as RDKit reads its canonical SMILES, so that all of it follows from that text."""
+
+    molecule: Chem.Mol
+    smiles: str
+    origins: Sequence[int]
+    """Each atom's index in the user's structure."""
+
+    @classmethod
+    def of(cls, molecule: Chem.Mol, origins: Sequence[int]) -> Self:
+        smiles = Chem.MolToSmiles(molecule)
+        order = molecule.GetProp("_smilesAtomOutputOrder").strip("[,]").split(",")
+        reread = Chem.MolFromSmiles(smiles)
+        if reread is None or reread.GetNumAtoms() != len(origins):
+            raise ValueError(f"it cannot read back {smiles!r}")
+        return cls(reread, smiles, [origins[int(index)] for index in order])
+
+    def edited(self, molecule: Chem.Mol) -> Self:
+        """Return the canonical form of a copy whose bonds or charges were changed, and whose atoms kept their order."""
+        Chem.SanitizeMol(molecule)
+        Chem.AssignStereochemistry(molecule, cleanIt=True, force=True)  # an amine without its proton is not chiral
+        return self.of(molecule, self.origins)
+
+
+def _atoms(molecule: Chem.Mol) -> list[Chem.Atom]:
+    return list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
+
+
+def _without_stereo_groups(molecule: Chem.Mol) -> Chem.Mol:
+    """Settle on one drawing of a racemate, which CXSMILES and SDF may give as either enantiomer."""
+    for group in molecule.GetStereoGroups():
+        if group.GetGroupType() != Chem.StereoGroupType.STEREO_ABSOLUTE and len(group.GetAtoms()) == 1:
+            group.GetAtoms()[0].SetChiralTag(Chem.ChiralType.CHI_UNSPECIFIED)
+    Chem.CanonicalizeEnhancedStereo(molecule)
+    editable = Chem.RWMol(molecule)
+    editable.SetStereoGroups([])
+    return editable.GetMol()
+
+
+def _without_marks(molecule: Chem.Mol, origins: Sequence[int]) -> Canonical:
+    """Drop atom maps, drawn hydrogens, and the shapes other than tetrahedra that come with 3D coordinates."""
+    for atom, origin in zip(_atoms(molecule), origins, strict=True):
+        atom.SetAtomMapNum(0)
+        atom.SetIntProp("origin", origin)
+        if atom.GetChiralTag() not in _TETRAHEDRAL:
+            atom.SetChiralTag(Chem.ChiralType.CHI_UNSPECIFIED)
+    molecule = Chem.RemoveHs(molecule, _HYDROGENS)
+    Chem.AssignStereochemistry(molecule, cleanIt=True, force=True)  # map numbers can make a centre look chiral
+    return Canonical.of(molecule, [atom.GetIntProp("origin") for atom in _atoms(molecule)])
+
+
+def _with_ions(drawn: Canonical) -> Canonical:
+    """Write a salt as ions, even if a bond was drawn to its sodium."""
+    return drawn.edited(_DISCONNECTOR.Disconnect(drawn.molecule))
+
+
+def _without_polar_oxides(drawn: Canonical) -> Canonical:
+    """Write S=O and P=O for S+ O- and P+ O-. RDKit's normaliser prefers the charges, but most molecules skip it."""
+    if not drawn.molecule.HasSubstructMatch(_POLAR_OXIDE):
+        return drawn
+    molecule = Chem.Mol(drawn.molecule)
+    while match := molecule.GetSubstructMatch(_POLAR_OXIDE):
+        centre, oxygen = map(molecule.GetAtomWithIdx, match)
+        centre.SetFormalCharge(centre.GetFormalCharge() - 1)
+        oxygen.SetFormalCharge(0)
+        molecule.GetBondBetweenAtoms(*match).SetBondType(Chem.BondType.DOUBLE)
+    return drawn.edited(molecule)
+
+
+def _with_charges_swapped(drawn: Canonical, first: int, second: int) -> Canonical:
+    molecule = Chem.Mol(drawn.molecule)
+    molecule.GetAtomWithIdx(first).SetFormalCharge(0)
+    molecule.GetAtomWithIdx(second).SetFormalCharge(1)
+    return drawn.edited(molecule)
+
+
+def with_charges_placed(drawn: Canonical) -> Canonical:
+    """Choose one resonance form for groups such as azides, amidinium and imidazolium ions.
+
+    Neutralise first: a proton taken from a charge that has moved would leave another tautomer.
+    """
+    if not drawn.molecule.HasSubstructMatch(_MOVABLE_CHARGE):
+        return drawn
+    molecule = Chem.Mol(drawn.molecule)
+    for normalizer in _NORMALIZERS:
+        normalizer.normalizeInPlace(molecule)
+    normalised = _without_polar_oxides(drawn.edited(molecule))
+    # RDKit's rules add hydrogens to a mesoionic ring, such as a sydnone's, which makes another compound.
+    result = normalised if CalcMolFormula(normalised.molecule) == CalcMolFormula(drawn.molecule) else drawn
+    while True:
+        forms = [_with_charges_swapped(result, *ends[::2]) for ends in result.molecule.GetSubstructMatches(_AZOLIUM)]
+        first = min([result, *forms], key=lambda form: form.smiles)
+        if first is result:
+            return result
+        result = first
+
+
+def canonical(molecule: Chem.Mol) -> Canonical:
+    """Return the same substance, with its salts and charges, in canonical order. `with_charges_placed` completes it."""
+    if len(molecule.GetStereoGroups()):
+        molecule = _without_stereo_groups(molecule)
+    result = Canonical.of(molecule, range(molecule.GetNumAtoms()))
+    if any(mark in result.smiles for mark in (":", "[H]", "@SP", "@TB", "@OH")):
+        result = _without_marks(result.molecule, result.origins)
+    if result.molecule.HasSubstructMatch(_BOUND_SALT_METAL):
+        result = _with_ions(result)
+    return _without_polar_oxides(result)
+
+
+def with_cip_labels(structure: Canonical) -> Chem.Mol:
+    """Return the molecule with R, S, r and s as chiral tags 1 to 4, and Z or E on its double bonds.
+
+    RDKit's own tags say how the neighbours are listed, which tells a model little. Where the labeller gives up, the
+    tags of the canonical SMILES stay: they too tell stereoisomers apart.
+    """
+    if not any(mark in structure.smiles for mark in "@/\\"):
+        return structure.molecule
+    molecule = Chem.Mol(structure.molecule)
+    try:
+        rdCIPLabeler.AssignCIPLabels(molecule, maxRecursiveIterations=_CIP_STEPS)
+    except RuntimeError:
+        return structure.molecule
+    for atom in molecule.GetAtomsMatchingQuery(rdqueries.HasPropQueryAtom("_CIPCode")):
+        atom.SetChiralTag(_CHIRALITY.get(atom.GetProp("_CIPCode"), atom.GetChiralTag()))
+    if "/" in structure.smiles or "\\" in structure.smiles:
+        for bond in molecule.GetBonds():
+            if bond.HasProp("_CIPCode"):
+                bond.SetStereo(_STEREO.get(bond.GetProp("_CIPCode").upper(), bond.GetStereo()))
+    return molecule
