@@ -9,7 +9,10 @@ from acgl.errors import AcglError, check_choice
 
 @dataclass(frozen=True)
 class Measure:
-    """A routine is `module:function` in `acgl.pipeline`. It takes a shard and returns node values by measure name."""
+    """How one measure is computed.
+
+    A routine is `module:function` in `acgl.pipeline.kernels`. It takes a shard and returns node values by measure name.
+    """
 
     version: int
     """Raising it retires the cached values."""
@@ -21,18 +24,18 @@ class Measure:
 
 
 MEASURES = {
-    "degree": Measure(1, "unions:degree"),
-    "betweenness": Measure(1, "paths:sweep", "per_graph:betweenness", all_pairs=True),
-    "closeness": Measure(1, "paths:sweep", "per_graph:closeness", all_pairs=True),
-    "pagerank": Measure(1, "unions:pagerank"),
+    "degree": Measure(1, "with_networkit:degree"),
+    "betweenness": Measure(1, "shortest_paths:sweep", "with_networkit:betweenness", all_pairs=True),
+    "closeness": Measure(1, "shortest_paths:sweep", "with_networkit:closeness", all_pairs=True),
+    "pagerank": Measure(1, "with_networkit:pagerank"),
     "hubs": Measure(1, "hits:hits"),
     "authorities": Measure(1, "hits:hits"),
-    "load": Measure(1, "paths:sweep", all_pairs=True),
-    "harmonic": Measure(1, "paths:sweep", "per_graph:harmonic", all_pairs=True),
+    "load": Measure(1, "shortest_paths:sweep", all_pairs=True),
+    "harmonic": Measure(1, "shortest_paths:sweep", "with_networkit:harmonic", all_pairs=True),
     "bridge": Measure(1, "bridges:bridge"),
-    "core": Measure(1, "unions:core"),
-    "clustering": Measure(1, "unions:clustering"),
-    "square_clustering": Measure(1, "unions:square_clustering"),
+    "core": Measure(1, "with_networkit:core"),
+    "clustering": Measure(1, "with_networkit:clustering"),
+    "square_clustering": Measure(1, "with_networkit:square_clustering"),
 }
 DEFAULT_MEASURES: tuple[str, ...] = tuple(MEASURES)[:9]
 MEASURE_VERSIONS: dict[str, int] = {name: measure.version for name, measure in MEASURES.items()}
@@ -54,6 +57,7 @@ def check_measures(names: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def check_samples(samples: int | None) -> int | None:
+    """Return the number of searches for an estimate as an int, or None for exact values."""
     if samples is not None and not (isinstance(samples, Integral) and 1 <= samples < 2**31):
         raise AcglError(f"samples must be a whole number of at least 1, not {samples!r}.")
     return samples and int(samples)

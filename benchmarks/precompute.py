@@ -29,7 +29,7 @@ from acgl.api.precompute import precompute
 from acgl.console import note, quiet
 from acgl.data.graphs import GraphSet
 from acgl.data.read import read_graphs
-from acgl.pipeline.shard import networkit_graph
+from acgl.pipeline.kernels.shard import networkit_graph
 
 NETWORKX_LARGEST_GRAPH = 1000
 REPEATS = 3

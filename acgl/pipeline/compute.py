@@ -10,12 +10,12 @@ from joblib import Parallel, delayed
 
 from acgl.data.structure import Structure
 from acgl.measures import MEASURES
-from acgl.pipeline.components import Values
-from acgl.pipeline.plan import Batch, Report, Request
-from acgl.pipeline.shard import Shard
+from acgl.pipeline.kernels.components import Values
+from acgl.pipeline.kernels.shard import Shard
+from acgl.pipeline.plan import PlannedBatch, Report, Request
 
 
-class Task(NamedTuple):
+class ThreadTask(NamedTuple):
     """One thread's share of a batch. A batch's values are the sum of its tasks'."""
 
     routines: dict[str, str]
@@ -28,31 +28,30 @@ def compute(request: Request) -> Iterator[Report]:
     tasks = [_tasks(batch, request.engine) for batch in request.batches]
     threads = min(request.cores, sum(map(len, tasks)))
 
-    def store(batch: Batch, values: Values) -> float:
+    def store(batch: PlannedBatch, values: Values) -> float:
         started = time.perf_counter()
         if request.writer:
             request.writer.write(batch.positions, batch.measures, values)
         return (time.perf_counter() - started) / threads
 
-    def run(batch: Batch, task: Task, alone: bool) -> tuple[Values, float]:
+    def run(batch: PlannedBatch, task: ThreadTask, alone: bool) -> tuple[Values, float]:
         values = _run_routines(request, batch, task)
         return values, store(batch, values) if alone else 0.0
 
     results = Parallel(threads, backend="threading", return_as="generator", pre_dispatch="all")(
-        delayed(run)(batch, task, len(own) == 1)
-        for batch, own in zip(request.batches, tasks, strict=True)
-        for task in own
+        delayed(run)(batch, task, len(batch_tasks) == 1)
+        for batch, batch_tasks in zip(request.batches, tasks, strict=True)
+        for task in batch_tasks
     )
-    for number, (batch, own) in enumerate(zip(request.batches, tasks, strict=True)):
+    for number, (batch, batch_tasks) in enumerate(zip(request.batches, tasks, strict=True)):
+        cost = batch.cost / len(batch_tasks)
         values, writing_seconds = next(results)
-        for _ in own[1:]:
-            yield Report(number, batch.cost / len(own))
+        for _ in batch_tasks[1:]:
+            yield Report(number, cost)
             values += next(results)[0]
-        if len(own) > 1:
+        if len(batch_tasks) > 1:
             writing_seconds = store(batch, values)
-        yield Report(
-            number, batch.cost / len(own), values, writing_seconds, request.writer.problem if request.writer else None
-        )
+        yield Report(number, cost, values, writing_seconds, request.writer.problem if request.writer else None)
     next(results, None)  # lets joblib end its threads
 
 
@@ -60,10 +59,11 @@ def load_routines() -> None:
     """Import every routine and load its machine code, or compile it on first use, by running it on one edge."""
     edge = Shard(Structure(np.array([0, 2]), np.array([0, 1]), np.array([[0, 1]], np.int32)))
     for routine in {measure.routine for measure in MEASURES.values()}:
-        resolve_name(f"acgl.pipeline.{routine}")(edge)
+        resolve_name(f"acgl.pipeline.kernels.{routine}")(edge)
 
 
-def _tasks(batch: Batch, engine: str) -> list[Task]:
+def _tasks(batch: PlannedBatch, engine: str) -> list[ThreadTask]:
+    """Divide a batch into one task for the measures computed whole, and one for each part of its searches."""
     whole, shared = {}, {}
     for name in batch.measures:
         measure = MEASURES[name]
@@ -73,14 +73,16 @@ def _tasks(batch: Batch, engine: str) -> list[Task]:
             shared[name] = measure.routine
         else:
             whole[name] = measure.routine
-    tasks = [Task(whole), *(Task(shared, part, batch.parts) for part in range(batch.parts))]
+    tasks = [ThreadTask(whole), *(ThreadTask(shared, part, batch.parts) for part in range(batch.parts))]
     return [task for task in tasks if task.routines]
 
 
-def _run_routines(request: Request, batch: Batch, task: Task) -> Values:
+def _run_routines(request: Request, batch: PlannedBatch, task: ThreadTask) -> Values:
     """Return [measures, nodes] values, zero for the measures that are other tasks' work."""
     shard = Shard(request.structure.take(batch.positions), task.part, task.parts, request.samples)
-    columns = {routine: resolve_name(f"acgl.pipeline.{routine}")(shard) for routine in set(task.routines.values())}
+    columns = {
+        routine: resolve_name(f"acgl.pipeline.kernels.{routine}")(shard) for routine in set(task.routines.values())
+    }
     values = np.zeros((len(batch.measures), shard.structure.num_nodes))
     for name, routine in task.routines.items():
         values[batch.measures.index(name)] = columns[routine][name]

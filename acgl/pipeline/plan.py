@@ -1,4 +1,4 @@
-"""Cutting the work into shards of about equal cost. Costs are in nodes and edges visited."""
+"""Planning the work as batches of about equal cost, which is counted in nodes and edges visited."""
 
 from dataclasses import dataclass
 
@@ -24,8 +24,8 @@ PASSES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
-    """Graphs that need the same measures."""
+class PlannedBatch:
+    """Graphs that need the same measures, and are computed and stored together."""
 
     positions: Indices
     measures: tuple[str, ...]
@@ -39,7 +39,7 @@ class Request:
     """What the worker is asked to compute and store."""
 
     structure: Structure
-    batches: list[Batch]
+    batches: list[PlannedBatch]
     engine: str
     cores: int
     samples: int | None = None
@@ -48,7 +48,7 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """Some work on a batch is done."""
+    """The worker's message that some of a batch's work is done."""
 
     batch: int
     cost: float
@@ -82,7 +82,7 @@ def plan_batches(
     cores: int,
     samples: int | None = None,
     first_position: int = 0,
-) -> list[Batch]:
+) -> list[PlannedBatch]:
     """Return batches that cover the graphs at `positions`, the costliest first so that the cores finish together."""
     nodes, edges = structure.node_counts[positions], structure.edge_counts[positions]
     if searching := any(MEASURES[name].all_pairs for name in measures):
@@ -92,10 +92,11 @@ def plan_batches(
     costs = search_costs + visits * PASSES
     # The parts decide the order of a sum, so they depend on nothing but the graph. Estimates are not shared out.
     parts = np.minimum(search_costs // SHARD_COST, nodes // MIN_SOURCES_PER_PART) * (samples is None) + 1
-    batches = [Batch(positions[[at]], measures, int(costs[at]), int(parts[at])) for at in np.flatnonzero(parts > 1)]
+    large = np.flatnonzero(parts > 1)
+    batches = [PlannedBatch(positions[[graph]], measures, int(costs[graph]), int(parts[graph])) for graph in large]
 
     budget = int(np.clip(costs.sum() // (cores * SHARDS_PER_CORE), MIN_SHARD_COST, SHARD_COST))
     whole = np.flatnonzero(parts == 1)
     for first, last in runs_within(np.maximum(costs[whole] / budget, nodes[whole] / SHARD_NODES), 1):
-        batches.append(Batch(positions[whole[first:last]], measures, int(costs[whole[first:last]].sum())))
+        batches.append(PlannedBatch(positions[whole[first:last]], measures, int(costs[whole[first:last]].sum())))
     return sorted(batches, key=lambda batch: -batch.cost)

@@ -10,8 +10,8 @@ import numpy as np
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
 from acgl.jit import kernel
-from acgl.pipeline.components import Nodes, Values
-from acgl.pipeline.shard import Columns, Shard
+from acgl.pipeline.kernels.components import Nodes, Values
+from acgl.pipeline.kernels.shard import Columns, Shard
 
 TIE = 1e-9
 RESIDUAL = 1e-14
@@ -36,49 +36,52 @@ def hits(shard: Shard) -> Columns:
 def _project_components(starts: Indices, pointers: Nodes, neighbours: Nodes) -> tuple[Values, Values, Values]:
     """Return, per node, the projection within its component, A times that, and the component's top eigenvalue."""
     hubs, authorities, eigenvalues = np.zeros(starts[-1]), np.zeros(starts[-1]), np.zeros(starts[-1])
-    diagonal, beside, kept = np.empty(MAX_STEPS), np.empty(MAX_STEPS), np.empty(KEPT_NUMBERS)
+    diagonal, couplings, kept = np.empty(MAX_STEPS), np.empty(MAX_STEPS), np.empty(KEPT_NUMBERS)
     for component in range(len(starts) - 1):
         first, last = starts[component], starts[component + 1]
         if last - first > 1:
-            own_pointers = pointers[first : last + 1]
-            eigenvalue = _project(own_pointers, neighbours, diagonal, beside, kept, hubs[first:last])
-            _multiply(own_pointers, neighbours, hubs[first:last], authorities[first:last])
+            component_pointers = pointers[first : last + 1]
+            eigenvalue = _project(component_pointers, neighbours, diagonal, couplings, kept, hubs[first:last])
+            _multiply(component_pointers, neighbours, hubs[first:last], authorities[first:last])
             for node in range(first, last):
                 eigenvalues[node] = eigenvalue
     return hubs, authorities, eigenvalues
 
 
 @kernel
-def _project(pointers: Nodes, neighbours: Nodes, diagonal: Values, beside: Values, kept: Values, hubs: Values) -> float:
+def _project(
+    pointers: Nodes, neighbours: Nodes, diagonal: Values, couplings: Values, kept: Values, hubs: Values
+) -> float:
     """Add a connected graph's projection to `hubs`, and return the top eigenvalue of A², or NaN if none is found."""
     size = len(hubs)
     room = len(kept) // size
     vectors = np.empty((4, size))
-    _start(vectors)
+    _start_lanczos(vectors)
     next_check = 8
     for step in range(MAX_STEPS):
         if step < room:
             for node in range(size):
                 kept[step * size + node] = vectors[1, node]
-        diagonal[step], beside[step] = _advance(pointers, neighbours, vectors, beside[step - 1] if step else 0.0)
+        coupling = couplings[step - 1] if step else 0.0
+        diagonal[step], couplings[step] = _lanczos_step(pointers, neighbours, vectors, coupling)
         steps = step + 1
-        if steps == next_check or beside[step] <= 1e-8 * diagonal[0]:
+        if steps == next_check or couplings[step] <= 1e-8 * diagonal[0]:
             next_check = steps + max(3, steps // 8)
-            eigenvalue = _top_eigenvalue(diagonal[:steps], beside)
-            weights = _filter(diagonal[:steps], beside, eigenvalue, np.int64(2))
-            if beside[step] * abs(weights[step]) <= RESIDUAL * eigenvalue * np.sqrt(_dot(weights, weights)):
+            eigenvalue = _top_eigenvalue(diagonal[:steps], couplings)
+            weights = _tie_filter(diagonal[:steps], couplings, eigenvalue, np.int64(2))
+            if couplings[step] * abs(weights[step]) <= RESIDUAL * eigenvalue * np.sqrt(_dot(weights, weights)):
                 break
     else:
         return np.nan
 
-    weights = _sharpen(diagonal[:steps], beside, eigenvalue, weights)
-    _start(vectors)
+    weights = _sharpen(diagonal[:steps], couplings, eigenvalue, weights)
+    _start_lanczos(vectors)
     for step in range(steps):
         vector = kept[step * size : (step + 1) * size] if steps <= room else vectors[1]
         for node in range(size):
             hubs[node] += weights[step] * vector[node]
         if steps > room:
-            _advance(pointers, neighbours, vectors, beside[step - 1] if step else 0.0)
+            _lanczos_step(pointers, neighbours, vectors, couplings[step - 1] if step else 0.0)
 
     # A projection p of the ones has Σp = p · p, which fixes its length against tied components.
     total = 0.0
@@ -91,14 +94,15 @@ def _project(pointers: Nodes, neighbours: Nodes, diagonal: Values, beside: Value
 
 
 @kernel
-def _start(vectors: Values) -> None:
+def _start_lanczos(vectors: Values) -> None:
+    """Set the previous vector to zero and the current one to equal values."""
     size = vectors.shape[1]
     for node in range(size):
         vectors[0, node], vectors[1, node] = 0.0, 1 / np.sqrt(size)
 
 
 @kernel
-def _advance(pointers: Nodes, neighbours: Nodes, vectors: Values, coupling: float) -> tuple[float, float]:
+def _lanczos_step(pointers: Nodes, neighbours: Nodes, vectors: Values, coupling: float) -> tuple[float, float]:
     """Take one Lanczos step, and return T's next diagonal and off-diagonal entries."""
     previous, current, once, twice = vectors[0], vectors[1], vectors[2], vectors[3]
     _multiply(pointers, neighbours, current, once)
@@ -117,6 +121,7 @@ def _advance(pointers: Nodes, neighbours: Nodes, vectors: Values, coupling: floa
 
 @kernel
 def _multiply(pointers: Nodes, neighbours: Nodes, vector: Values, product: Values) -> None:
+    """Set `product` to A · vector."""
     for node in range(len(vector)):
         total = 0.0
         slot, end = np.uint64(pointers[node]), np.uint64(pointers[node + 1])
@@ -128,7 +133,7 @@ def _multiply(pointers: Nodes, neighbours: Nodes, vector: Values, product: Value
 
 @kernel
 def _dot(left: Values, right: Values) -> float:
-    """BLAS would bring its own threads, and round differently from one machine to the next."""
+    """Return the dot product. BLAS would bring its own threads, and round differently from one machine to the next."""
     total = 0.0
     for place in range(len(left)):
         total += left[place] * right[place]
@@ -136,17 +141,17 @@ def _dot(left: Values, right: Values) -> float:
 
 
 @kernel
-def _top_eigenvalue(diagonal: Values, beside: Values) -> float:
+def _top_eigenvalue(diagonal: Values, couplings: Values) -> float:
     """Descend to T's largest eigenvalue by Laguerre's method, which never passes it when started above."""
     size = len(diagonal)
     value = 0.0
     for row in range(size):
-        value = max(value, diagonal[row] + beside[row] + (beside[row - 1] if row else 0.0))
+        value = max(value, diagonal[row] + couplings[row] + (couplings[row - 1] if row else 0.0))
     while True:
         # The pivots of value - T multiply to the characteristic polynomial. Sum their logarithmic derivatives.
         first = second = inverse = slope = curve = 0.0
         for row in range(size):
-            coupling = beside[row - 1] ** 2 * inverse if row else 0.0
+            coupling = couplings[row - 1] ** 2 * inverse if row else 0.0
             pivot = value - diagonal[row] - coupling
             if pivot <= 0:
                 return value
@@ -161,7 +166,7 @@ def _top_eigenvalue(diagonal: Values, beside: Values) -> float:
 
 
 @kernel
-def _filter(diagonal: Values, beside: Values, eigenvalue: float, points: int) -> Values:
+def _tie_filter(diagonal: Values, couplings: Values, eigenvalue: float, points: int) -> Values:
     """Project T's first unit vector on the eigenvalues tied with `eigenvalue`, by an integral on a circle round them.
 
     With this many points on the circle, an eigenvalue at a relative gap g gets weight 1 / (1 + (g / TIE)^points).
@@ -174,23 +179,23 @@ def _filter(diagonal: Values, beside: Values, eigenvalue: float, points: int) ->
         offset = TIE * eigenvalue * complex(np.cos(angle), np.sin(angle))
         inverse = 0j
         for row in range(size - 1, -1, -1):
-            pivot = (eigenvalue - diagonal[row]) + offset - beside[row] ** 2 * inverse
+            pivot = (eigenvalue - diagonal[row]) + offset - couplings[row] ** 2 * inverse
             inverse = inverses[row] = pivot.conjugate() * (1 / (pivot.real**2 + pivot.imag**2))
         entry = offset * (2 / points)
         for row in range(size):
             entry *= inverses[row]
             weights[row] += entry.real
-            entry *= beside[row]
+            entry *= couplings[row]
     return weights
 
 
 @kernel
-def _sharpen(diagonal: Values, beside: Values, eigenvalue: float, weights: Values) -> Values:
+def _sharpen(diagonal: Values, couplings: Values, eigenvalue: float, weights: Values) -> Values:
     """Double the filter's points until no eigenvalue is left on its slope."""
     points = np.int64(2)
     while points < MAX_CONTOUR_POINTS:
         points *= 2
-        blunter, weights = weights, _filter(diagonal, beside, eigenvalue, points)
+        blunter, weights = weights, _tie_filter(diagonal, couplings, eigenvalue, points)
         for row in range(len(weights)):
             blunter[row] -= weights[row]
         if _dot(blunter, blunter) <= 1e-12 * _dot(weights, weights):

@@ -4,8 +4,8 @@ import numpy as np
 
 from acgl.data.structure import Indices
 from acgl.jit import kernel
-from acgl.pipeline.components import Nodes, Values
-from acgl.pipeline.shard import Columns, Shard
+from acgl.pipeline.kernels.components import Nodes, Values
+from acgl.pipeline.kernels.shard import Columns, Shard
 
 
 def bridge(shard: Shard) -> Columns:
@@ -19,12 +19,12 @@ def _bridge_ends(starts: Indices, pointers: Nodes, neighbours: Nodes) -> Values:
     size = starts[-1]
     ends = np.zeros(size)
     depth = np.zeros(size, np.int64)  # 0 until visited
-    highest = np.zeros(size, np.int64)  # the least depth that the node's subtree has an edge to
+    least_depth = np.zeros(size, np.int64)  # the least depth that the node's subtree has an edge to
     parent = np.full(size, -1, np.int64)
     cursor = pointers.copy()
     for root in starts[:-1]:
         node = root
-        depth[root] = highest[root] = 1
+        depth[root] = least_depth[root] = 1
         while node >= 0:
             above = parent[node]
             if cursor[node] < pointers[node + 1]:
@@ -32,14 +32,14 @@ def _bridge_ends(starts: Indices, pointers: Nodes, neighbours: Nodes) -> Values:
                 cursor[node] += 1
                 if depth[other] == 0:
                     parent[other] = node
-                    depth[other] = highest[other] = depth[node] + 1
+                    depth[other] = least_depth[other] = depth[node] + 1
                     node = other
                 elif other != above:
-                    highest[node] = min(highest[node], depth[other])
+                    least_depth[node] = min(least_depth[node], depth[other])
                 continue
             if above >= 0:
-                highest[above] = min(highest[above], highest[node])
-                if highest[node] == depth[node]:
+                least_depth[above] = min(least_depth[above], least_depth[node])
+                if least_depth[node] == depth[node]:
                     ends[node] = ends[above] = 1.0
             node = above
     return ends

@@ -1,4 +1,4 @@
-"""What a measure's routine receives: some graphs, and the forms of them that several routines share."""
+"""The input of every measure's routine."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ import networkit as nk
 import numpy as np
 
 from acgl.data.structure import Indices, Structure, runs_within
-from acgl.pipeline.components import Components, Values, find_components
+from acgl.pipeline.kernels.components import Components, Values, find_components
 
 Columns = dict[str, Values]
 
@@ -18,7 +18,11 @@ UNION_NODES = 4096
 
 @dataclass(frozen=True, eq=False)
 class Shard:
-    """With `parts` above 1, a search from every node starts from its share of them only, and the parts add up."""
+    """Some graphs, and the forms of them that several routines share.
+
+    The searches in a large graph are divided into `parts`. Each part starts from its share of the nodes, and the
+    parts' values add up to the measure.
+    """
 
     structure: Structure
     part: int = 0
@@ -37,7 +41,9 @@ class Shard:
         Isolated nodes pad each to a power of two. Scaling by the union's size then rounds nothing, so a graph's
         values are the same to the last bit whichever graphs stand beside it.
         """
-        nodes, edges, pairs = self.structure.node_offsets, self.structure.edge_offsets, self.structure.union_edges()
+        nodes = self.structure.node_offsets
+        edges = self.structure.edge_offsets
+        pairs = self.structure.union_edges()
         unions = []
         for first, last in runs_within(self.structure.node_counts, UNION_NODES):
             size = int(nodes[last] - nodes[first])
@@ -51,6 +57,7 @@ class Shard:
         return self.per_node(self.structure.node_counts)
 
     def per_node(self, per_graph: np.ndarray) -> np.ndarray:
+        """Repeat each graph's value for all of its nodes."""
         return np.repeat(per_graph, self.structure.node_counts)
 
     def sum_to_one(self, values: Values) -> Values:

@@ -28,6 +28,7 @@ class Components(NamedTuple):
 
 
 def find_components(structure: Structure) -> Components:
+    """Split all graphs into their connected components."""
     return Components(*_renumber(structure.num_nodes, structure.union_edges()))
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from acgl.data.structure import Indices
 from acgl.jit import kernel
-from acgl.pipeline.components import Nodes, Values
-from acgl.pipeline.shard import Columns, Shard
+from acgl.pipeline.kernels.components import Nodes, Values
+from acgl.pipeline.kernels.shard import Columns, Shard
 
 # Harmonic centrality needs a table per node with a column per level, so taller trees keep their trunks.
 FOLDED_LEVELS = 7
@@ -23,22 +23,21 @@ BETWEENNESS, LOAD, DISTANCE, HARMONIC = range(4)
 
 
 def sweep(shard: Shard) -> Columns:
-    """Return the four measures.
+    """Return betweenness, load, closeness and harmonic centrality.
 
     Betweenness is the share of shortest paths through the node, averaged over ordered pairs of other nodes. Load
     is the same with flow split equally among predecessors. Closeness is (r - 1)² / ((n - 1) · Σ distance) in a
     component of r nodes, and harmonic centrality is Σ 1 / distance.
     """
     starts, pointers, neighbours, places = shard.components
-    sums = _sweep_components(starts, pointers, neighbours, shard.part, shard.parts, shard.samples or 0).take(
-        places, axis=0
-    )
+    sums = _sweep_components(starts, pointers, neighbours, shard.part, shard.parts, shard.samples or 0)
+    sums = sums.take(places, axis=0)
     sizes = np.diff(starts)
     reached = np.repeat(sizes - 1.0, sizes)[places]
-    # An estimate from very few searches can be less than one step to every other node.
-    distances = (np.maximum(sums[:, DISTANCE], reached) if shard.samples else sums[:, DISTANCE]) * (
-        shard.graph_sizes - 1
-    )
+    distances = sums[:, DISTANCE]
+    if shard.samples:  # an estimate from very few searches can be less than one step to every other node
+        distances = np.maximum(distances, reached)
+    distances = distances * (shard.graph_sizes - 1)
     return {
         "betweenness": shard.per_pair(sums[:, BETWEENNESS]),
         "load": shard.per_pair(sums[:, LOAD]),
@@ -61,41 +60,45 @@ def _sweep_components(
 
 @kernel
 def _sweep_component(pointers: Nodes, neighbours: Nodes, part: int, parts: int, samples: int, sums: Values) -> None:
+    """Fold one component's trees, search its core, and derive the folded nodes' sums from their parents'."""
     size = len(sums)
-    folded, parent, weight, height, below = _fold(pointers, neighbours)
+    folded, parent, tree_size, height, per_level = _fold_trees(pointers, neighbours)
     core, core_pointers, core_neighbours = _core(pointers, neighbours, parent)
     # shifted[v, j] is the sum over all nodes of 1 / (j + their distance from v), with 1 / 0 taken as 0.
     shifted = np.zeros((size, FOLDED_LEVELS + 1))
     sampled = 0 < samples < len(core)
-    shares = _draw(parent, weight, samples)[core] if sampled else np.zeros(len(core))
+    shares = _draw_sources(parent, tree_size, samples)[core] if sampled else np.zeros(len(core))
     if not sampled:
         shares[part::parts] = 1.0
-    _sweep_core(core, core_pointers, core_neighbours, weight, height, below, shares, sampled, sums, shifted)
+    _sweep_core(core, core_pointers, core_neighbours, tree_size, height, per_level, shares, sampled, sums, shifted)
 
     for node in folded[::-1]:
         above = parent[node]
         if sums[above, DISTANCE] == 0:  # the tree's root is another part's source
             continue
         # One step down brings the node's own tree closer and takes every other node further away.
-        sums[node, DISTANCE] = sums[above, DISTANCE] + size - 2 * weight[node]
+        sums[node, DISTANCE] = sums[above, DISTANCE] + size - 2 * tree_size[node]
         for shift in range(height[node] + 1):
             total = shifted[above, shift + 1]
             for level in range(height[node] + 1):
-                total += below[node, level] * (_reciprocal(level + shift) - _reciprocal(level + shift + 2))
+                total += per_level[node, level] * (_reciprocal(level + shift) - _reciprocal(level + shift + 2))
             shifted[node, shift] = total
     for node in range(size):
         sums[node, HARMONIC] = shifted[node, 0]
     if part == 0:
-        _add_separated_pairs(folded, parent, weight, sums)
+        _add_separated_pairs(folded, parent, tree_size, sums)
 
 
 @kernel
-def _draw(parent: Indices, weight: Values, samples: int) -> Values:
-    """Draw a node from each of `samples` equal stretches, and return for how many trees like its own each root stands.
+def _draw_sources(parent: Indices, tree_size: Values, samples: int) -> Values:
+    """Choose the sources of an estimate, and return the weight of each node's search: 0 if it was not chosen.
 
-    The nodes are in breadth-first order, so the draws spread over the graph. The generator is SplitMix64 from seed 0.
+    One node is drawn from each of `samples` equal stretches of the breadth-first order, so the draws spread over the
+    graph. A folded node passes its draw to its tree's root. The generator is SplitMix64 from seed 0.
     """
-    size, shares, state = len(parent), np.zeros(len(parent)), np.uint64(0)
+    size = len(parent)
+    shares = np.zeros(size)
+    state = np.uint64(0)
     for stretch in range(samples):
         state += np.uint64(0x9E3779B97F4A7C15)
         bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -103,7 +106,7 @@ def _draw(parent: Indices, weight: Values, samples: int) -> Values:
         node = min(size - 1, int((stretch + (bits ^ (bits >> np.uint64(31))) / 2.0**64) * size / samples))
         while parent[node] >= 0:
             node = parent[node]
-        shares[node] += size / (samples * weight[node])
+        shares[node] += size / (samples * tree_size[node])
     return shares
 
 
@@ -113,17 +116,17 @@ def _reciprocal(distance: int) -> float:
 
 
 @kernel
-def _fold(pointers: Nodes, neighbours: Nodes) -> tuple[Indices, Indices, Values, Indices, Indices]:
+def _fold_trees(pointers: Nodes, neighbours: Nodes) -> tuple[Indices, Indices, Values, Indices, Indices]:
     """Return the folded nodes, children first, and each node's parent, tree size, tree height and nodes per level."""
     size = len(pointers) - 1
     degree = np.empty(size, np.int64)
     parent = np.full(size, -1, np.int64)
-    weight = np.ones(size)
+    tree_size = np.ones(size)
     height = np.zeros(size, np.int64)
-    below = np.zeros((size, FOLDED_LEVELS + 1), np.int64)
+    per_level = np.zeros((size, FOLDED_LEVELS + 1), np.int64)
     for place in range(size):
         degree[place] = pointers[place + 1] - pointers[place]
-        below[place, 0] = 1
+        per_level[place, 0] = 1
     folded = np.empty(size, np.int64)
     count = 0
     for leaf in range(size - 1, -1, -1):
@@ -136,12 +139,12 @@ def _fold(pointers: Nodes, neighbours: Nodes) -> tuple[Indices, Indices, Values,
             parent[node], degree[node], folded[count] = above, 0, node
             count += 1
             degree[above] -= 1
-            weight[above] += weight[node]
+            tree_size[above] += tree_size[node]
             height[above] = max(height[above], height[node] + 1)
             for level in range(height[node] + 1):
-                below[above, level + 1] += below[node, level]
+                per_level[above, level + 1] += per_level[node, level]
             node = above
-    return folded[:count], parent, weight, height, below
+    return folded[:count], parent, tree_size, height, per_level
 
 
 @kernel
@@ -164,13 +167,13 @@ def _core(pointers: Nodes, neighbours: Nodes, parent: Indices) -> tuple[Indices,
 
 
 @kernel
-def _add_separated_pairs(folded: Indices, parent: Indices, weight: Values, sums: Values) -> None:
+def _add_separated_pairs(folded: Indices, parent: Indices, tree_size: Values, sums: Values) -> None:
     """Credit each node with the pairs that lie in two of its subtrees, or in one subtree and outside its tree."""
     size = len(sums)
     for node in folded:
         above = parent[node]
-        inside, outside = weight[above] - 1 - weight[node], size - weight[above]
-        pairs = weight[node] * (inside + 2 * outside)
+        inside, outside = tree_size[above] - 1 - tree_size[node], size - tree_size[above]
+        pairs = tree_size[node] * (inside + 2 * outside)
         sums[above, BETWEENNESS] += pairs
         sums[above, LOAD] += pairs
 
@@ -180,9 +183,9 @@ def _sweep_core(
     core: Indices,
     pointers: Nodes,
     neighbours: Nodes,
-    weight: Values,
+    tree_size: Values,
     height: Indices,
-    below: Indices,
+    per_level: Indices,
     shares: Values,
     sampled: bool,
     sums: Values,
@@ -190,13 +193,13 @@ def _sweep_core(
 ) -> None:
     """Search from the core's nodes that have a share, and add what is found to `sums` and `shifted`."""
     size = len(core)
-    own = np.empty(size)
-    hanging = np.empty((len(weight) - size, 3), np.uint32)  # a core node, a level below it, the nodes there
+    carried = np.empty(size)
+    hanging = np.empty((len(tree_size) - size, 3), np.uint32)  # a core node, a level below it, the nodes there
     levels = 0
     for place in range(size):
-        own[place] = weight[core[place]]
+        carried[place] = tree_size[core[place]]
         for level in range(1, height[core[place]] + 1):
-            hanging[levels, 0], hanging[levels, 1], hanging[levels, 2] = place, level, below[core[place], level]
+            hanging[levels, 0], hanging[levels, 1], hanging[levels, 2] = place, level, per_level[core[place], level]
             levels += 1
 
     distance, queue = np.empty(size, np.uint32), np.empty(size + 1, np.uint32)
@@ -208,13 +211,13 @@ def _sweep_core(
     for source in range(size):
         node = core[source]
         if sampled:
-            _add_tree(below[node, : height[node] + 1], 1.0, 0, sums[node], shifted[node, : height[node] + 1])
+            _add_tree(per_level[node, : height[node] + 1], 1.0, 0, sums[node], shifted[node, : height[node] + 1])
         if not shares[source]:
             continue
         steps, radius = _search(source, pointers, neighbours, distance, queue, nearer, further, at_distance)
 
         if sampled:  # every other node learns how far the source's tree is
-            tree = below[node, : height[node] + 1]
+            tree = per_level[node, : height[node] + 1]
             for place in range(size):
                 if place != source:
                     other = core[place]
@@ -233,13 +236,13 @@ def _sweep_core(
                 at_distance[span] = 0
 
         for place in range(size):
-            by_paths[place] = by_splits[place] = own[place]
+            by_paths[place] = by_splits[place] = carried[place]
         _send_back(source, nearer, further, steps, paths, predecessors, by_paths, by_splits)
-        by_paths[source] = by_splits[source] = own[source]
-        sent = own[source] * shares[source]
+        by_paths[source] = by_splits[source] = carried[source]
+        sent = carried[source] * shares[source]
         for place in range(size):
-            betweenness[place] += sent * (by_paths[place] - own[place])
-            load[place] += sent * (by_splits[place] - own[place])
+            betweenness[place] += sent * (by_paths[place] - carried[place])
+            load[place] += sent * (by_splits[place] - carried[place])
 
     for place in range(size):
         sums[core[place], BETWEENNESS], sums[core[place], LOAD] = betweenness[place], load[place]

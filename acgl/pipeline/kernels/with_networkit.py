@@ -1,0 +1,81 @@
+"""The measures that NetworKit computes.
+
+Most run on the union of many graphs in one call, because no value reaches beyond its component. The shortest-path
+measures of the `networkit` engine would take quadratic time on a union, so they get a call per graph.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from networkit import centrality
+
+from acgl.pipeline.kernels.components import Values
+from acgl.pipeline.kernels.shard import Columns, Shard, networkit_graph
+
+DAMPING = 0.85
+# Every value is then within 0.85^100 < 1e-7 of its limit. A tolerance would be shared by the whole union.
+PAGERANK_STEPS = 100
+
+
+def degree(shard: Shard) -> Columns:
+    """Return the degree over n - 1; 1 in a graph of one node."""
+    others = shard.graph_sizes - 1
+    degrees = _on_unions(shard, centrality.DegreeCentrality)
+    return {"degree": np.divide(degrees, others, out=np.ones_like(degrees), where=others > 0)}
+
+
+def pagerank(shard: Shard) -> Columns:
+    """Return PageRank, summing to 1 in each graph.
+
+    NetworKit lets isolated nodes leak their mass. Spreading it evenly would only scale the graph's values.
+    """
+    return {"pagerank": shard.sum_to_one(_on_unions(shard, _fixed_step_pagerank))}
+
+
+def core(shard: Shard) -> Columns:
+    """Return the largest k for which the node lies in a k-core; 0 if isolated."""
+    return {"core": _on_unions(shard, centrality.CoreDecomposition)}
+
+
+def clustering(shard: Shard) -> Columns:
+    """Return the share of the node's pairs of neighbours that are linked; 0 with fewer than two neighbours."""
+    return {"clustering": _on_unions(shard, lambda graph: centrality.LocalClusteringCoefficient(graph, turbo=True))}
+
+
+def square_clustering(shard: Shard) -> Columns:
+    """Return the share of the possible four-cycles through the node that exist; 0 where none is possible."""
+    return {"square_clustering": _on_unions(shard, centrality.LocalSquareClusteringCoefficient)}
+
+
+def betweenness(shard: Shard) -> Columns:
+    # NetworKit's own normalisation gives NaN below three nodes.
+    return {"betweenness": shard.per_pair(_on_graphs(shard, centrality.Betweenness))}
+
+
+def closeness(shard: Shard) -> Columns:
+    variant = centrality.ClosenessVariant.GENERALIZED
+    return {"closeness": _on_graphs(shard, lambda graph: centrality.Closeness(graph, True, variant))}
+
+
+def harmonic(shard: Shard) -> Columns:
+    return {"harmonic": _on_graphs(shard, lambda graph: centrality.HarmonicCloseness(graph, normalized=False))}
+
+
+def _fixed_step_pagerank(graph: Any) -> Any:
+    algorithm = centrality.PageRank(graph, damp=DAMPING, tol=0)
+    algorithm.maxIterations = PAGERANK_STEPS
+    return algorithm
+
+
+def _on_unions(shard: Shard, algorithm: Callable[[Any], Any]) -> Values:
+    return np.concatenate([algorithm(graph).run().scores()[:size] for graph, size in shard.unions])
+
+
+def _on_graphs(shard: Shard, algorithm: Callable[[Any], Any]) -> Values:
+    structure = shard.structure
+    scores: list[float] = []
+    for size, edges in zip(structure.node_counts, np.split(structure.edges, structure.edge_offsets[1:-1]), strict=True):
+        graph = networkit_graph(size, edges)  # named, because the algorithm must not outlive it
+        scores += algorithm(graph).run().scores() if len(edges) else [0.0] * size
+    return np.array(scores)
