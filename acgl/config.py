@@ -4,6 +4,7 @@ import math
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ METRICS = {
     "classification": ("accuracy", "balanced_accuracy", "roc_auc", "ap"),
     "regression": ("rmse", "mae", "r2"),
 }
+# The one score of targets that are partly classes and partly quantities: 0 for a constant answer, 1 for a perfect one.
+SKILL = "skill"
 LOWER_IS_BETTER = ("rmse", "mae")
 UNSUPERVISED_METHODS = ("infograph", "graphcl")
 
@@ -82,9 +85,9 @@ class Settings:
 
     folds: int | None = option(None, "Cross-validate over this many folds (10, unless the data has its own split).")
     split: str | None = option(None, "official, scaffold, or a JSON file of train and test positions.")
-    task: str | None = option(None, "classification, binary, multiclass or regression. Inferred by default.")
+    task: str | None = option(None, "classification, binary, multiclass or regression. Else inferred per target.")
     metric: str | None = option(None, "accuracy, balanced_accuracy, roc_auc, ap, rmse, mae or r2.")
-    positive: str | None = option(None, "Which of two classes counts as a hit, such as active.")
+    positive: str | None = option(None, "Which of two classes counts as a hit. By default the run picks it.")
 
     method: str | None = option(None, "The unsupervised objective: infograph (the default) or graphcl.")
     clusters: int | None = option(None, "How many clusters. By default, as many as the labels have classes.")
@@ -92,6 +95,8 @@ class Settings:
     def __post_init__(self) -> None:
         if isinstance(self.split, PathLike):
             object.__setattr__(self, "split", str(self.split))
+        if isinstance(self.positive, Real) or hasattr(self.positive, "dtype"):  # a class may be a number or a bool
+            object.__setattr__(self, "positive", str(self.positive))
         check_types(self)
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) is not None:

@@ -1,10 +1,16 @@
 """Results as the command line shows them."""
 
 import json
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
+
+from acgl.config import SKILL
 
 if TYPE_CHECKING:
     from acgl.data.runs import Run
+
+_MOST_TARGETS_SHOWN = 30
+_TRIVIAL_ANSWERS = {"rmse": "mean", "r2": "mean", "mae": "median", SKILL: "constant-answer"}
 
 
 def _text(value: Any) -> str:
@@ -42,34 +48,55 @@ def show_rows(rows: list[dict[str, Any]], as_json: bool = False, empty: str = ""
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
-def show_facts(facts: dict[str, Any]) -> None:
-    width = max(map(len, facts))
-    for name, value in facts.items():
+def show_facts(*parts: dict[str, Any]) -> None:
+    """Print a name and its value on each line. Names may repeat from part to part."""
+    facts = [fact for part in parts for fact in part.items()]
+    width = max(len(name) for name, _ in facts)
+    for name, value in facts:
         one_per_line = isinstance(value, list) and value and isinstance(value[0], dict | str)
         for place, each in enumerate(value if one_per_line else [value]):
             print(f"{'' if place else name:{width}}  {_text(each)}")
 
 
-def show_run(run: "Run") -> None:
-    import numpy as np
+def _scored(facts: dict[str, Any], folds: int) -> str:
+    """Put the score of a run, or of one of its targets, beside its baseline."""
+    spread = f" ± {_text(facts['std'])}" if folds > 1 else ""
+    trivial = _TRIVIAL_ANSWERS.get(facts["metric"], "majority-class")
+    return f"{facts['metric']} {_text(facts['mean'])}{spread}  ({trivial} baseline {_text(facts['baseline'])})"
 
+
+def _about_targets(run: "Run") -> dict[str, Any]:
+    """Say which class is positive and, with several targets, what the headline averages and how each scored."""
+    targets = run.record["targets"]
+    if len(targets) == 1:
+        (facts,) = targets.values()
+        return {} if facts["positive"] is None else {"positive": str(facts["positive"])}
+    averaged = "R² for a quantity and 2 · ROC-AUC - 1 for classes" if run.metric == SKILL else run.metric
+    width = max(map(len, targets))
+    lines = [
+        f"{name:{width}}  {_scored(facts, len(run.scores))}"
+        + ("" if facts["positive"] is None else f"  positive: {facts['positive']}")
+        for name, facts in targets.items()
+    ]
+    if len(lines) > _MOST_TARGETS_SHOWN:
+        lines = ["each one's score is in run.json, and in acgl report"]
+    return {"averaged": f"over {len(targets)} targets: {averaged}", "targets": lines}
+
+
+def show_run(run: "Run") -> None:
     record = run.record
-    if run.mean is None and record["kind"] == "cluster":
-        headline = "no classes to score the clusters against"
+    headline = _scored(record, len(run.scores))
+    if record["kind"] == "train":
+        details = _about_targets(run) | {"split": record["split"], "scores": run.scores}
     else:
-        spread = f" ± {_text(run.std)}" if len(run.scores) > 1 else ""
-        trivial = "mean" if record.get("task") and record["task"]["classes"] is None else "majority-class"
-        headline = f"{run.metric} {_text(run.mean)}{spread}  ({trivial} baseline {_text(record['baseline'])})"
-    others = {
-        name: float(np.mean(defined))
-        for name, scores in record["metrics"].items()
-        if name != run.metric and (defined := [each for each in scores if each is not None])
-    }
-    details = (
-        {"split": record["split"], "scores": run.scores}
-        if record["kind"] == "train"
-        else {"cluster sizes": record["cluster_sizes"]}
-    )
+        details = {"cluster sizes": record["cluster_sizes"]}
+        if run.mean is None:
+            headline = "no classes to score the clusters against"
     if "members" in record:
-        details["models"] = {name: own["mean"] for name, own in record["members"].items()}
-    show_facts({record["dataset"]: headline, **details, "also": others, "saved in": str(run.path)})
+        details["models"] = {name: member["mean"] for name, member in record["members"].items()}
+    others = {
+        name: fmean(defined)
+        for name, scores in record["metrics"].items()
+        if name != run.metric and (defined := [score for score in scores if score is not None])
+    }
+    show_facts({record["dataset"]: headline}, details, {"also": others, "saved in": str(run.path)})

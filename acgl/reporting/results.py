@@ -6,9 +6,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import Any, TypeVar
 
-from acgl.config import LOWER_IS_BETTER, Settings
+from acgl.config import LOWER_IS_BETTER, SKILL, Settings
 from acgl.data.files import PathLike
 from acgl.data.runs import CELLS, MANIFEST, RECORD, Run
 from acgl.errors import AcglError, check_choice
@@ -19,7 +20,7 @@ Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 # These say what was scored and how, not which model it was.
-_NOT_THE_MODEL = ("seed", "folds", "split", "task", "metric", "clusters", "threads")
+_NOT_THE_MODEL = ("seed", "folds", "split", "task", "metric", "positive", "clusters", "threads")
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -45,6 +46,12 @@ class Result:
     @property
     def sign(self) -> int:
         return -1 if self.metric in LOWER_IS_BETTER else 1
+
+    @property
+    def baseline(self) -> float | None:
+        """The score of a constant answer, over the seeds."""
+        baselines = [run.record["baseline"] for run in self.runs if run.record["baseline"] is not None]
+        return fmean(baselines) if baselines else None
 
     def scores(self, metric: str | None = None) -> list[float]:
         return [each for run in self.runs for each in run.record["metrics"][metric or self.metric] if each is not None]
@@ -139,6 +146,14 @@ def _shown(value: Any) -> str:
     )
 
 
+def _what_was_scored(run: Run) -> tuple[str, ...]:
+    """Return what runs must share to be compared. Of the metrics, only AP depends on which class is positive."""
+    record = run.record
+    classes = record["task"]["classes"] if run.metric == "ap" else None
+    target_metrics = [facts["metric"] for facts in record["targets"].values()] if run.metric == SKILL else []
+    return record["split"], record["fingerprint"], run.metric, str(classes), *target_metrics
+
+
 def _results(runs: list[Run]) -> list[Result]:
     settings = {id(run): {name: _shown(value) for name, value in run.record["settings"].items()} for run in runs}
     axes = [
@@ -149,8 +164,8 @@ def _results(runs: list[Run]) -> list[Result]:
     ]
     results = []
     for name, namesakes in grouped(runs, lambda run: run.record["dataset"]).items():
-        variants = grouped(namesakes, lambda run: (run.record["fingerprint"], run.metric, run.record["split"]))
-        for number, ((_, _, split), alike) in enumerate(variants.items(), 1):
+        variants = grouped(namesakes, _what_was_scored)
+        for number, ((split, *_), alike) in enumerate(variants.items(), 1):
             dataset = name if len(variants) == 1 else f"{name} #{number} ({split})"
             for values, seeds in grouped(
                 alike, lambda run: tuple(settings[id(run)].get(axis, "-") for axis in axes)

@@ -1,14 +1,14 @@
 """The tables of a report."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from acgl.config import METRICS, Settings
+from acgl.config import METRICS, SKILL, Settings
 from acgl.reporting.results import Result, Results, grouped
 from acgl.reporting.statistics import average_ranks, critical_difference, paired_interval
 from acgl.reporting.tables import Table
@@ -19,6 +19,7 @@ def sections(results: Results) -> list[Table]:
     tables = [
         _scores(results, results.results, None),
         *(_scores(results, clustered, metric) for metric in ("nmi", "ari")),
+        _targets(results),
         _differences(results),
         _ranks(results),
         _times(results),
@@ -29,7 +30,7 @@ def sections(results: Results) -> list[Table]:
 
 def unit(metric: str) -> int:
     """Shares are shown in percent."""
-    return 1 if metric in METRICS["regression"] else 100
+    return 1 if metric in (*METRICS["regression"], SKILL) else 100
 
 
 def _number(value: float, metric: str, sign: str = "") -> str:
@@ -72,23 +73,78 @@ def _scores(results: Results, shown: list[Result], metric: str | None) -> Table:
         bold |= {
             places[result] for result, merit in merits.items() if len(merits) > 1 and merit == max(merits.values())
         }
+    caption = (
+        "Mean ± standard deviation over test folds and seeds; shares in percent. Bold marks the best mean among the "
+        "models compared, which need not be better by more than noise."
+    )
+    if metric is None:
+        baselines = map(_baseline, grouped(shown, lambda result: result.dataset).values())
+        rows.append(["baseline", *[""] * (len(results.axes) - 1), *baselines])
+        caption += " The baseline gives every test graph the same answer, such as the majority class or the mean."
+    if any(len(result.runs[0].record.get("target_scores", ())) > 1 for result in shown):
+        caption += " With several targets, a score is the mean over them."
+    if any(result.metric == SKILL for result in shown):
+        caption += " Skill is R² for a quantity, and twice the ROC-AUC less 1 for classes."
     data = [
         {"dataset": result.dataset, **result.model, "metric": metric or result.metric}
         | {"mean": np.mean(scores), "std": np.std(scores), "seeds": len(result.runs), "scores": len(scores)}
         | _seconds(result)
+        | {"baseline": None if metric else result.baseline}
         for result in shown
         for scores in [result.scores(metric)]
     ]
     return Table(
         name=metric or "scores",
         title=metric.upper() if metric else "Scores",
-        caption="Mean ± standard deviation over test folds and seeds; shares in percent. Bold marks the best mean "
-        "among the models compared, which need not be better by more than noise.",
+        caption=caption,
         header=header,
         rows=rows,
         labels=len(results.axes),
         bold=bold,
         data=pl.DataFrame(data),
+    )
+
+
+def _baseline(results: list[Result]) -> str:
+    baselines = [result.baseline for result in results if result.baseline is not None]
+    return _number(float(np.mean(baselines)), results[0].metric) if baselines else "-"
+
+
+def _target_figures(result: Result) -> Iterator[dict[str, Any]]:
+    """Yield the figures of each of a result's targets, if it has several. Runs before format 3 have no baselines."""
+    records = [run.record for run in result.runs]
+    targets = records[0].get("target_scores", {})
+    for target in targets if len(targets) > 1 else ():
+        scores = [score for record in records for score in record["target_scores"].get(target, ()) if score is not None]
+        facts = [record["targets"][target] for record in records if target in record.get("targets", ())]
+        baselines = [fact["baseline"] for fact in facts if fact["baseline"] is not None]
+        yield {
+            "dataset": result.dataset,
+            "target": target,
+            **result.model,
+            "metric": facts[0]["metric"] if facts else result.metric,
+            "mean": float(np.mean(scores)) if scores else None,
+            "std": float(np.std(scores)) if scores else None,
+            "baseline": float(np.mean(baselines)) if baselines else None,
+        }
+
+
+def _targets(results: Results) -> Table:
+    data = [figures for result in results.results for figures in _target_figures(result)]
+    labels, numbers = ["dataset", "target", *results.axes, "metric"], ["mean", "std", "baseline"]
+    rows = [
+        [figures[name] for name in labels]
+        + ["-" if figures[name] is None else _number(figures[name], figures["metric"]) for name in numbers]
+        for figures in data
+    ]
+    return Table(
+        name="targets",
+        title="Scores by target",
+        caption="Each target's own score over test folds and seeds; shares in percent.",
+        header=labels + numbers,
+        rows=rows,
+        labels=len(labels),
+        data=pl.DataFrame(data, infer_schema_length=None),
     )
 
 

@@ -53,9 +53,9 @@ def evidence(model: Model, h: Tensor, batch: Batch, target: int, classes: Tensor
     """Return [graphs]: the predicted value, or how far the class's logit lies above the mean of the other classes'."""
     assert model.task is not None
     raw = model.network.head(model.network.pool(h, batch))
-    if model.task.classes is None:
+    if not model.task.classifies[target]:
         return model.decoder(raw)[:, target, 0]
-    count = len(model.task.classes[target])
+    count = model.task.widths[target]
     logits = raw.view(len(raw), -1, model.task.width)[:, target, :count]
     own = logits.gather(1, classes.to(raw.device)[:, None]).squeeze(1)
     return own - (logits.sum(1) - own) / (count - 1)
@@ -89,4 +89,4 @@ def measure_importance(ensemble: Ensemble, graphs: GraphSet, centrality: Floats,
             shuffled[:, measure] = centrality[order, measure]
             row.append(np.abs(one.outputs(graphs, shuffled) - intact)[0, :, target].sum(1).mean())
         changes.append(row)
-    return np.array(changes) / (1 if ensemble.task.classes is None else 2)
+    return np.array(changes) / (2 if ensemble.task.classifies[target] else 1)

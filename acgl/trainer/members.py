@@ -12,8 +12,10 @@ from acgl.data.graphs import Fold
 from acgl.trainer.blend import Blend, Member
 from acgl.trainer.checkpoint import Checkpoint
 from acgl.trainer.fit import Epoch, fit
+from acgl.trainer.groups import groups_of
+from acgl.trainer.metrics import perfect_outputs
 from acgl.trainer.problem import Problem, sample_within, windows
-from acgl.trainer.splits import groups_of, with_validation
+from acgl.trainer.splits import with_validation
 from acgl.trainer.trees.model import TreeModel
 
 Floats = NDArray[np.float64]
@@ -49,7 +51,7 @@ def fit_blend(
     fitted = _fit_members(problem, fold, device, number, checkpoints)
     if not settings.ensemble or problem.task is None:
         return fitted
-    if problem.task.classes is not None:
+    if problem.task.kind == "classification":
         weights = CLASS_WEIGHTS
     else:
         weights = _least_squares_weights(problem, fold, device, number, checkpoints and checkpoints / "weights")
@@ -59,7 +61,7 @@ def fit_blend(
 def _fit_members(
     problem: Problem, fold: Fold, device: torch.device, number: int, checkpoints: Path | None
 ) -> FittedBlend:
-    """The first member gets all the weight."""
+    """Train each member on this fold. Until they are weighted, the blend answers as its first member does."""
     names, members, outputs = member_names(problem.settings), dict[str, Member](), {}
     curve, chosen_epoch = [], None
     for name in names:
@@ -104,9 +106,11 @@ def _least_squares_weights(
     inner = with_validation(replace(fold, valid=None), problem.task.strata(labels), groups, holding_out)
     assert inner.valid is not None
     outputs = _fit_members(problem, Fold(inner.train, inner.valid, fold.valid), device, number, checkpoints).outputs
-    errors = np.nan_to_num(np.stack([own[..., 0] - labels[inner.valid] for own in outputs.values()], axis=2))
+    perfect = perfect_outputs(problem.task, labels[inner.valid])
+    errors = np.nan_to_num(np.stack([answers - perfect for answers in outputs.values()], axis=3))
     # Every target counts alike, whatever its unit.
-    errors = (errors / np.maximum(np.sqrt((errors**2).mean((0, 2), keepdims=True)), 1e-300)).reshape(-1, len(outputs))
+    sizes = np.sqrt((errors**2).mean((0, 2, 3), keepdims=True))
+    errors = (errors / np.maximum(sizes, 1e-300)).reshape(-1, len(outputs))
     # Asking the weights to sum to 1 only scales the best ones, so dividing by their sum is exact.
     rows = np.vstack([errors / np.sqrt(len(errors)), np.ones(len(outputs))])
     weights, _ = nnls(rows, np.r_[np.zeros(len(errors)), 1])

@@ -1,7 +1,5 @@
 """What training minimises. An objective takes the network, a batch and the batch's positions in the dataset."""
 
-from typing import Any
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -20,58 +18,83 @@ TEMPERATURE = 0.2
 
 
 class Decoder(nn.Module):
-    """Turns the head's raw outputs into [graphs, targets, width] log-probabilities, or values in the labels' units."""
+    """Turns the head's raw outputs into [graphs, targets, width] probabilities, or values in the labels' units."""
 
     shift: Tensor
     scale: Tensor
+    classifies: Tensor
 
     def __init__(self, task: Task) -> None:
         super().__init__()
-        self.classifies = task.classes is not None
+        self.kind = task.kind
         shift = torch.zeros(len(task.targets), task.width, dtype=torch.float64)
-        for place, classes in enumerate(task.classes or []):
-            shift[place, len(classes) :] = -1e9  # this target has no such class
+        scale = torch.ones_like(shift)
+        for place, classes in enumerate(task.target_classes):
+            if classes is None:
+                scale[place, 1:] = 0  # a quantity has only one output
+            else:
+                shift[place, len(classes) :] = -1e9  # this target has no such class
         self.register_buffer("shift", shift)
-        self.register_buffer("scale", torch.ones_like(shift))
+        self.register_buffer("scale", scale)
+        self.register_buffer("classifies", torch.from_numpy(task.classifies), persistent=False)
+
+    def by_target(self, raw: Tensor) -> Tensor:
+        return raw.view(-1, *self.shift.shape)
 
     def log_probabilities(self, raw: Tensor) -> Tensor:
-        return (raw.view(-1, *self.shift.shape) + self.shift.to(raw.dtype)).log_softmax(2)
+        return (self.by_target(raw) + self.shift.to(raw.dtype)).log_softmax(2)
 
     def forward(self, raw: Tensor) -> Tensor:
         """Return probabilities or values."""
         raw = raw.double()
-        return self.log_probabilities(raw).exp() if self.classifies else raw[..., None] * self.scale + self.shift
+        values = self.by_target(raw) * self.scale + self.shift
+        return torch.where(self.classifies[:, None], self.log_probabilities(raw).exp(), values)
 
 
 class Supervised(nn.Module):
-    """Cross-entropy, or the squared error of standardised values, over the labels that are not blank."""
+    """Cross-entropy for classes and the squared error of standardised quantities, over the labels that are known."""
 
-    labels: Tensor
+    numbers: Tensor
+    """[graphs, targets]: each label's class, and 0 for a quantity."""
+    values: Tensor
+    """[graphs, targets]: each label standardised."""
     weights: Tensor
 
     def __init__(self, task: Task, labels: NDArray[np.float64], train: Indices, class_weights: bool) -> None:
         super().__init__()
         self.decoder = Decoder(task)
-        weights = label_weights(task, labels, train, class_weights).astype(np.float32)
-        filled: NDArray[Any]
-        if task.classes is None:
-            typical = trivial_outputs(task, labels[train])
-            deviation = np.sqrt(trivial_outputs(task, (labels[train] - typical.T) ** 2))
-            deviation[deviation == 0] = 1
-            self.decoder.shift, self.decoder.scale = torch.from_numpy(typical), torch.from_numpy(deviation)
-            filled = np.nan_to_num((labels - typical.T) / deviation.T).astype(np.float32)
-        else:
-            filled = np.nan_to_num(labels).astype(np.int64)
-        self.register_buffer("labels", torch.from_numpy(filled))
-        self.register_buffer("weights", torch.from_numpy(weights))
+        quantities = ~task.classifies
+        mean = trivial_outputs(task, labels[train])[:, 0]
+        deviation = np.sqrt(trivial_outputs(task, (labels[train] - mean) ** 2)[:, 0])
+        deviation[deviation == 0] = 1
+        self.decoder.shift[quantities, 0] = torch.from_numpy(mean[quantities])
+        self.decoder.scale[quantities, 0] = torch.from_numpy(deviation[quantities])
+        buffers = {
+            "numbers": np.nan_to_num(labels * task.classifies).astype(np.int64),
+            "values": np.nan_to_num((labels - mean) / deviation).astype(np.float32),
+            "weights": label_weights(task, labels, train, class_weights).astype(np.float32),
+        }
+        for name, array in buffers.items():
+            self.register_buffer(name, torch.from_numpy(array), persistent=False)
 
     def of_outputs(self, raw: Tensor, positions: Tensor) -> Tensor:
-        labels, weights = self.labels[positions], self.weights[positions]
-        if self.decoder.classifies:
-            losses = -self.decoder.log_probabilities(raw).gather(2, labels[..., None]).squeeze(2)
-        else:
-            losses = (raw - labels).square()
+        match self.decoder.kind:
+            case "classification":
+                losses = self._entropies(raw, positions)
+            case "regression":
+                losses = self._squared_errors(raw, positions)
+            case _:
+                losses = self._entropies(raw, positions).where(
+                    self.decoder.classifies, self._squared_errors(raw, positions)
+                )
+        weights = self.weights[positions]
         return (losses * weights).sum() / weights.count_nonzero().clamp(min=1)
+
+    def _entropies(self, raw: Tensor, positions: Tensor) -> Tensor:
+        return -self.decoder.log_probabilities(raw).gather(2, self.numbers[positions][..., None]).squeeze(2)
+
+    def _squared_errors(self, raw: Tensor, positions: Tensor) -> Tensor:
+        return (self.decoder.by_target(raw)[..., 0] - self.values[positions]).square()
 
     def forward(self, network: Network, batch: Batch, positions: Indices) -> Tensor:
         h = network.encoder(batch)

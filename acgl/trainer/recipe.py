@@ -33,7 +33,7 @@ class Recipe:
         epochs = settings.epochs or min(MAX_EPOCHS, max(MIN_EPOCHS, visits // nodes))
         steps = math.ceil(len(train) / (settings.batch_size or default_batch_size(len(train))))
         # Strong decay keeps small sets from being memorised, and classes are noisier labels than quantities.
-        classifies = problem.task is not None and problem.task.classes is not None
+        classifies = problem.task is not None and problem.task.kind == "classification"
         gentle = 4500 / len(train)
         decays = {
             "muon": min(6.0, max(gentle, min(1.0, 40_000 / len(train)))) if classifies else min(1.0, gentle),

@@ -11,7 +11,7 @@ import polars as pl
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from acgl.config import METRICS
+from acgl.config import METRICS, SKILL
 from acgl.data.files import atomic_path
 from acgl.data.graphs import GraphSet
 from acgl.data.output import write_table
@@ -19,7 +19,7 @@ from acgl.data.runs import FORMAT_VERSION, RECORD, Run, checksums, fold_folder, 
 from acgl.measures import MEASURE_VERSIONS
 from acgl.trainer.experiment import Experiment
 from acgl.trainer.inference import embedding_table
-from acgl.trainer.metrics import mean_of_defined, score, score_targets, trivial_outputs
+from acgl.trainer.metrics import baseline_scores, mean_of_defined, score, score_targets, trivial_outputs
 from acgl.trainer.splits import folds_as_json
 from acgl.trainer.tasks import Task
 
@@ -49,13 +49,11 @@ def finish(experiment: Experiment) -> Run:
     )
     if len(saved[0]) > 1:
         results["members"] = {name: _member(experiment, name, folds, saved) for name in folds[0]["weights"]}
-    defined = [each for each in results["scores"] if each is not None]
     record = {
         "format_version": FORMAT_VERSION,
         "dataset": problem.graphs.name,
         **results,
-        "mean": mean_of_defined(results["scores"]),
-        "std": float(np.std(defined)) if defined else None,
+        **_mean_and_std(results["scores"]),
         "epoch_seconds": curves["seconds"].median(),
         **{key: [fold[key] for fold in folds] for key in ("seconds", "cpu_seconds", "chosen_epoch")},
         "device": folds[0]["device"].partition(":")[0],
@@ -69,6 +67,11 @@ def finish(experiment: Experiment) -> Run:
     }
     write_json(folder / RECORD, record)
     return Run.open(folder)
+
+
+def _mean_and_std(scores: list[float | None]) -> dict[str, float | None]:
+    defined = [value for value in scores if value is not None]
+    return {"mean": mean_of_defined(scores), "std": float(np.std(defined)) if defined else None}
 
 
 def _member(
@@ -102,21 +105,38 @@ def _supervised(experiment: Experiment, task: Task, outputs: list[Floats]) -> di
     ]
     write_table(pl.concat(tables).sort("row", "fold"), experiment.folder / "predictions.parquet")
 
-    by_target = [score_targets(metric, task, labels[fold.test], own) for fold, own in tested]
-    trivial = [
-        score(metric, task, labels[fold.test], np.broadcast_to(trivial_outputs(task, labels[fold.train]), own.shape))
-        for fold, own in tested
-    ]
+    suited = [name for kind in dict.fromkeys(task.kinds) for name in METRICS[kind]]
+    # By metric, fold and target.
+    scores = {
+        name: [score_targets(name, task, labels[fold.test], answers) for fold, answers in tested]
+        for name in ([SKILL, *suited] if metric == SKILL else suited)
+    }
+    metrics = {name: list(map(mean_of_defined, by_fold)) for name, by_fold in scores.items()}
+
+    def baselines(name: str, place: int) -> list[float | None]:
+        return baseline_scores(name, [labels[fold.test, place] for fold in experiment.folds], task.widths[place])
+
+    target_scores, targets = {}, {}
+    for place, name in enumerate(task.target_metrics(metric, experiment.problem.settings.metric)):
+        target = task.targets[place]
+        target_scores[target] = [by_target[place] for by_target in scores[name]]
+        targets[target] = {
+            "kind": task.kinds[place],
+            "positive": task.positives.get(target),
+            "metric": name,
+            **_mean_and_std(target_scores[target]),
+            "baseline": mean_of_defined(baselines(name, place)),
+        }
+    trivial = zip(*(baselines(metric, place) for place in range(len(task.targets))), strict=True)
     return {
         "kind": "train",
         "task": asdict(task),
         "metric": metric,
-        "scores": [mean_of_defined(scores) for scores in by_target],
-        "baseline": mean_of_defined(trivial),
-        "metrics": {
-            name: [score(name, task, labels[fold.test], own) for fold, own in tested] for name in METRICS[task.kind]
-        },
-        "target_scores": {target: [scores[place] for scores in by_target] for place, target in enumerate(task.targets)},
+        "scores": metrics[metric],
+        "baseline": mean_of_defined([mean_of_defined(list(by_target)) for by_target in trivial]),
+        "metrics": metrics,
+        "targets": targets,
+        "target_scores": target_scores,
     }
 
 

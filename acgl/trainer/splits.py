@@ -8,15 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from acgl.config import Settings
 from acgl.console import note
 from acgl.data.graphs import Fold, GraphSet
 from acgl.data.structure import Indices
+from acgl.data.table import counted
 from acgl.errors import AcglError
+from acgl.trainer.groups import copies_of, groups_of, named_groups, note_copies
+from acgl.trainer.holdout import hold_out
+from acgl.trainer.metrics import can_score
+from acgl.trainer.scaffolds import scaffold_split
 from acgl.trainer.tasks import Task
+
+Floats = NDArray[np.float64]
 
 DEFAULT_FOLDS = 10
 _PARTS = ("train", "valid", "test")
@@ -32,40 +38,75 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
     labelled = np.flatnonzero(~np.isnan(labels).all(1))
     if len(labelled) < len(graphs):
         note(f"Left out {len(graphs) - len(labelled):,} graphs without a label.")
-    stratified = task.classes is not None and len(task.targets) == 1
-    strata, groups = task.strata(labels), groups_of(graphs)
+    note_copies(graphs, task)
+    strata, named, groups = task.strata(labels), named_groups(graphs), groups_of(graphs)
 
     if given := _given_folds(graphs, settings):
         folds, description = [_among(fold, graphs, labelled) for fold in given[0]], given[1]
-    elif settings.split == "scaffold" and settings.folds is None and groups is not None:
-        folds, description = [_largest_groups_train(labelled, groups)], "scaffold split"
+        if named is not None and any(np.isin(named[fold.test], named[fold.train]).any() for fold in folds):
+            raise AcglError(
+                f"The {description} puts graphs of one group on both sides. Mend it, or drop --group-column."
+            )
+    elif settings.split == "scaffold" and settings.folds is None and named is not None:
+        folds, description = [_among(scaffold_split(graphs, named), graphs, labelled)], "scaffold split"
     else:
         count = settings.folds or DEFAULT_FOLDS
-        folds = _cross_validation(labelled, strata, groups, count, settings.seed)
-        kind = (
-            "scaffold"
-            if settings.split
-            else "group"
-            if groups is not None
-            else "stratified"
-            if stratified
-            else "random"
-        )
-        description = f"{count} {kind} folds"
-        if task.classes is not None and stratified and (sizes := np.bincount(strata[labelled])).min() < count:
-            rarest = task.classes[0][sizes.argmin()]
-            note(f"The class {rarest!r} has only {sizes.min()} graphs, so some of the {count} test folds lack it.")
+        if named is None:
+            folds = _folds_with_copies(labelled, strata, copies_of(graphs), count, settings.seed)
+            description = f"{count} {'random' if task.stratified_by is None else 'stratified'} folds"
+        else:
+            folds = _cross_validation(labelled, strata, groups, count, settings.seed)
+            description = f"{count} {'scaffold' if settings.split else 'group'} folds"
 
     for number, fold in enumerate(folds):
         if not len(fold.train) or not len(fold.test):
             part = "test" if len(fold.train) else "training"
             raise AcglError(f"Fold {number} of the {description} has no {part} graph with a label.")
-    if groups is not None and any(np.isin(groups[fold.test], groups[fold.train]).any() for fold in folds):
-        raise AcglError(f"The {description} puts graphs of one group on both sides. Mend it, or drop --group-column.")
     folds = [with_validation(fold, strata, groups, settings) for fold in folds]
     if settings.patience is not None and any(fold.valid is None for fold in folds):
         raise AcglError("patience needs validation graphs. Hold some out, as with --validation 0.1.")
+    _check_parts(folds, description, task, labels, task.choose_metric(graphs, settings.metric))
+    _note_missing_class(folds, task, labels)
     return folds, description
+
+
+def _check_parts(folds: list[Fold], description: str, task: Task, labels: Floats, metric: str) -> None:
+    """Refuse a split that gives no score in any fold, and say what else it cannot show."""
+    other_split = "Choose another split, such as --folds 5"
+    for part, name in (("test", "test"), ("valid", "validation")):
+        parts = [labels[positions] for fold in folds if (positions := getattr(fold, part)) is not None]
+        scored = [any(can_score(metric, column) for column in part_labels.T) for part_labels in parts]
+        if parts and not any(scored):
+            plainer = {"classification": "accuracy", "regression": "rmse"}.get(task.kind)
+            raise AcglError(
+                f"The {name} graphs of the {description} cannot be scored: {_all_alike(task, parts)}, and {metric} "
+                f"needs labels that differ. {other_split}{f', or --metric {plainer}' if plainer else ''}."
+            )
+        if part == "valid" and not all(scored):
+            note(f"{metric} is undefined on the validation graphs of {scored.count(False)} folds, so the loss decides.")
+    trained = [labels[fold.train] for fold in folds]
+    if task.kind == "classification" and not any(can_score("roc_auc", column) for part in trained for column in part.T):
+        note(f"The training graphs of the {description} teach nothing: {_all_alike(task, trained)}. {other_split}.")
+
+
+def _all_alike(task: Task, parts: list[Floats]) -> str:
+    if len(parts) > 1 or len(task.targets) > 1:
+        return f"within each {'fold' if len(parts) > 1 else 'target'} all have the same label"
+    label, classes = parts[0][0, 0], task.target_classes[0]
+    return f"all {len(parts[0]):,} have the label {classes[int(label)] if classes else float(label)!r}"
+
+
+def _note_missing_class(folds: list[Fold], task: Task, labels: Floats) -> None:
+    """Name the class that most test folds lack, if any does."""
+    if task.stratified_by is None:
+        return
+    classes, strata = task.target_classes[task.stratified_by] or [], task.strata(labels)
+    lacking = np.sum([np.bincount(strata[fold.test], minlength=len(classes))[: len(classes)] == 0 for fold in folds], 0)
+    if lacking.any():
+        worst = lacking.argmax()
+        size = counted(int((strata == worst).sum()), "graph")
+        where = f"{lacking[worst]} of the {len(folds)} test folds lack" if len(folds) > 1 else "the test graphs lack"
+        note(f"The class {classes[worst]!r} has only {size}, and {where} it.")
 
 
 def folds_as_json(folds: list[Fold], graphs: GraphSet) -> Iterator[bytes]:
@@ -119,9 +160,10 @@ def _given_folds(graphs: GraphSet, settings: Settings) -> tuple[list[Fold], str]
         return read_split_file(str(settings.split), graphs.input_size), f"split in {Path(str(settings.split)).name}"
     if settings.split == "official" and graphs.official_split is None:
         raise AcglError(f"{graphs.name} has no official split. Use --folds, or --split with a JSON file.")
-    nothing_asked = settings.split is None and settings.folds is None and groups_of(graphs) is None
+    nothing_asked = settings.split is None and settings.folds is None and "group" not in graphs.annotations.columns
     if graphs.official_split is not None and (settings.split == "official" or nothing_asked):
-        return [graphs.official_split], "official split"
+        is_benchmark = graphs.task is not None  # a user's own table states no task
+        return [graphs.official_split], "official split" if is_benchmark else "data's own split"
     return None
 
 
@@ -148,25 +190,18 @@ def _among(fold: Fold, graphs: GraphSet, labelled: Indices) -> Fold:
     return Fold(positions(fold.train), positions(fold.test), valid if valid is not None and len(valid) else None)
 
 
-def groups_of(graphs: GraphSet) -> Indices | None:
-    """Number the groups in order of appearance. A graph with a blank group is a group of its own."""
-    if "group" not in graphs.annotations.columns:
-        return None
-    table = graphs.annotations.select("group").with_row_index("row")
-    first = pl.when(pl.col("group").is_null()).then("row").otherwise(pl.col("row").min().over("group"))
-    return table.select(first.rank("dense") - 1).to_series().to_numpy().astype(np.int64)
-
-
-def _largest_groups_train(positions: Indices, groups: Indices) -> Fold:
-    """Fill 80% for training with the largest groups, then 10% for validation. The rarest groups test."""
-    sizes = np.bincount(groups[positions])
-    room = np.array([0.8, 0.1, np.inf]) * len(positions)
-    part_of = np.zeros(len(sizes), np.int64)
-    for group in np.argsort(-sizes, kind="stable"):
-        part_of[group] = np.argmax(room >= sizes[group])
-        room[part_of[group]] -= sizes[group]
-    train, valid, test = (positions[part_of[groups[positions]] == part] for part in range(3))
-    return Fold(train, test, valid if len(valid) else None)
+def _folds_with_copies(
+    positions: Indices, strata: NDArray[np.int64], copies: Indices | None, count: int, seed: int
+) -> list[Fold]:
+    """Cross-validate over the first copy of each molecule, and send its other copies after it."""
+    if copies is None:
+        return _cross_validation(positions, strata, None, count, seed)
+    molecules = copies[positions]
+    firsts = positions[np.unique(molecules, return_index=True)[1]]
+    if len(firsts) < count:
+        raise AcglError(f"{count} folds need at least {count} different molecules, but there are {len(firsts)}.")
+    tested = (np.isin(molecules, copies[fold.test]) for fold in _cross_validation(firsts, strata, None, count, seed))
+    return [Fold(positions[~is_test], positions[is_test]) for is_test in tested]
 
 
 def _cross_validation(
@@ -189,12 +224,11 @@ def _cross_validation(
 
 
 def with_validation(fold: Fold, strata: NDArray[np.int64], groups: Indices | None, settings: Settings) -> Fold:
-    """Hold out one of round(1 / validation) inner folds."""
+    """Hold out the share `settings.validation` of the training graphs, unless the fold has validation graphs."""
     if fold.valid is not None or not settings.validation:
         return fold
-    units = len(fold.train) if groups is None else len(np.unique(groups[fold.train]))
-    if units < 2:
+    units = fold.train if groups is None else groups[fold.train]
+    if units.min() == units.max():
         raise AcglError("There are too few training graphs or groups to hold any out. Pass --validation 0.")
-    inner = _cross_validation(fold.train, strata, groups, min(units, round(1 / settings.validation)), settings.seed)
-    held = next(each for each in inner if len(each.test) and len(each.train))
-    return replace(fold, train=held.train, valid=held.test)
+    held = hold_out(strata[fold.train], units, settings.validation, settings.seed)
+    return replace(fold, train=fold.train[~held], valid=fold.train[held])

@@ -1,3 +1,4 @@
+import itertools
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acgl import AcglError, Settings
+from acgl.api.prepare import Dataset
 from acgl.data.graphs import Fold
+from acgl.data.options import ReadOptions
 from acgl.data.read import read_graphs
 from acgl.trainer.identity import graph_hashes, twins_across
-from acgl.trainer.splits import make_folds
+from acgl.trainer.splits import make_folds, with_validation
 from acgl.trainer.tasks import Task
 
 DEMO = read_graphs("demo")
@@ -62,14 +65,103 @@ def test_a_given_split_that_parts_a_group_is_refused():
         folds_of(annotations={"split": ["train", "test"] * 150, "group": ["a", "b", "c"] * 100})
 
 
-def test_a_scaffold_split_trains_on_the_largest_groups():
-    groups = ["a"] * 200 + ["b"] * 40 + ["c"] * 30 + [None] * 30
+def test_a_scaffold_split_deals_the_largest_groups_first_and_of_equal_ones_the_last_seen():
+    groups = ["a"] * 200 + ["b"] * 30 + ["c"] * 30 + [None] * 40
     (fold,) = folds_of(annotations={"group": groups}, split="scaffold")
-    assert [list(part) for part in (fold.train, fold.valid, fold.test)] == [
-        [*range(240)],
-        [*range(240, 270)],
-        [*range(270, 300)],
-    ]
+    assert list(fold.train) == [*range(200), *range(230, 260), *range(290, 300)]
+    assert (list(fold.valid), list(fold.test)) == ([*range(200, 230)], [*range(260, 290)])
+
+
+def test_validation_may_take_the_room_that_training_leaves():
+    (fold,) = folds_of(annotations={"group": ["a"] * 210 + ["b"] * 50 + ["c"] * 40}, split="scaffold")
+    assert (len(fold.train), len(fold.valid), len(fold.test)) == (210, 50, 40)
+
+
+def scaffold_fold(path, **options):
+    plan = Dataset.read(path, ReadOptions(**options), True, 1, None).plan(Settings(split="scaffold"))
+    return plan.dataset.graphs, plan.folds[0]
+
+
+def test_the_scaffold_split_of_bbbp_has_both_classes_in_every_part(dataset):
+    graphs, fold = scaffold_fold(dataset("BBBP.csv"), target="p_np")
+    for part, share in ((fold.train, 0.8), (fold.valid, 0.1), (fold.test, 0.1)):
+        assert len(part) == pytest.approx(share * len(graphs), abs=10)
+        assert 0.4 < graphs.targets["p_np"].gather(part).mean() < 0.9
+
+
+def test_the_scaffold_split_of_molhiv_is_ogbs(dataset):
+    graphs, fold = scaffold_fold(dataset("hiv.zip"))
+    assert len(fold.test) <= 4113 and np.isin(graphs.rows[fold.test], graphs.official_split.test).sum() >= 4100
+
+
+@pytest.mark.parametrize(("part", "name"), [("test", "test"), ("valid", "validation")])
+def test_a_part_that_cannot_be_scored_is_refused(part, name):
+    parts = np.array(["train", "valid", "test"] * 100)
+    labels = np.where((parts == part) | (np.arange(300) % 2 == 0), "good", "bad")
+    graphs = replace(DEMO, targets=pl.DataFrame({"y": labels}))
+    with pytest.raises(AcglError, match=f"The {name} graphs .* cannot be scored: all 100 have the label 'good'"):
+        folds_of(graphs, {"split": parts}, metric="roc_auc")
+
+
+def test_folds_that_each_test_one_class_are_refused_only_where_the_metric_needs_two(capsys):
+    graphs = replace(DEMO, targets=pl.DataFrame({"y": [0, 1] * 150}))
+    patients = {"group": list("abcd") * 75}
+    assert len(folds_of(graphs, patients, folds=4)) == 4
+    with pytest.raises(AcglError, match=r"within each fold all have the same label.*--metric accuracy"):
+        folds_of(graphs, patients, folds=4, metric="ap")
+    folds_of(graphs, {"group": list("ab") * 150}, folds=2)
+    assert "teach nothing" in capsys.readouterr().err
+
+
+@given(st.floats(0.05, 0.5), st.integers(0, 99), st.booleans())
+def test_validation_holds_out_the_share_asked_for_of_each_class(share, seed, with_groups):
+    random = np.random.default_rng(seed)
+    strata = random.choice(3, 600, p=[0.6, 0.3, 0.1])
+    groups = random.integers(200, size=600) if with_groups else None
+    fold = with_validation(Fold(np.arange(600), np.arange(0)), strata, groups, Settings(validation=share, seed=seed))
+    assert len(fold.valid) == pytest.approx(600 * share, abs=6 if with_groups else 0.5)
+    assert np.bincount(strata[fold.valid]) == pytest.approx(np.bincount(strata) * share, abs=6 if with_groups else 1)
+    assert groups is None or not set(groups[fold.train]) & set(groups[fold.valid])
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(40) // 2])
+def test_a_rare_class_is_both_trained_on_and_validated(groups):
+    strata = np.isin(np.arange(40), [3, 17]).astype(np.int64)
+    fold = with_validation(Fold(np.arange(40), np.arange(0)), strata, groups, Settings(validation=0.1))
+    assert (strata[fold.train].sum(), strata[fold.valid].sum()) == (1, 1)
+
+
+@given(st.integers(0, 99), st.booleans())
+def test_copies_of_a_molecule_stay_on_one_side(seed, with_groups):
+    random = np.random.default_rng(seed)
+    ties = {"smiles": random.integers(1000, size=300).astype(str)}
+    if with_groups:
+        ties["group"] = (np.arange(300) // 2).astype(str)
+    folds = folds_of(annotations=ties, folds=3, seed=seed, validation=0.3)
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(300))
+    for fold, names in itertools.product(folds, ties.values()):
+        assert sum(len(set(names[part])) for part in (fold.train, fold.valid, fold.test)) == len(set(names))
+
+
+def test_molecules_without_copies_get_the_folds_of_any_other_graphs():
+    molecules = folds_of(annotations={"smiles": ["C" * size for size in range(1, 299)] + [None, None]})
+    assert [list(fold.test) for fold in molecules] == [list(fold.test) for fold in folds_of()]
+
+
+def test_copies_are_counted_and_those_that_disagree_are_named(capsys):
+    labels = [0, 1, 1, 1, 0, None] + [0, 1] * 147
+    smiles = ["CO", "CO", "CN", "CN", "CF", "CF"] + ["C" * size for size in range(1, 295)]
+    graphs = replace(DEMO, targets=pl.DataFrame({"y": labels}), graph_ids=pl.Series([f"m{n}" for n in range(300)]))
+    folds_of(graphs, {"smiles": smiles})
+    notes = capsys.readouterr().err
+    assert "6 graphs are copies of 3 molecules" in notes and "1 molecule have conflicting labels (ids m0, m1)" in notes
+
+
+def test_the_split_that_comes_with_the_data_yields_to_any_that_is_asked_for():
+    graphs = replace(DEMO, official_split=Fold(np.arange(200), np.arange(200, 300)))
+    assert len(folds_of(graphs)) == len(folds_of(graphs, {"smiles": ["C", "N"] * 150})) == 1
+    assert len(folds_of(graphs, folds=3)) == 3
+    assert len(folds_of(graphs, {"group": np.arange(300).astype(str)})) == 10
 
 
 @pytest.mark.parametrize(

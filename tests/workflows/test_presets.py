@@ -8,9 +8,11 @@ import polars as pl
 import pytest
 import safetensors.numpy
 from numpy.testing import assert_allclose
+from sklearn import metrics
 
 import acgl
 from acgl.data.read import read_graphs
+from acgl.printing import show_run
 from benchmarks.generated import circular_skip_links
 from tests.workflows.conftest import QUICK, networks
 
@@ -26,6 +28,34 @@ def test_best_saves_plain_files_and_repeats_its_weighted_predictions(molecules, 
     outputs, members = safetensors.numpy.load_file(run.path / "fold-1/outputs.safetensors"), run.record["members"]
     assert list(members) == ["network", "acgl", "trees"]
     assert_allclose(sum(own["weights"][1] * outputs[name] for name, own in members.items()), outputs["outputs"])
+
+
+def test_every_member_learns_a_class_beside_a_quantity_and_each_has_its_own_score(molecules, capsys):
+    run = acgl.train(molecules, target=["size", "active"], preset="best", metric="mae", **QUICK | {"epochs": 40})
+    assert run.metric == "skill" and min(run.summary()["members"].values()) > 0.3
+    tested = run.table("predictions").filter(fold=0)
+    assert {target: scores[0] for target, scores in run.record["target_scores"].items()} == pytest.approx(
+        {
+            "size": metrics.mean_absolute_error(tested["size_label"], tested["size_prediction"]),
+            "active": metrics.roc_auc_score(tested["active_label"], tested["active_probability_1"]),
+        }
+    )
+    show_run(run)
+    shown = capsys.readouterr().out
+    assert "size    mae 0." in shown and "active  roc_auc " in shown and "positive: 1" in shown
+    reported = acgl.report(run)["targets"]
+    assert reported["metric"].to_list() == ["mae", "roc_auc"] and reported["baseline"][1] == 0.5
+
+
+def test_average_precision_is_that_of_the_positive_class(molecules, capsys):
+    table = pl.read_csv(molecules).select("smiles", kind=pl.col("active").replace_strict({1: "active", 0: "decoy"}))
+    options = QUICK | {"target": "kind", "metric": "ap", "epochs": 1}
+    for asked, positive in ((None, "active"), ("decoy", "decoy")):
+        run = acgl.train(table, positive=asked, **options)
+        tested = run.table("predictions").filter(fold=0)
+        expected = metrics.average_precision_score(tested["label"] == positive, tested[f"probability_{positive}"])
+        assert run.scores[0] == pytest.approx(expected) and run.record["targets"]["kind"]["positive"] == positive
+        assert f"positive class {positive!r}" in capsys.readouterr().err
 
 
 def test_the_weights_of_a_regression_go_to_the_member_that_is_right():

@@ -11,8 +11,9 @@ from scipy import stats
 
 import acgl
 from acgl.data.read import read_graphs
+from acgl.printing import show_run
 from acgl.reporting.statistics import average_ranks, critical_difference, paired_interval
-from tests.workflows.conftest import QUICK
+from tests.workflows.conftest import QUICK, networks
 
 HOSTILE = "<b>x</b> & $a_b$|"
 
@@ -81,6 +82,17 @@ def test_tables_come_in_three_formats_with_text_escaped(runs):
     table = pl.read_csv("report.tables/scores.csv")
     assert table["dataset"].to_list() == [HOSTILE] * 4
     assert table.filter(readout="sum")["mean"].item() == pytest.approx(acgl.Run.open(runs / "sum").mean)
+
+
+def test_the_baseline_of_four_equal_classes_is_chance_and_is_reported(capsys):
+    graphs = networks(8)
+    for number, graph in enumerate(graphs):
+        graph.graph["y"] = number % 4
+    run = acgl.train(replace(read_graphs(graphs), name="split"), **QUICK | {"folds": 8, "epochs": 1})
+    assert acgl.report(run, out="report.md")["scores"]["baseline"].to_list() == [0.25]
+    assert "| baseline |  | 25.0 |" in Path("report.md").read_text()
+    show_run(run)
+    assert "majority-class baseline 0.2500" in capsys.readouterr().out
 
 
 def test_a_folder_without_results_is_named():

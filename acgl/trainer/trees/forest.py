@@ -43,7 +43,7 @@ class Forest:
 
         ballots, to_split_on = _ballots(task, labels, weights), _to_split_on(task, labels, seed)
         # Quantities gain from a choice among more columns, and pay for it with fewer trees.
-        choice = 1 if task.classes else 3
+        choice = 1 if task.kind == "classification" else 3
         trees_wanted = min(MAX_TREES, _EFFORT / len(labels)) / (choice * (to_split_on.size / len(labels)) ** 0.3)
         fitted = ExtraTreesRegressor(
             max(MIN_TREES, int(trees_wanted)),
@@ -68,7 +68,7 @@ class Forest:
     def outputs(self, matrix: sparse.csr_array, task: Task, fallback: Floats) -> Floats:
         """Return [graphs, targets, width]. `fallback` serves where no leaf knows a target."""
         totals = (self._reached(matrix) @ self.votes).toarray().reshape(-1, len(task.targets), task.width + 1)
-        known = totals[..., -1:] if task.classes is None else totals[..., :-1].sum(2, keepdims=True)
+        known = np.where(task.classifies[:, None], totals[..., :-1].sum(2, keepdims=True), totals[..., -1:])
         return np.where(known > 0, totals[..., :-1] / np.where(known > 0, known, 1), fallback)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
@@ -112,12 +112,13 @@ class Forest:
 
 
 def _ballots(task: Task, labels: Floats, weights: Floats) -> sparse.csr_array:
+    """Return what each graph adds to its leaf: its weight to its class, or its value and a 1 to count it."""
     graphs, targets = np.nonzero(weights)
     known, first = labels[graphs, targets], targets * (task.width + 1)
-    if task.classes is None:
-        values, places = np.r_[known, np.ones(len(known))], (np.r_[graphs, graphs], np.r_[first, first + 1])
-    else:
-        values, places = weights[graphs, targets], (graphs, first + known.astype(np.int64))
+    is_class = task.classifies[targets]
+    values = np.r_[np.where(is_class, weights[graphs, targets], known), np.ones((~is_class).sum())]
+    columns = np.r_[first + (known * is_class).astype(np.int64), first[~is_class] + task.width]
+    places = np.r_[graphs, graphs[~is_class]], columns
     return sparse.csr_array((values, places), (len(labels), len(task.targets) * (task.width + 1)))
 
 
@@ -129,16 +130,18 @@ def _to_split_on(task: Task, labels: Floats, seed: int) -> Floats:
     """
     typical, random, parts = trivial_outputs(task, labels), np.random.default_rng(seed), []
     columns = len(task.targets) * (task.width if task.width > 2 else 1)
-    for own, mean in zip(labels.T, typical, strict=True):
-        if task.classes is None:
-            centred = np.nan_to_num(own - mean)[:, None]
-            codes, picks = centred / (centred.std() or 1), np.arange(len(own))
-        else:
+    is_mixed = task.kind == "mixed"
+    for column, mean, classifies in zip(labels.T, typical, task.classifies, strict=True):
+        if classifies:
             projected = task.width > _MAX_SPLIT_OUTPUTS
             codes = random.normal(size=(task.width, _MAX_SPLIT_OUTPUTS)) if projected else np.eye(task.width)
             codes = np.vstack([codes, mean @ codes])[:, int(task.width == 2) :]
-            picks = np.where(np.isnan(own), task.width, own).astype(np.int64)
-        parts.append(codes[picks])
+            part = codes[np.where(np.isnan(column), task.width, column).astype(np.int64)]
+        else:
+            part = np.nan_to_num(column - mean[0])[:, None]
+        if is_mixed or not classifies:  # so that no target outweighs the others by its unit
+            part = part / (np.sqrt(part.var(0).sum()) or 1)
+        parts.append(part)
     joined = np.hstack(parts)
     if columns > _MAX_SPLIT_OUTPUTS:
         joined = joined @ random.normal(size=(joined.shape[1], _MAX_SPLIT_OUTPUTS))
