@@ -47,7 +47,8 @@ def grow_subgraph(batch: Batch) -> Batch:
     from scipy import sparse
 
     segments, size = batch.segments, len(batch.x)
-    lengths = sparse.csr_array((torch.rand(len(batch.edges)).numpy() + 0.01, batch.edges.T.cpu().numpy()), (size, size))
+    ends = batch.edges.T.cpu().numpy().astype(np.int32)  # before 1.15, SciPy's searches take no other indices
+    lengths = sparse.csr_array((torch.rand(len(batch.edges)).numpy() + 0.01, tuple(ends)), (size, size))
     seeds = segments.offsets[:-1] + (torch.rand(len(segments)).numpy() * segments.sizes).astype(np.int64)
     distances = segments.tensor(sparse.csgraph.dijkstra(lengths, directed=False, indices=seeds, min_only=True))
     return batch.subgraph(_all_but_last(batch, distances) & distances.isfinite())

@@ -21,6 +21,8 @@ MAX_DEGREE = 64
 MAX_EXTRA_DEGREE = 16
 _MAX_RING_EDGES = 4
 MAX_CATEGORIES = 1000
+# A centrality's deviation within a graph, as a share of its mean, up to which it counts as constant.
+ROUNDING_NOISE = 1e-5
 # In deviations. One wild value must not swamp a graph's other features.
 _CLIP = 10
 # Larger numbers, which programs write for "no value", would overflow when squared.
@@ -37,7 +39,7 @@ def standardize(centrality: Floats, offsets: Indices) -> tuple[NDArray[np.float3
     mean = np.add.reduceat(centrality, offsets[:-1]) / sizes[:, None]
     centred = centrality - np.repeat(mean, sizes, axis=0)
     deviation = np.sqrt(np.add.reduceat(centred**2, offsets[:-1]) / sizes[:, None])
-    deviation[deviation <= 1e-5 * np.abs(mean)] = 0
+    deviation[deviation <= ROUNDING_NOISE * np.abs(mean)] = 0
     centred /= np.repeat(np.where(deviation > 0, deviation, np.inf), sizes, axis=0)
     return centred.astype(np.float32), mean, deviation
 

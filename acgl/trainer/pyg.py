@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch_geometric.data import Data, InMemoryDataset
 from torch_geometric.nn.aggr import Aggregation
 from torch_geometric.transforms import BaseTransform
@@ -16,7 +16,7 @@ from acgl.config import Settings
 from acgl.data.structure import Structure, offsets_of
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES
-from acgl.trainer.features import standardize
+from acgl.trainer.readouts import traceable
 from acgl.trainer.readouts.acread import ACReadout
 from acgl.trainer.segments import Segments
 
@@ -51,11 +51,32 @@ class ACRead(Aggregation):
         ptr: Tensor | None = None,
         dim_size: int | None = None,
         dim: int = -2,
-        *,
         centrality: Tensor | None = None,
     ) -> Tensor:
         self.assert_two_dimensional_input(x, dim)
-        expected = len(x), len(self.readout.w)
+        if centrality is None or not torch.jit.is_tracing():  # a trace warns of every comparison of sizes
+            self._check_shapes(x, centrality)
+        assert centrality is not None
+        if ptr is not None:
+            dim_size = ptr.size(0) - 1
+            index = torch.repeat_interleave(ptr.diff(), output_size=x.size(0)) if index is None else index
+        elif index is None:
+            index = torch.zeros_like(x[:, 0], dtype=torch.long)
+        index = index.long()
+        if dim_size is None:
+            dim_size = traceable.as_size(index.max()) + 1
+        standardized = traceable.standardize(centrality, index, dim_size).to(self.readout.w.dtype)
+        if traceable.is_recording():
+            return traceable.pool(self.readout, x, standardized, index, dim_size)
+        return self._pool_without_padding(x, standardized, index, dim_size)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Tensor:
+        # PyG counts the graphs in Python, and a recording would keep that number.
+        call = nn.Module.__call__ if traceable.is_recording() else Aggregation.__call__
+        return call(self, *arguments, **keywords)
+
+    def _check_shapes(self, x: Tensor, centrality: Tensor | None) -> None:
+        expected = x.size(0), len(self.readout.w)
         if centrality is None or centrality.shape != expected:
             given = None if centrality is None else tuple(centrality.shape)
             raise AcglError(
@@ -64,20 +85,16 @@ class ACRead(Aggregation):
             )
         if x.shape[1] != self.readout.out_channels:
             raise AcglError(f"ACRead was built for {self.readout.out_channels} channels, but got {x.shape[1]}.")
-        if index is None:
-            assert ptr is not None  # PyG supplies an index where neither is given
-            index = torch.repeat_interleave(ptr.diff())
-        pooled = x.new_zeros(dim_size or 0, x.shape[1])
+
+    def _pool_without_padding(self, x: Tensor, standardized: Tensor, index: Tensor, dim_size: int) -> Tensor:
+        pooled = x.new_zeros(dim_size, x.shape[1])
         if not len(x):
             return pooled
         index, order = index.sort(stable=True)
         graphs, sizes = index.unique_consecutive(return_counts=True)
         segments = Segments(sizes.cpu().numpy(), x.device)
-        standardized = standardize(centrality.detach()[order].double().cpu().numpy(), segments.offsets)[0]
-        own = self.readout.pool(
-            x.index_select(0, order), segments.tensor(standardized).to(self.readout.w.dtype), segments
-        )
-        return pooled.to(own.dtype).index_copy(0, graphs, own)
+        present = self.readout.pool(x.index_select(0, order), standardized[order], segments)
+        return pooled.to(present.dtype).index_copy(0, graphs, present)
 
     def __repr__(self) -> str:
         return f"ACRead({self.readout.out_channels}, heads={len(self.readout.query)})"

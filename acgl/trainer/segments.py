@@ -50,8 +50,10 @@ class Segments:
 
     def tensor(self, values: np.ndarray) -> Tensor:
         on_host = torch.from_numpy(values)
+        if self.device.type != "cuda":
+            return on_host.to(self.device)
         # Only a copy from pinned memory is sure not to wait for the GPU.
-        return (on_host.pin_memory() if self.device.type == "cuda" else on_host).to(self.device, non_blocking=True)
+        return on_host.pin_memory().to(self.device, non_blocking=True)
 
     @cached_property
     def index(self) -> Tensor:

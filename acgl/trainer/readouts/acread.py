@@ -44,13 +44,18 @@ class ACReadout(nn.Module):
         if self.score is not None:
             nn.init.normal_(self.score, std=len(self.score) ** -0.5)
 
-    def adaptive_centrality(self, standardized: Tensor, segments: Segments) -> Tensor:
-        """Return Ξ: [nodes, channels], or [nodes, 1] for the linear form."""
+    def matrices(self) -> tuple[Tensor, Tensor]:
+        """Return the weights multiplied out: each head's similarity of measures, and the map from all heads to Ξ."""
         w = self.w[:, None]
         similarity = (w * self.query) @ (w * self.key).mT / HEAD_SIZE**0.5
         projection = ((w * self.value) @ self.out).flatten(0, 1)
         if self.score is not None:
             projection = projection @ self.score
+        return similarity, projection
+
+    def adaptive_centrality(self, standardized: Tensor, segments: Segments) -> Tensor:
+        """Return Ξ: [nodes, channels], or [nodes, 1] for the linear form."""
+        similarity, projection = self.matrices()
         return linear(attend(standardized, similarity, segments), projection.T)
 
     def node_weights(self, batch: Batch) -> Tensor:
