@@ -7,6 +7,8 @@ import pytest
 import acgl
 
 QUICK = {"epochs": 2, "width": 16, "folds": 2, "jobs": 1, "device": "cpu"}
+# Muon leaves narrower matrices to AdamW.
+WIDE = QUICK | {"width": 32}
 RINGS = ["c1ccccc1", "c1ccncc1", "C1CCCCC1", "C1CCCC1", "c1ccsc1", "C1CC1"]
 
 
@@ -25,6 +27,22 @@ def networks(count=24):
             graph.nodes[node].update(kind="ab"[node % 2], weight=node + 0.5)
         graphs.append(graph)
     return graphs
+
+
+@pytest.fixture
+def muon_steps(monkeypatch):
+    """A list that grows whenever Muon moves matrices in this process."""
+    from acgl.trainer import optimizers
+
+    orthogonalize, shapes = optimizers.orthogonalize, []
+
+    def watched(matrices):
+        if matrices.any():
+            shapes.append(matrices.shape)
+        return orthogonalize(matrices)
+
+    monkeypatch.setattr(optimizers, "orthogonalize", watched)
+    return shapes
 
 
 @pytest.fixture(scope="session")

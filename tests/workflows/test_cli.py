@@ -1,4 +1,5 @@
 import json
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -46,7 +47,8 @@ def test_json_lines_have_the_promised_keys(acgl):
         acgl("train", "demo", "--folds", 2, "--measures", "degree,core", "--no-softmax", "--json", *QUICK)[1]
     )
     assert trained["metric"] == "accuracy" and trained["mean"] == pytest.approx(sum(trained["scores"]) / 2)
-    assert trained["std"] >= 0 and trained["epoch_seconds"] > 0
+    assert trained["std"] == pytest.approx(statistics.pstdev(trained["scores"])) and len(set(trained["scores"])) == 2
+    assert trained["epoch_seconds"] > 0
     settings = json.loads(Path(trained["run"], "run.json").read_text())["settings"]
     assert (settings["measures"], settings["softmax"]) == (["degree", "core"], False)
     assert json.loads(acgl("cluster", "demo", "--json", *QUICK)[1]).keys() >= {"accuracy", "nmi", "ari"}

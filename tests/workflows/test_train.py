@@ -1,3 +1,4 @@
+import itertools
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import acgl
 from acgl.data.read import read_graphs
-from tests.workflows.conftest import QUICK, networks
+from tests.workflows.conftest import QUICK, WIDE, networks
 
 
 def contents(folder):
@@ -43,19 +44,17 @@ def test_only_a_brief_run_stays_in_one_process(monkeypatch):
             acgl.train("demo", epochs=epochs, device="cpu")
 
 
-def test_the_seed_alone_decides_the_result(monkeypatch):
+def test_the_seed_alone_decides_the_result(monkeypatch, muon_steps):
     monkeypatch.setattr("acgl.trainer.experiment._WORKER_START_COST", 0)
     state, threads = torch.get_rng_state(), torch.get_num_threads()
-    first, parallel, other = (
-        acgl.train("demo", dropout=0.2, **QUICK | each) for each in ({}, {"jobs": 2}, {"seed": 1})
-    )
+    first, parallel, other = (acgl.train("demo", dropout=0.2, **WIDE | each) for each in ({}, {"jobs": 2}, {"seed": 1}))
     assert weights(first) == weights(parallel) != weights(other)
-    assert first.scores == parallel.scores
+    assert first.scores == parallel.scores and muon_steps
     assert len({first.path, parallel.path, other.path}) == 3
     assert torch.equal(state, torch.get_rng_state()) and threads == torch.get_num_threads()
 
 
-def test_test_graphs_choose_nothing():
+def test_test_graphs_choose_nothing(muon_steps):
     """Other test graphs, with other labels, features and sizes, leave the whole model the same."""
     Path("split.json").write_text(json.dumps([{"train": [*range(20)], "test": [20, 21, 22, 23]}]))
     changed = networks()[:20] + [nx.complete_graph(40) for _ in range(4)]
@@ -63,9 +62,9 @@ def test_test_graphs_choose_nothing():
         graph.graph["y"] = "ring"
         for node in graph:
             graph.nodes[node].update(kind="new", weight=1e6)
-    options = QUICK | {"folds": None, "split": "split.json", "validation": 0.2, "epochs": 4, "readout": "janossy-mlp"}
+    options = WIDE | {"folds": None, "split": "split.json", "validation": 0.2, "epochs": 4, "readout": "janossy-mlp"}
     first, second = (acgl.train(graphs, **options) for graphs in (networks(), changed))
-    assert weights(first) == weights(second)
+    assert weights(first) == weights(second) and muon_steps
     assert (first.path / "fold-0/model.json").read_text() == (second.path / "fold-0/model.json").read_text()
 
 
@@ -178,7 +177,11 @@ def test_clustering_never_looks_at_labels(method):
     scored = acgl.cluster(graphs, **options)
     blind = acgl.cluster(replace(graphs, targets=pl.DataFrame()), clusters=3, **options)
     assert scored.table("clusters").equals(blind.table("clusters"))
-    assert scored.summary()["accuracy"] >= 1 / 3 and blind.summary()["nmi"] is None
+    classes = np.unique(graphs.targets.to_series().to_numpy(), return_inverse=True)[1]
+    clusters = scored.table("clusters")["cluster"].to_numpy()
+    best_match = max(np.mean(np.take(names, clusters) == classes) for names in itertools.permutations(range(3)))
+    assert best_match > 0.55  # random clusters match about 0.37
+    assert scored.summary()["accuracy"] == pytest.approx(best_match) and blind.summary()["nmi"] is None
     saved = scored.table("embeddings").select(pl.selectors.starts_with("embedding"))
     np.testing.assert_allclose(acgl.embed(blind, graphs).select(saved.columns), saved, atol=1e-5)
     with pytest.raises(acgl.AcglError, match="trained without labels"):
