@@ -1,6 +1,7 @@
 """Learn on whole graphs with node centralities. Each command of the command line is a function here."""
 
 from importlib import import_module
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -62,7 +63,13 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'acgl' has no attribute {name!r}")
-    return getattr(import_module(f"acgl.{_HOMES[name]}"), name)
+    found = getattr(import_module(f"acgl.{_HOMES[name]}"), name)
+    if isinstance(found, FunctionType) and _HOMES[name].startswith("api."):
+        from acgl.parallel import refusing_forks
+
+        found = refusing_forks(found)
+        found.__module__ = __name__  # where pickle looks for it
+    return globals().setdefault(name, found)
 
 
 def __dir__() -> list[str]:

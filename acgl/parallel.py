@@ -1,5 +1,6 @@
 """How many cores a run may use, and work spread over them."""
 
+import functools
 import os
 import signal
 import threading
@@ -11,6 +12,30 @@ from acgl.errors import AcglError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_first_caller: int | None = None
+
+
+def refuse_fork() -> None:
+    """Raise in a fork of a process that has called acgl. It lacks polars' threads, and would wait for them for ever."""
+    global _first_caller
+    _first_caller = _first_caller or os.getpid()
+    if _first_caller != os.getpid():
+        raise AcglError(
+            "This process was forked from one that had already called acgl, and would hang. Start processes with "
+            'spawn instead, as in multiprocessing.get_context("spawn").Pool().'
+        )
+
+
+def refusing_forks(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Return the function with `refuse_fork` before it."""
+
+    @functools.wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Result:
+        refuse_fork()
+        return function(*arguments, **keywords)
+
+    return checked
 
 
 def limit_library_threads(count: int) -> None:

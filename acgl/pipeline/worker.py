@@ -7,6 +7,7 @@ NetworKit never enters the caller's process. A worker is kept for the next call,
 import multiprocessing
 import os
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -29,6 +30,8 @@ UNUSED_PACKAGES = ("matplotlib", "networkx", "pandas", "seaborn", "sklearn")
 PATIENCE_SECONDS = 4
 
 _idle: list[tuple[int, "Worker"]] = []
+# Two threads that each set a value and put it back could leave the other's in place.
+_READING_UMASK = threading.Lock()
 
 
 class Worker:
@@ -49,8 +52,9 @@ class Worker:
             far_end.close()
 
     def compute(self, request: Request) -> Iterator[Report]:
-        umask = os.umask(0o077)  # the only way to read it; the caller may have changed it since the worker started
-        os.umask(umask)
+        with _READING_UMASK:
+            umask = os.umask(0o077)  # the only way to read it; the caller may have changed it since the worker started
+            os.umask(umask)
         with self._noticing_death():
             self.connection.send((request, umask))
         while report := self.receive():

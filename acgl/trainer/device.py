@@ -1,7 +1,8 @@
-"""Where a model runs, and with how many threads."""
+"""Where a model runs, and torch's settings while it does."""
 
 import multiprocessing
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -13,6 +14,8 @@ from acgl.errors import AcglError
 Device = torch.device
 
 _WORKERS_PER_GPU = 2
+# Torch has one random generator and one default type for the whole process, so threads take turns.
+_TURN = threading.RLock()
 
 
 def choose_device(name: str) -> torch.device:
@@ -45,20 +48,46 @@ def own_device(devices: list[torch.device]) -> torch.device:
 
 
 @contextmanager
+def isolated() -> Iterator[None]:
+    """Run a block under torch's defaults, whatever the caller has set, and in one thread at a time."""
+    with (
+        _TURN,
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+        # Naming a default device slows every operation.
+        nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu"),
+    ):
+        before = torch.get_default_dtype()
+        torch.set_default_dtype(torch.float32)
+        try:
+            yield
+        finally:
+            torch.set_default_dtype(before)
+
+
+@contextmanager
 def torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+    """Run a model `isolated`, with this many of torch's threads."""
+    with isolated():
+        before = torch.get_num_threads()
+        torch.set_num_threads(count)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
 
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch inside the block, and leave the caller's random numbers as they were."""
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
+    with isolated(), torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        # Not `torch.manual_seed`, which also seeds every GPU that is not in use.
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
         yield
 
 

@@ -18,6 +18,7 @@ from acgl.config import Settings
 from acgl.data.runs import loading_model
 from acgl.data.structure import Indices
 from acgl.trainer.batch import Batch
+from acgl.trainer.device import isolated
 from acgl.trainer.features import Featurizer
 from acgl.trainer.loader import Batches
 from acgl.trainer.network import Network, Shapes
@@ -79,7 +80,7 @@ class Model(nn.Module):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        with loading_model(folder):
+        with loading_model(folder), isolated():
             saved = json.loads((folder / "model.json").read_bytes())
             task = saved["task"] and Task(**saved["task"])
             weights = safetensors.torch.load_file(folder / "weights.safetensors")
