@@ -7,11 +7,12 @@ from pathlib import Path
 from acgl.data.assemble import assemble
 from acgl.data.demo import demo_graphs
 from acgl.data.files import PathLike
-from acgl.data.formats import graphfiles, objects, ogb, records, smiles, tabular, tu
+from acgl.data.formats import dgl, graphfiles, objects, ogb, records, shards, smiles, tabular, tu
 from acgl.data.graphs import GraphSet
 from acgl.data.members import Member, open_members
 from acgl.data.names import benchmark_name, find_named, not_found
 from acgl.data.reading import Reading
+from acgl.data.tablefiles import has_tables
 from acgl.errors import AcglError
 
 Reader = Callable[[list[Member], Reading], GraphSet | Iterator[GraphSet]]
@@ -22,8 +23,10 @@ FORMATS: dict[str, tuple[Callable[[list[Member]], bool], Reader]] = {
     "OGB": (ogb.is_ogb, ogb.read_ogb),
     "GraphML or GML": (graphfiles.has_graph_files, graphfiles.read_graph_files),
     "SDF": (smiles.is_sdf, smiles.read_sdf),
+    "DGL's CSV layout": (dgl.is_dgl, dgl.read_dgl),
+    "train, validation and test files": (shards.has_shards, shards.read_shards),
     "JSON Lines": (records.is_json_lines, records.read_json_lines),
-    "CSV, TSV, SMI, Parquet or xlsx tables": (tabular.has_tables, tabular.read_tabular),
+    "CSV, TSV, SMI, Parquet or xlsx tables": (has_tables, tabular.read_tabular),
 }
 """The first format that recognises an input's files reads them."""
 

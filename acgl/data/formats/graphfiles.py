@@ -1,7 +1,7 @@
-"""A folder of GraphML or GML files, which NetworkX parses."""
+"""A folder of GraphML or GML files, and the table of their labels."""
 
-import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 from unicodedata import normalize
@@ -9,7 +9,10 @@ from unicodedata import normalize
 import polars as pl
 
 from acgl.console import progress
-from acgl.data.formats.networks import Network, assemble_networks, attribute_frame
+from acgl.data.formats.declared import GraphFile, MalformedError
+from acgl.data.formats.gml import parse_gml
+from acgl.data.formats.graphml import parse_graphml
+from acgl.data.formats.networks import Attributes, Network, assemble_networks, attribute_frame
 from acgl.data.formats.rows import Rows
 from acgl.data.graphs import GraphSet
 from acgl.data.members import Member
@@ -18,65 +21,112 @@ from acgl.data.table import Table, listing
 from acgl.data.tablefiles import FILE_NAMES, GRAPH_NAMES, table_files
 from acgl.data.values import as_text
 from acgl.errors import AcglError
-from acgl.parallel import map_blocks
+from acgl.parallel import map_blocks, usable_cores
 
-_BLOCK = 100
-_WORTH_PROCESSES = 2000  # Fewer files are done before workers would have started.
-
-
-def _graphml(label: str, content: bytes) -> Any:
-    import networkx as nx
-
-    graphs = list(nx.GraphMLReader(force_multigraph=True)(string=content))
-    if len(graphs) > 1:
-        raise AcglError(f"{label} holds {len(graphs)} graphs. Save each in a file of its own.")
-    return graphs[0] if graphs else nx.parse_graphml(content.decode())
-
-
-def _gml(label: str, text: str) -> Any:
-    import networkx as nx
-
-    # NetworkX refuses a repeated edge unless the file allows for one.
-    return nx.parse_gml(re.sub(r"(?m)^\s*graph\s*\[", "\\g<0> multigraph 1 ", text, count=1), label="id")
-
+_BLOCK = 200
+_WORTH_PROCESSES = 5000  # Fewer files are done before workers would have started.
 
 # How to load a file, and how to parse what was loaded. XML states its own encoding.
-_FORMATS: dict[str, tuple[Any, Any]] = {".graphml": (Member.read, _graphml), ".gml": (Member.read_text, _gml)}
+_FORMATS: dict[str, tuple[Any, Any]] = {".graphml": (Member.read, parse_graphml), ".gml": (Member.read_text, parse_gml)}
 
 
-def _parse_block(files: Sequence[tuple[str, str, str | bytes]]) -> list[Network | AcglError]:
-    """Errors are returned, so that the first bad file is the one reported, whichever worker finishes first."""
-    parsed: list[Network | AcglError] = []
+def _parse_block(files: Sequence[tuple[str, str, str | bytes]]) -> list[GraphFile] | AcglError:
+    """Parse loaded files. An error is returned, so that the first bad file is reported whichever worker ends first."""
+    parsed = []
     for suffix, label, content in files:
         try:
-            parsed.append(Network.of(_FORMATS[suffix][1](label, content)))
-        except AcglError as error:
-            parsed.append(error)
-        except Exception as error:  # NetworkX lets through whatever its parsers trip on.
-            parsed.append(AcglError(f"Cannot read {label} as {suffix[1:].upper()}: {error}."))
+            parsed.append(_FORMATS[suffix][1](content))
+        except MalformedError as error:
+            return AcglError(f"Cannot read {label} as {suffix[1:].upper()}: {error}.")
     return parsed
 
 
-def _parse(files: list[Member], reading: Reading) -> list[Network]:
-    loaded = [(file.suffix, file.label, _FORMATS[file.suffix][0](file)) for file in files]
-    parsed: list[Any] = []
+def _parse(files: list[Member], reading: Reading) -> list[GraphFile]:
+    """Parse the files a block per core at a time, so that a bad one stops the reading early."""
+    cores = usable_cores(reading.jobs) if len(files) >= _WORTH_PROCESSES else 1
+    step = _BLOCK * cores
+    parsed: list[GraphFile] = []
     with progress("Reading graphs", len(files)) as advance:
-        for block in map_blocks(_parse_block, loaded, _BLOCK, reading.jobs if len(files) >= _WORTH_PROCESSES else 1):
-            parsed += block
-            advance(len(block))
-    if error := next((each for each in parsed if isinstance(each, AcglError)), None):
-        raise error
+        for start in range(0, len(files), step):
+            loaded = [(file.suffix, file.label, _FORMATS[file.suffix][0](file)) for file in files[start : start + step]]
+            for block in list(map_blocks(_parse_block, loaded, _BLOCK, cores)):
+                if isinstance(block, AcglError):
+                    raise block
+                parsed += block
+                advance(len(block))
     return parsed
 
 
-def _named_by_labels(networks: list[Network], reading: Reading) -> list[Network]:
-    """GML numbers its nodes and keeps their names in `label`, unless that repeats and so is a feature."""
-    distinct = all(
-        len({str(node["label"]) for node in each.nodes if "label" in node}) == len(each.ids) for each in networks
-    )
-    if not distinct or reading.select("categorical", ["label"]):
-        return networks
-    return [replace(each, ids=[str(node.pop("label")) for node in each.nodes]) for each in networks]
+def _drop_unasked(records: Iterable[Attributes], names: Collection[str], reading: Reading) -> set[str]:
+    """Remove the attributes of those names that no option asks for, and return the ones that were there."""
+    dropped = set()
+    present = [(record, found) for record in records if (found := record.keys() & names)] if names else []
+    if present:
+        asked = {name for option in ("target", "feature", "categorical") for name in reading.select(option, [*names])}
+        for record, found in present:
+            for name in found - asked:
+                del record[name]
+                dropped.add(name)
+    return dropped
+
+
+def _drop_drawings(parsed: list[GraphFile], reading: Reading) -> None:
+    dropped = set()
+    for file in parsed:
+        dropped |= _drop_unasked(file.network.nodes, file.node_drawing, reading)
+        dropped |= _drop_unasked(file.network.edges, file.edge_drawing, reading)
+        dropped |= _drop_unasked([file.network.own], file.graph_drawing, reading)
+    if dropped:
+        reading.note(f"Left out as part of a drawing, not of the graph: {listing(sorted(dropped))}.")
+
+
+def _naming_fault(network: Network, attribute: str) -> str | None:
+    """Say why an attribute cannot serve as the ids of a graph's nodes, if it cannot."""
+    names = [node.get(attribute) for node in network.nodes]
+    for node, name in zip(network.ids, names, strict=True):
+        if name is None or name == "":
+            return f"node {node!r} has no {attribute!r}"
+    repeated = [name for name, count in Counter(map(str, names)).items() if count > 1]
+    return f"several nodes have the {attribute} {repeated[0]!r}" if repeated else None
+
+
+def _name_attribute(parsed: list[GraphFile], files: list[Member], reading: Reading) -> str | None:
+    """Return the attribute that names the nodes: that of --node-column, or the usual one if it never repeats."""
+    if reading.options.node_column:
+        names = list(dict.fromkeys(name for file in parsed for node in file.network.nodes for name in node))
+        nodes = Table(f"the nodes of {reading.name}", pl.DataFrame(schema=dict.fromkeys([*names, "id"], pl.String)))
+        attribute = reading.column(nodes, "node_column")
+        if attribute not in names:  # The files' own ids.
+            return None
+        for file, member in zip(parsed, files, strict=True):
+            if fault := _naming_fault(file.network, attribute):
+                raise AcglError(f"{member.label}: {fault}. --node-column needs a different value for each node.")
+        return attribute
+    for attribute in parsed[0].name_attributes:
+        usable = all(
+            attribute in file.name_attributes and not _naming_fault(file.network, attribute) for file in parsed
+        )
+        if usable and not any(reading.select(option, [attribute]) for option in ("categorical", "feature")):
+            return attribute
+    return None
+
+
+def _named(network: Network, attribute: str, reading: Reading) -> Network:
+    # A model may have learned from the attribute, if it repeated in the training graphs.
+    take = dict.get if reading.options.predicting else dict.pop
+    names = [take(node, attribute) for node in network.nodes]
+    # igraph stores every number as a float.
+    texts = [str(name).removesuffix(".0") if isinstance(name, float) else str(name) for name in names]
+    return replace(network, ids=texts)
+
+
+def _networks(files: list[Member], reading: Reading) -> list[Network]:
+    parsed = _parse(files, reading)
+    attribute = _name_attribute(parsed, files, reading)
+    networks = [_named(file.network, attribute, reading) if attribute else file.network for file in parsed]
+    if not reading.options.predicting:  # A model takes the columns that it knows, and no others.
+        _drop_drawings(parsed, reading)
+    return networks
 
 
 def _in_table_order(files: list[Member], table: Table, names: pl.Series) -> list[Member]:
@@ -116,9 +166,7 @@ def read_graph_files(members: list[Member], reading: Reading) -> GraphSet:
         column = reading.required_column(table, "id_column", (*FILE_NAMES, *GRAPH_NAMES, "id", "name"))
         table, ids, id_source = table.without(column), as_text(table.frame[column]), f"column {column!r}"
         files = _in_table_order(files, table, ids)
-    networks = _parse(files, reading)
-    if all(file.suffix == ".gml" for file in files):
-        networks = _named_by_labels(networks, reading)
+    networks = _networks(files, reading)
     own = attribute_frame([network.own for network in networks])
     if table.columns:  # The table has the labels. What the files say of themselves counts only when asked for.
         asked = [name for option in ("target", "feature") for name in reading.select(option, own.columns)]

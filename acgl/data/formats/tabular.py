@@ -4,28 +4,35 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from acgl.data.formats.conventions import with_usual_names
 from acgl.data.formats.joining import read_joined
 from acgl.data.formats.records import read_records
 from acgl.data.formats.smiles import read_smiles
 from acgl.data.graphs import GraphSet
+from acgl.data.headers import DESTINATION_NAMES, SMILES_NAMES, SOURCE_NAMES, is_headerless
 from acgl.data.members import Member
 from acgl.data.reading import Reading, known_column
 from acgl.data.table import Table, listing
-from acgl.data.tablefiles import DESTINATION_NAMES, SMILES_NAMES, SOURCE_NAMES, TableFile, is_table, table_files
+from acgl.data.tablefiles import TableFile, table_files
 from acgl.errors import AcglError
 
 _ROLES = {"edges": r"edges?(_?list)?|links", "nodes": r"nodes?(_?list)?|vertices", "graphs": r"graphs?|(graph_)?labels"}
+_NAME_FORMS = ("({})", r"(?!(node|edge)s?_label).*_({})", r"({})_\d")
 
 
-def has_tables(members: list[Member]) -> bool:
-    return any(map(is_table, members))
+def _has_role(name: str, role: str, form: str) -> bool:
+    return bool(re.fullmatch(form.format(_ROLES[role]), re.sub(r"[\s.-]+", "_", name.strip().lower())))
+
+
+def names_edges(name: str) -> bool:
+    """Say whether a file's name marks it as the table of edges."""
+    return any(_has_role(name, "edges", form) for form in _NAME_FORMS)
 
 
 def _with_role(tables: list[TableFile], role: str) -> TableFile | None:
-    """Return the table called `edges`, say, or else the one with such a name as `trial_edges`."""
-    for prefix in ("", r"(?!(node|edge)s?_label).*_"):
-        pattern = re.compile(f"{prefix}({_ROLES[role]})")
-        matches = [table for table in tables if pattern.fullmatch(re.sub(r"[\s.-]+", "_", table.name.strip().lower()))]
+    """Return the table called `edges`, say, or else the one with such a name as `trial_edges` or `edges_0`."""
+    for form in _NAME_FORMS:
+        matches = [table for table in tables if _has_role(table.name, role, form)]
         if len(matches) > 1:
             raise AcglError(f"Found several tables of {role}: {listing(each.label for each in matches)}. Keep one.")
         if matches:
@@ -33,7 +40,7 @@ def _with_role(tables: list[TableFile], role: str) -> TableFile | None:
     return None
 
 
-def _kind(table: Table, reading: Reading) -> str | None:
+def row_kind(table: Table, reading: Reading) -> str | None:
     """Say what a row holds. An option outranks the columns' names."""
     options = reading.options
     if options.smiles_column and not options.predicting:
@@ -48,10 +55,24 @@ def _kind(table: Table, reading: Reading) -> str | None:
     return "edge" if all(reading.column(table, *end) for end in ends) else None
 
 
+def no_structures(table: Table) -> AcglError:
+    """Return the error for a table in which no column holds molecules or the ends of edges."""
+    found = f"{table.label} has no column of SMILES and no columns 'source' and 'target' "
+    found += f"(found: {listing(table.columns, 30)})."
+    options = "--smiles-column, or with --source-column and --destination-column"
+    if not table.separator or is_headerless(table.columns):
+        return AcglError(f"{found} Name them with {options}.")
+    return AcglError(
+        f"{found} If those are the columns' names, choose among them with {options}. "
+        "If they are a row of data, add a header line above them, such as 'source,target' or 'smiles'."
+    )
+
+
 def read_table(chunks: Iterator[Table], reading: Reading) -> Iterator[GraphSet]:
     """Read one table whose rows are molecules, graphs or edges."""
+    chunks = with_usual_names(chunks, reading)
     first = next(chunks)
-    kind, chunks = _kind(first, reading), chain([first], chunks)
+    kind, chunks = row_kind(first, reading), chain([first], chunks)
     if kind == "molecule":
         yield from read_smiles(chunks, reading)
     elif kind == "graph":
@@ -59,18 +80,14 @@ def read_table(chunks: Iterator[Table], reading: Reading) -> Iterator[GraphSet]:
     elif kind == "edge":
         yield from read_joined(chunks, None, None, reading)
     else:
-        raise AcglError(
-            f"{first.label} has no column of SMILES and no columns 'source' and 'target' "
-            f"(found: {listing(first.columns, 30)}). "
-            "Name them with --smiles-column, or with --source-column and --destination-column."
-        )
+        raise no_structures(first)
 
 
 def _the_data(tables: list[TableFile], members: list[Member], reading: Reading) -> TableFile:
     """Return the only table, or of a workbook's sheets the only one with graphs: the others tend to be remarks."""
     if len(tables) > 1 and len(members) == 1:
         trial = Reading(reading.name, reading.options.for_prediction())
-        tables = [table for table in tables if _kind(next(table.chunks(trial)), trial)] or tables
+        tables = [table for table in tables if row_kind(next(table.chunks(trial)), trial)] or tables
     if len(tables) > 1:
         raise AcglError(
             f"Found several tables, and none called edges: {listing((table.label for table in tables), 5)}. "
@@ -89,6 +106,6 @@ def read_tabular(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
     reading.note_unread([table.label for table in tables if table not in used])
     if edges:
         own_nodes, own_graphs = (table.chunks(reading) if table else None for table in (nodes, graphs))
-        yield from read_joined(edges.chunks(reading), own_nodes, own_graphs, reading)
+        yield from read_joined(with_usual_names(edges.chunks(reading), reading), own_nodes, own_graphs, reading)
     else:
         yield from read_table(next(table for table in tables if table in used).chunks(reading), reading)
