@@ -101,11 +101,26 @@ def _without_polar_oxides(drawn: Canonical) -> Canonical:
     return drawn.edited(molecule)
 
 
+def _normalised(drawn: Canonical) -> Canonical:
+    """Apply RDKit's normaliser, unless it breaks a ring or adds hydrogens to one, as it does to a sydnone's."""
+    molecule = Chem.Mol(drawn.molecule)
+    try:
+        for normalizer in _NORMALIZERS:
+            normalizer.normalizeInPlace(molecule)
+        result = _without_polar_oxides(drawn.edited(molecule))
+    except ValueError:
+        return drawn
+    return result if CalcMolFormula(result.molecule) == CalcMolFormula(drawn.molecule) else drawn
+
+
 def _with_charges_swapped(drawn: Canonical, first: int, second: int) -> Canonical:
     molecule = Chem.Mol(drawn.molecule)
     molecule.GetAtomWithIdx(first).SetFormalCharge(0)
     molecule.GetAtomWithIdx(second).SetFormalCharge(1)
-    return drawn.edited(molecule)
+    try:
+        return drawn.edited(molecule)
+    except ValueError:  # no arrangement of double bonds puts the charge there
+        return drawn
 
 
 def with_charges_placed(drawn: Canonical) -> Canonical:
@@ -115,12 +130,7 @@ def with_charges_placed(drawn: Canonical) -> Canonical:
     """
     if not drawn.molecule.HasSubstructMatch(_MOVABLE_CHARGE):
         return drawn
-    molecule = Chem.Mol(drawn.molecule)
-    for normalizer in _NORMALIZERS:
-        normalizer.normalizeInPlace(molecule)
-    normalised = _without_polar_oxides(drawn.edited(molecule))
-    # RDKit's rules add hydrogens to a mesoionic ring, such as a sydnone's, which makes another compound.
-    result = normalised if CalcMolFormula(normalised.molecule) == CalcMolFormula(drawn.molecule) else drawn
+    result = _normalised(drawn)
     while True:
         forms = [_with_charges_swapped(result, *ends[::2]) for ends in result.molecule.GetSubstructMatches(_AZOLIUM)]
         first = min([result, *forms], key=lambda form: form.smiles)

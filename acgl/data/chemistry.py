@@ -128,13 +128,13 @@ def _record(molecule: Any, error: str | None, as_written: bool) -> _Record:
     if molecule is None or not molecule.GetNumAtoms():
         return _Record(error=error)
     try:
-        written = canonical(molecule)
-        stripped = written if as_written else parent(written)
-        used = with_charges_placed(stripped)
+        drawn = canonical(molecule)
+        written = with_charges_placed(drawn)
+        used = written if as_written else parent(drawn)
     except (ValueError, RuntimeError) as problem:
         return _Record(error=f"RDKit cannot standardise the structure ({' '.join(str(problem).split())})")
     origins = np.array(used.origins, "<i4").tobytes()
-    return _Record(with_cip_labels(used), None, used.smiles, origins, stripped.smiles != written.smiles)
+    return _Record(with_cip_labels(used), None, used.smiles, origins, used.smiles != written.smiles)
 
 
 def canonical_graphs(texts: Sequence[str], *, molblocks: bool, as_written: bool) -> Columns:

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from rdkit import Chem
 from rdkit.Chem.MolStandardize import rdMolStandardize
 
-from acgl.data.canonical import Canonical
+from acgl.data.canonical import Canonical, with_charges_placed
 
 # These add to RDKit's list. All are neutral where they can be, and without stereochemistry.
 _SOLVENTS = {
@@ -137,8 +137,7 @@ def _compounds(fragments: list[Canonical]) -> list[Canonical]:
     return [main, *(part for part in large if _standing(part.smiles) == _UNLISTED)]
 
 
-def parent(structure: Canonical) -> Canonical:
-    """Return the compound in a salt or solvate, neutralised. A metal complex or inorganic salt loses only water."""
+def _stripped(structure: Canonical) -> Canonical:
     if "." not in structure.smiles and not structure.molecule.HasSubstructMatch(_ION):
         return structure
     fragments = _fragments(structure)
@@ -148,3 +147,11 @@ def parent(structure: Canonical) -> Canonical:
     if organic := [part for part in dry if part.molecule.HasSubstructMatch(_ORGANIC_CARBON)]:
         return _joined(_compounds(organic))
     return _joined(dry if structure.molecule.HasSubstructMatch(_ANY_METAL) else list(map(_neutral, dry)))
+
+
+def parent(structure: Canonical) -> Canonical:
+    """Return the compound in a salt or solvate, neutralised. A metal complex or inorganic salt loses only water."""
+    stripped = _stripped(structure)
+    placed = with_charges_placed(stripped)
+    # A charge that has moved may now sit beside a proton that can leave.
+    return placed if placed.smiles == stripped.smiles else with_charges_placed(_stripped(placed))
