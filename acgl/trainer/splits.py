@@ -47,8 +47,9 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
             raise AcglError(
                 f"The {description} puts graphs of one group on both sides. Mend it, or drop --group-column."
             )
-    elif settings.split == "scaffold" and settings.folds is None and named is not None:
-        folds, description = [_among(scaffold_split(graphs, named), graphs, labelled)], "scaffold split"
+    elif settings.split == "scaffold" and settings.folds is None:
+        assert named is not None and groups is not None
+        folds, description = [_among(scaffold_split(graphs, named, groups), graphs, labelled)], "scaffold split"
     else:
         count = settings.folds or DEFAULT_FOLDS
         if named is None:

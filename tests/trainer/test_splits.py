@@ -16,6 +16,7 @@ from acgl.data.graphs import Fold
 from acgl.data.options import ReadOptions
 from acgl.data.read import read_graphs
 from acgl.trainer.identity import graph_hashes, twins_across
+from acgl.trainer.scaffolds import grouped_by_scaffold
 from acgl.trainer.splits import make_folds, with_validation
 from acgl.trainer.tasks import Task
 
@@ -75,6 +76,16 @@ def test_a_scaffold_split_deals_the_largest_groups_first_and_of_equal_ones_the_l
 def test_validation_may_take_the_room_that_training_leaves():
     (fold,) = folds_of(annotations={"group": ["a"] * 210 + ["b"] * 50 + ["c"] * 40}, split="scaffold")
     assert (len(fold.train), len(fold.valid), len(fold.test)) == (210, 50, 40)
+
+
+def test_a_scaffold_split_takes_scaffolds_as_written_and_still_parts_no_copies():
+    """The first molecule is there again last, as a salt whose ring is charged."""
+    rings = [f"C1{'C' * size}C1" for size in range(1, 19)]
+    written = ["C1CCNCC1", *rings, "C1CC[NH2+]CC1.[Cl-]"]
+    annotations = pl.DataFrame({"smiles": ["C1CCNCC1", *rings, "C1CCNCC1"], "written_smiles": written})
+    graphs = grouped_by_scaffold(replace(DEMO.take(np.arange(20)), annotations=annotations), None, 1, None)
+    (fold,) = folds_of(graphs, graphs.annotations, split="scaffold")
+    assert (list(fold.train), list(fold.valid), list(fold.test)) == ([*range(4, 19)], [2, 3], [0, 1, 19])
 
 
 def scaffold_fold(path, **options):
