@@ -4,6 +4,7 @@ import atexit
 import functools
 import gc
 import inspect
+import io
 import json
 import os
 import signal
@@ -55,6 +56,9 @@ RunOut = Annotated[Path | None, typer.Option(help="The run folder. By default a 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out, once the new one is complete.")]
 TableOut = Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")]
 OneFold = Annotated[int | None, typer.Option(help="Use this fold's model alone, not the mean of all.")]
+AllowImport = Annotated[
+    bool, typer.Option("--allow-import", help="Import the module of a run's own module:Class, which runs its code.")
+]
 _TRAINING_COLUMNS = ("target", "group_column", "split_column")
 
 Command = Callable[..., None]
@@ -169,13 +173,16 @@ def predict(
     data: Data,
     out: TableOut,
     fold: OneFold = None,
+    allow_import: AllowImport = False,
     device: Device = "auto",
     jobs: Jobs = None,
     cache: Cache = None,
     **options: Any,
 ) -> None:
     """Predict new graphs with a saved run."""
-    acgl.predict(run, data, out=out, fold=fold, device=device, jobs=jobs, cache=cache, **options)
+    acgl.predict(
+        run, data, out=out, fold=fold, allow_import=allow_import, device=device, jobs=jobs, cache=cache, **options
+    )
 
 
 @app.command()
@@ -185,13 +192,16 @@ def embed(
     data: Data,
     out: TableOut,
     fold: Annotated[int, typer.Option(help="The fold whose model embeds.")] = 0,
+    allow_import: AllowImport = False,
     device: Device = "auto",
     jobs: Jobs = None,
     cache: Cache = None,
     **options: Any,
 ) -> None:
     """Write a vector for each graph with a saved run."""
-    acgl.embed(run, data, out=out, fold=fold, device=device, jobs=jobs, cache=cache, **options)
+    acgl.embed(
+        run, data, out=out, fold=fold, allow_import=allow_import, device=device, jobs=jobs, cache=cache, **options
+    )
 
 
 @app.command()
@@ -208,6 +218,7 @@ def explain(
     ] = None,
     limit: Annotated[int, typer.Option(help="The most graphs to use without --graph, and for the shuffles.")] = 500,
     fold: OneFold = None,
+    allow_import: AllowImport = False,
     device: Device = "auto",
     jobs: Jobs = None,
     cache: Cache = None,
@@ -222,6 +233,7 @@ def explain(
         target=target,
         limit=limit,
         fold=fold,
+        allow_import=allow_import,
         device=device,
         jobs=jobs,
         cache=cache,
@@ -270,12 +282,17 @@ def manage_cache(
     if action != "verify":
         printing.show_rows(table.to_dicts(), as_json, empty=f"Nothing to {action}.")
         return
-    damaged = table.filter(~table["ok"])
+    failed = table.filter(~table["ok"])
     printing.show_rows(
-        (table if as_json else damaged).to_dicts(), as_json, empty=f"All {table.height} files are intact."
+        (table if as_json else failed).to_dicts(), as_json, empty=f"All {table.height} files are intact."
     )
-    if damaged.height:
-        raise AcglError(f"{damaged.height} of {table.height} files are damaged. acgl cache prune removes them.")
+    from acgl.data.cache.upkeep import BAD_CHECKSUM
+
+    unread = failed.filter(failed["problem"] != BAD_CHECKSUM)
+    if unread.height:
+        raise AcglError(f"{unread.height} of {table.height} files could not be read ({unread['problem'][0]}).")
+    if failed.height:
+        raise AcglError(f"{failed.height} of {table.height} files are damaged. acgl cache prune removes them.")
 
 
 def main() -> None:
@@ -285,6 +302,9 @@ def main() -> None:
     # take a good part of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Users' names may hold characters that the output's encoding lacks. Standard error escapes them already.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="acgl")
     except (AcglError, OSError, MemoryError) as error:

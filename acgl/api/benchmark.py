@@ -1,11 +1,13 @@
 """The `benchmark` workflow: every cell of a grid as a run folder of its own."""
 
 import itertools
+import json
 import re
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from contextlib import nullcontext, suppress
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,10 @@ import polars as pl
 from acgl.api.prepare import Dataset, Plan
 from acgl.console import note, progress, quiet
 from acgl.data.files import PathLike
+from acgl.data.guard import Inputs
+from acgl.data.provenance import Provenance
 from acgl.data.runs import CELLS, FORMAT_VERSION, MANIFEST, RECORD, Run, fold_folder, write_json
+from acgl.data.table import counted
 from acgl.errors import AcglError
 from acgl.grid import Cell, Grid, blaming, read_grid
 from acgl.parallel import usable_cores
@@ -26,6 +31,10 @@ from acgl.trainer.experiment import Experiment, FoldDone, WorkerLostError, run_f
 from acgl.trainer.network import check_names
 from acgl.trainer.remote import run_folds_remotely
 from acgl.trainer.results import finish
+
+_STALE = "stale"
+# An unfinished cell has no record yet to say what it is.
+_PROVENANCE = ".provenance.json"
 
 Training = Callable[[Iterable[tuple[Experiment, int]]], Iterator[FoldDone]]
 
@@ -70,6 +79,9 @@ def benchmark(
             threads = max(cell.settings.threads for cell in checked.cells)
             run = partial(run_folds, devices=worker_devices(choose_device(device), usable_cores(jobs), threads))
         all_jobs = _plan(checked, out, jobs, cache)
+        read = [checked.path, *{cell.settings.split for cell in checked.cells}]
+        inputs = Inputs.of({cell.data for cell in checked.cells}, files=read, cache=cache)
+        inputs.check_folder(out, [out / MANIFEST, out / CELLS, out / _STALE])
         _run_locked(_Runner(all_jobs, run, cluster), checked, out)
     return pl.DataFrame([_row(job) for job in all_jobs], infer_schema_length=None)
 
@@ -83,17 +95,56 @@ def _run_locked(runner: "_Runner", grid: Grid, out: Path) -> None:
     with lock:
         for abandoned in out.glob(f"{CELLS}/*/.fold-*.tmp"):
             shutil.rmtree(abandoned, ignore_errors=True)
+        _set_stale_cells_aside(out, runner.jobs)
         _write_manifest(grid, out, runner.jobs)
         runner.run()
         _write_manifest(grid, out, runner.jobs)
 
 
+def _stored_provenance(folder: Path) -> Provenance:
+    with suppress(OSError, ValueError):
+        return Provenance.from_json(json.loads((folder / _PROVENANCE).read_bytes()))
+    return Provenance()
+
+
+def _set_stale_cells_aside(out: Path, jobs: list[_Job]) -> None:
+    """Say why cells run again, and move their earlier results where no report looks. Undoing an edit recalls them."""
+    unlisted = set((out / CELLS).glob("[!.]*")) - {job.folder for job in jobs}
+    namesakes: dict[str, dict[Path, Provenance]] = {}
+    for folder in sorted(unlisted):
+        namesakes.setdefault(folder.name.rpartition("-")[0], {})[folder] = _stored_provenance(folder)
+    reasons: Counter[str] = Counter()
+    stale = set()
+    for job in jobs:
+        current = job.plan.provenance
+        earlier = namesakes.get(job.folder.name.rpartition("-")[0], {})
+        replaced = {folder: stored for folder, stored in earlier.items() if stored.settings in (None, current.settings)}
+        stale.update(replaced)
+        if job.folder.exists():
+            continue
+        if (out / _STALE / job.folder.name).exists():
+            (out / _STALE / job.folder.name).rename(job.folder)
+        elif earlier:
+            reasons[", ".join(min(map(current.changes_since, (replaced or earlier).values()), key=len))] += 1
+    for reason, count in reasons.items():
+        note(f"Computing {counted(count, 'cell')} anew. Changed since the earlier results: {reason}.")
+    for folder in stale:
+        (out / _STALE).mkdir(exist_ok=True)
+        shutil.rmtree(out / _STALE / folder.name, ignore_errors=True)
+        folder.rename(out / _STALE / folder.name)
+    if stale:
+        note(f"Moved {counted(len(stale), 'outdated cell')} to {out / _STALE}.")
+
+
 def _plan(grid: Grid, out: Path, jobs: int | None, cache: PathLike | None) -> list[_Job]:
     """Find every mistake that can be found without training."""
+    plugins = {}
     for cell in grid.cells:
+        if (names := (cell.settings.encoder, cell.settings.readout)) in plugins:
+            continue
         for axis, settings in (("encoders", replace(cell.settings, readout="sum")), ("readouts", cell.settings)):
             with blaming(grid.path, axis):
-                check_names(settings, grid.path.parent.absolute())
+                plugins[names] = check_names(settings, grid.path.parent.absolute())
     datasets: dict[Any, Dataset] = {}
     planned: dict[Path, _Job] = {}
     for cell in grid.cells:
@@ -102,7 +153,7 @@ def _plan(grid: Grid, out: Path, jobs: int | None, cache: PathLike | None) -> li
         with blaming(grid.path, f"datasets ({cell.data})"), nullcontext() if is_new else quiet():
             if is_new:
                 datasets[key] = Dataset.read(cell.data, cell.read_options, cell.settings.method is None, jobs, cache)
-            plan = datasets[key].plan(cell.settings)
+            plan = datasets[key].plan(cell.settings, plugins[cell.settings.encoder, cell.settings.readout])
         folder = out / CELLS / _folder_name(plan)
         planned.setdefault(folder, _Job(cell, plan, folder))
     return list(planned.values())
@@ -110,7 +161,7 @@ def _plan(grid: Grid, out: Path, jobs: int | None, cache: PathLike | None) -> li
 
 def _folder_name(plan: Plan) -> str:
     name = f"{plan.dataset.graphs.name}-{plan.settings.encoder}-{plan.settings.readout}"
-    return re.sub(r"[^\w.-]+", "_", name)[:120] + f"-{plan.identity}"
+    return re.sub(r"[^\w.-]+", "_", name)[:120] + f"-{plan.provenance.identity}"
 
 
 class _Runner:
@@ -130,6 +181,7 @@ class _Runner:
     def _run_dataset(self, jobs: list[_Job]) -> None:
         experiments = {}
         for job in jobs:
+            write_json(job.folder / _PROVENANCE, asdict(job.plan.provenance))
             try:
                 experiments[job] = job.plan.experiment(job.folder, self.scheduler)
             except AcglError as error:
@@ -192,4 +244,9 @@ def _row(job: _Job) -> dict[str, Any]:
     varied = {
         name: ",".join(value) if isinstance(value, list) else str(value) for name, value in job.cell.varied.items()
     }
-    return _described(job) | varied | {key: record.get(key) for key in ("metric", "mean", "std")} | {"error": job.error}
+    return (
+        _described(job)
+        | varied
+        | {key: record.get(key) for key in ("metric", "mean", "std", "baseline")}
+        | {"error": job.error}
+    )

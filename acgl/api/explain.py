@@ -12,6 +12,7 @@ from acgl.api.predict import main_networks, note_unseen, open_run
 from acgl.console import note
 from acgl.data.files import PathLike
 from acgl.data.graphs import GraphSet
+from acgl.data.guard import Inputs
 from acgl.data.output import TABLE_SUFFIXES, check_output_path, write_table
 from acgl.data.read import read_graphs
 from acgl.data.runs import Run
@@ -35,6 +36,7 @@ def explain(
     target: str | None = None,
     limit: int = 500,
     fold: int | None = None,
+    allow_import: bool = False,
     device: str = "auto",
     jobs: int | None = None,
     cache: PathLike | None = None,
@@ -43,16 +45,19 @@ def explain(
     """Explain the predictions for the graphs with the ids in `graph`, or else for a sample of up to `limit`.
 
     `out` is an HTML, SVG or PNG picture, with the two tables written beside it, or a CSV or Parquet file for the
-    table of nodes alone. `target` picks among a run's several targets.
+    table of nodes alone. `target` picks among a run's several targets. `allow_import` works as in `predict`.
     """
     wanted = [str(each) for each in ([graph] if isinstance(graph, str) or not np.iterable(graph) else graph)]
     if limit < 1:
         raise AcglError(f"limit must be at least 1, not {limit}.")
     if out is not None:
-        check_output_path(out, PICTURE_SUFFIXES + TABLE_SUFFIXES, (run, data))
+        check_output_path(out, PICTURE_SUFFIXES + TABLE_SUFFIXES)
+        for path in _tables_beside(Path(out)):
+            check_output_path(path, TABLE_SUFFIXES)
+        Inputs.of([data], runs=[run], cache=cache).check_files(out, *_tables_beside(Path(out)))
         if len(wanted) > MAX_DRAWN and Path(out).suffix.lower() in PICTURE_SUFFIXES:
             raise AcglError(f"A picture holds up to {MAX_DRAWN} graphs. For more, write a .csv or .parquet table.")
-    ensemble, options = open_run(run, fold, device, read_options)
+    ensemble, options = open_run(run, fold, device, read_options, allow_import)
     ensemble, described = main_networks(ensemble, fold)
     note(f"Explaining with {described}.")
     targets = ensemble.task.targets
@@ -138,15 +143,18 @@ def _explain_nodes(
     )
 
 
+def _tables_beside(out: Path) -> list[Path]:
+    """Return where a picture's tables of nodes and of importance go."""
+    is_picture = out.suffix.lower() in PICTURE_SUFFIXES
+    return [out.with_suffix(".nodes.csv"), out.with_suffix(".importance.csv")] if is_picture else []
+
+
 def _write(explanation: Explanation, out: Path) -> None:
     if out.suffix.lower() in TABLE_SUFFIXES:
         write_table(explanation.nodes, out)
         return
     explanation.save(out)
-    beside = {
-        out.with_suffix(".nodes.csv"): explanation.nodes,
-        out.with_suffix(".importance.csv"): explanation.importance,
-    }
-    for path, table in beside.items():
+    beside = _tables_beside(out)
+    for path, table in zip(beside, (explanation.nodes, explanation.importance), strict=True):
         write_table(table, path)
     note(f"Wrote {out}, {' and '.join(map(str, beside))}.")

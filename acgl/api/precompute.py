@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from acgl.api.centralities import Centralities
 from acgl.data.files import PathLike
+from acgl.data.guard import Inputs
 from acgl.data.options import ReadOptions
 from acgl.data.output import TableWriter, check_table_path
 from acgl.data.read import Pieces
@@ -76,7 +77,8 @@ def precompute(
     options, several = ReadOptions.of(read_options), _is_list_of_datasets(data)
     sources = data if several else [data]
     if out is not None:
-        check_table_path(out, sources)
+        check_table_path(out)
+        Inputs.of(sources, cache=cache).check_files(out)
     with connected(scheduler) as cluster:
         source = partial(Centralities, measures, samples, cache=cache, jobs=jobs, engine=engine, scheduler=cluster)
         source()  # refuses bad options before any reading

@@ -11,6 +11,7 @@ from acgl.api.centralities import Centralities
 from acgl.console import note
 from acgl.data.files import PathLike
 from acgl.data.graphs import GraphSet
+from acgl.data.guard import Inputs
 from acgl.data.options import ReadOptions
 from acgl.data.output import TableWriter, check_table_path
 from acgl.data.read import Pieces
@@ -29,6 +30,7 @@ def predict(
     *,
     out: PathLike | None = None,
     fold: int | None = None,
+    allow_import: bool = False,
     device: str = "auto",
     jobs: int | None = None,
     cache: PathLike | None = None,
@@ -37,8 +39,9 @@ def predict(
     """Predict a row per input graph, in input order, with the mean of all folds' models or with one fold's.
 
     With `out` the rows stream to that file and nothing is returned. Without it, they are returned.
+    `allow_import` lets a run that was trained with a `module:Class` import that module.
     """
-    ensemble, options = open_run(run, fold, device, read_options)
+    ensemble, options = open_run(run, fold, device, read_options, allow_import)
     note(f"Predicting {listing(ensemble.task.targets)} with {describe_models(ensemble, fold)}.")
     return _deliver(ensemble, ensemble.predictions, _pieces(run, data, out, options, jobs, cache), out)
 
@@ -49,13 +52,14 @@ def embed(
     *,
     out: PathLike | None = None,
     fold: int = 0,
+    allow_import: bool = False,
     device: str = "auto",
     jobs: int | None = None,
     cache: PathLike | None = None,
     **read_options: Any,
 ) -> pl.DataFrame | None:
     """Embed each input graph with one fold's model, since the folds' spaces differ. `out` works as in `predict`."""
-    ensemble, options = open_run(run, fold, device, read_options)
+    ensemble, options = open_run(run, fold, device, read_options, allow_import)
     ensemble, described = main_networks(ensemble, fold)
     note(f"Embedding with {described}.")
 
@@ -65,10 +69,12 @@ def embed(
     return _deliver(ensemble, compute, _pieces(run, data, out, options, jobs, cache), out)
 
 
-def open_run(run: PathLike | Run, fold: int | None, device: str, given: dict[str, Any]) -> tuple[Ensemble, ReadOptions]:
+def open_run(
+    run: PathLike | Run, fold: int | None, device: str, given: dict[str, Any], allow_import: bool
+) -> tuple[Ensemble, ReadOptions]:
     """Return a run's models, and the options that read new data as it read its own, but for those given."""
     opened = Run.open(run)
-    ensemble = Ensemble.of_run(opened, fold, choose_device(device))
+    ensemble = Ensemble.of_run(opened, fold, choose_device(device), allow_import)
     options = ReadOptions.of(opened.record["read_options"] | given)
     return ensemble, ensemble.read_options(options, opened.record.get("schema"))
 
@@ -95,7 +101,8 @@ def _pieces(
     run: PathLike | Run, data: Any, out: PathLike | None, options: ReadOptions, jobs: int | None, cache: PathLike | None
 ) -> Pieces:
     if out is not None:
-        check_table_path(out, (run, data))
+        check_table_path(out)
+        Inputs.of([data], runs=[run], cache=cache).check_files(out)
     return Pieces(data, options, predicting=True, jobs=jobs, cache=cache)
 
 
@@ -113,7 +120,10 @@ def _stream(ensemble: Ensemble, compute: Compute, pieces: Pieces) -> Iterator[pl
 
 def _with_rejected(graphs: GraphSet, results: pl.DataFrame) -> pl.DataFrame:
     """Put an empty row with its error where each unreadable graph was."""
-    read = pl.DataFrame({"row": graphs.rows, "graph_id": graphs.graph_ids}).hstack(results)
+    read = pl.DataFrame({"row": graphs.rows, "graph_id": graphs.graph_ids})
+    if "smiles" in graphs.annotations.columns:
+        read = read.with_columns(graphs.annotations["smiles"])
+    read = read.hstack(results)
     unread = graphs.rejected.cast({"graph_id": graphs.graph_ids.dtype})
     return pl.concat([read, unread], how="diagonal").sort("row").drop("row")
 

@@ -1,9 +1,9 @@
 """From data and settings to an experiment that is ready to run."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+import acgl.trainer
 from acgl.api.centralities import Centralities
 from acgl.config import Settings
 from acgl.console import note, progress
@@ -19,21 +20,28 @@ from acgl.data.files import PathLike
 from acgl.data.graphs import Fold, GraphSet
 from acgl.data.leaks import check_leaks, graphs_to_check
 from acgl.data.options import ReadOptions
+from acgl.data.provenance import Provenance, hash_of
 from acgl.data.read import Pieces, describe
+from acgl.data.runs import FORMAT_VERSION, seal
 from acgl.data.spill import RowFile, Spill, SpillFolder
 from acgl.errors import AcglError
-from acgl.scheduler import Scheduler
+from acgl.measures import MEASURE_VERSIONS
+from acgl.scheduler import Scheduler, release
 from acgl.trainer.colours import Hashes
 from acgl.trainer.experiment import Experiment
 from acgl.trainer.identity import fingerprint, graph_hashes, twins_across
-from acgl.trainer.network import check_attention, source_of
+from acgl.trainer.network import check_attention
+from acgl.trainer.plugins import Plugin
 from acgl.trainer.problem import Problem, bytes_of, windows
+from acgl.trainer.recipe import Recipe
 from acgl.trainer.splits import folds_as_json, make_folds
 from acgl.trainer.tasks import Task
 
 MAX_BYTES_IN_MEMORY = 1_500_000_000
-# While they are off they are no part of a plan's identity, so that format 1's finished folds are found.
-_OFF_BY_DEFAULT = ("ensemble", "with_trees", "samples")
+# Hashed as it is imported, since a later edit does not change what runs.
+_TRAINER_HASH = xxhash.xxh3_64_hexdigest(
+    b"".join(path.read_bytes() for path in sorted(Path(acgl.trainer.__file__).parent.rglob("[!.]*.py")))
+)
 
 Measured = tuple[NDArray[np.float64] | RowFile, Hashes]
 
@@ -72,6 +80,13 @@ class Dataset:
             return fingerprint(self.graphs)
         return xxhash.xxh3_128_hexdigest("".join(map(fingerprint, self._windows(self.spill))).encode())
 
+    @cached_property
+    def identity(self) -> str:
+        """The fingerprint, and what else of the data a run uses or saves: ids, groups and rejected rows."""
+        graphs = self.graphs
+        tables = graphs.graph_ids.to_frame(), graphs.annotations.drop("smiles", strict=False), graphs.rejected
+        return hash_of([self.fingerprint, *(xxhash.xxh3_64_hexdigest(table.write_csv().encode()) for table in tables)])
+
     def _windows(self, spill: Spill) -> Iterator[GraphSet]:
         return (spill.take(self.graphs, part) for part in windows(self.graphs, np.arange(len(self.graphs))))
 
@@ -91,8 +106,11 @@ class Dataset:
             annotations=annotations.with_columns(group=scaffolds(annotations["smiles"], self.jobs, self.cache)),
         )
 
-    def plan(self, settings: Settings) -> "Plan":
+    def plan(self, settings: Settings, plugins: Sequence[Plugin] = ()) -> "Plan":
         """Check that the settings suit the data, and make the folds. This is quick: no centrality is computed."""
+        return replace(self._plan(settings), plugins=list(plugins))
+
+    def _plan(self, settings: Settings) -> "Plan":
         graphs = self.graphs
         check_attention(settings, graphs)
         if settings.method is None:
@@ -156,18 +174,29 @@ class Plan:
     split: str
     task: Task | None = None
     metric: str | None = None
+    plugins: list[Plugin] = field(default_factory=list)
 
     @cached_property
-    def identity(self) -> str:
-        """A hash of all that decides the result, so that an edited setting, file or class never reuses stale folds."""
-        settings = self.settings
-        chosen = {name: value for name, value in asdict(settings).items() if value or name not in _OFF_BY_DEFAULT}
-        chosen |= {"split": None, "folds": None}
-        digest = xxhash.xxh3_64(f"[{json.dumps(self.dataset.fingerprint)}, {json.dumps(chosen)}, ".encode())
-        for text in folds_as_json(self.folds, self.dataset.graphs):
-            digest.update(text)
-        digest.update(f", {json.dumps([source_of(settings.encoder), source_of(settings.readout)])}]".encode())
-        return digest.hexdigest()[:12]
+    def provenance(self) -> Provenance:
+        """All that decides the result. `train` and `benchmark` reuse stored work only if all of it is the same."""
+        dataset = self.dataset
+        folds = xxhash.xxh3_64()
+        for text in folds_as_json(self.folds, dataset.graphs):
+            folds.update(text)
+        problem = self._problem(np.empty((0, 0)))
+        return Provenance(
+            data=dataset.identity,
+            reading=hash_of([asdict(dataset.options), dataset.graphs.schema.to_json()]),
+            folds=folds.hexdigest(),
+            task=hash_of([self.task and asdict(self.task), self.metric]),
+            # The folds themselves count, not the name of the file that they came from.
+            settings=hash_of(asdict(self.settings) | {"split": None, "folds": None}),
+            recipe=hash_of([asdict(Recipe.of(problem, fold.train)) | {"settings": None} for fold in self.folds]),
+            measures={name: MEASURE_VERSIONS[name] for name in self.settings.measures},
+            release=release(),
+            trainer=_TRAINER_HASH,
+            plugins={plugin.name: plugin.hashes for plugin in self.plugins},
+        )
 
     def experiment(self, folder: Path, scheduler: Scheduler | None = None) -> Experiment:
         dataset = self.dataset
@@ -180,10 +209,22 @@ class Plan:
             "fingerprint": dataset.fingerprint,
             "read_options": asdict(dataset.options),
             "schema": dataset.graphs.schema.to_json(),
+            "provenance": asdict(self.provenance),
         }
+        about["seal"] = seal(about | {"format_version": FORMAT_VERSION})
+        # The molecule cache is keyed by RDKit's version, so the one that is loaded is the one that read them.
+        if "smiles" in dataset.graphs.annotations.columns and find_spec("rdkit"):
+            from rdkit import __version__ as rdkit_version
+
+            about["rdkit"] = rdkit_version
+        problem = self._problem(centrality)
+        return Experiment(problem=problem, folds=self.folds, folder=folder, about=about, plugins=self.plugins)
+
+    def _problem(self, centrality: NDArray[np.float64] | RowFile) -> Problem:
+        dataset = self.dataset
         # Every worker gets a copy, and none needs the SMILES.
         graphs = replace(dataset.graphs, annotations=dataset.graphs.annotations.drop("smiles", strict=False))
-        problem = Problem(
+        return Problem(
             graphs=graphs,
             centrality=centrality,
             settings=self.settings,
@@ -191,4 +232,3 @@ class Plan:
             metric=self.metric,
             spill=dataset.spill,
         )
-        return Experiment(problem=problem, folds=self.folds, folder=folder, about=about)

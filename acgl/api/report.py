@@ -9,7 +9,10 @@ import polars as pl
 from acgl.config import split_names
 from acgl.console import note
 from acgl.data.files import PathLike
+from acgl.data.guard import Inputs
 from acgl.data.output import check_output_path, write_table
+from acgl.data.runs import MANIFEST
+from acgl.errors import AcglError
 from acgl.reporting.pages import page, write_file
 from acgl.reporting.plots import plots
 from acgl.reporting.results import Results, gather
@@ -31,13 +34,35 @@ def report(
         check_output_path(out, (".html", *_TABLE_FORMATS))
     folders = [folders] if isinstance(folders, str | os.PathLike) else folders
     results = gather(folders, split_names([compare] if isinstance(compare, str) else compare))
+    _check_like_code(results)
     tables = sections(results)
     if results.missing:
         note(f"{len(results.missing):,} cells have no result. The report lists them.")
     if out is not None:
         path = Path(out)
-        _write_page(results, tables, path) if path.suffix.lower() == ".html" else _write_tables(tables, path)
+        is_page = path.suffix.lower() == ".html"
+        runs = [run for result in results.results for run in result.runs]
+        inputs = Inputs.of(runs=runs, files=[Path(folder, MANIFEST) for folder in folders])
+        inputs.check_files(path, *(_tables_beside(path, tables) if is_page else ()))
+        _write_page(results, tables, path) if is_page else _write_tables(tables, path)
     return {table.name: table.data for table in tables}
+
+
+def _check_like_code(results: Results) -> None:
+    """Refuse to average runs as one model if they came from different code."""
+    for result in results.results:
+        first, *others = result.runs
+        for other in others:
+            if changes := other.provenance.changes_since(first.provenance, only_code=True):
+                raise AcglError(
+                    f"{first.path} and {other.path} would be averaged as one model, but differ in "
+                    f"{', '.join(changes)}. Leave one of them out, or train it again."
+                )
+
+
+def _tables_beside(page: Path, tables: list[Table]) -> dict[Path, Table]:
+    folder = page.with_suffix(".tables")
+    return {folder / f"{table.name}{suffix}": table for table in tables for suffix in _TABLE_FORMATS}
 
 
 def _write_page(results: Results, tables: list[Table], path: Path) -> None:
@@ -45,9 +70,8 @@ def _write_page(results: Results, tables: list[Table], path: Path) -> None:
     within = " and ".join(["dataset", *results.shared])
     summary = f"{runs:,} runs. Models are compared within blocks of the same {within}."
     write_file(path, page("report.html", title=results.title, summary=summary, sections=tables, plots=plots(results)))
-    for table in tables:
-        for suffix in _TABLE_FORMATS:
-            _write_tables([table], path.with_suffix(".tables") / f"{table.name}{suffix}")
+    for file, table in _tables_beside(path, tables).items():
+        _write_tables([table], file)
     note(f"Wrote {path}, and its tables in {path.with_suffix('.tables')}.")
 
 

@@ -7,12 +7,12 @@ from acgl.api.prepare import Dataset
 from acgl.config import CLUSTER_DEFAULTS, Settings, resolve
 from acgl.console import note, progress
 from acgl.data.files import PathLike
+from acgl.data.guard import Inputs
 from acgl.data.options import ReadOptions
 from acgl.data.publishing import check_destination, new_run
-from acgl.data.runs import Run, fold_folder
+from acgl.data.runs import Run, fold_folder, run_parts
 from acgl.errors import AcglError
 from acgl.parallel import usable_cores
-from acgl.scheduler import release
 from acgl.trainer.device import choose_device, worker_devices
 from acgl.trainer.experiment import run_folds
 from acgl.trainer.network import check_names
@@ -37,7 +37,7 @@ def train(
     settings, read_options = resolve(options, config)
     if settings.method is not None:
         raise AcglError("method applies only to clustering: use acgl cluster.")
-    return _run(data, settings, read_options, out, overwrite, device, jobs, cache)
+    return _run(data, settings, read_options, config, out, overwrite, device, jobs, cache)
 
 
 def cluster(
@@ -55,31 +55,34 @@ def cluster(
 
     Labels, where there are any, give the default number of clusters and the scores, and nothing else.
     """
-    return _run(data, *resolve(options, config, CLUSTER_DEFAULTS), out, overwrite, device, jobs, cache)
+    return _run(data, *resolve(options, config, CLUSTER_DEFAULTS), config, out, overwrite, device, jobs, cache)
 
 
 def _run(
     data: Any,
     settings: Settings,
     read_options: ReadOptions,
+    config: PathLike | None,
     out: PathLike | None,
     overwrite: bool,
     device_name: str,
     jobs: int | None,
     cache: PathLike | None,
 ) -> Run:
-    check_names(settings, Path.cwd())
+    plugins = check_names(settings, Path.cwd())
     device = choose_device(device_name)
     devices = worker_devices(device, usable_cores(jobs), settings.threads)
     if out is not None:
         check_destination(out, overwrite)
-    plan = Dataset.read(data, read_options, settings.method is None, jobs, cache).plan(settings)
+        folder = Path(out).expanduser()
+        Inputs.of([data], files=[config, settings.split], cache=cache).check_folder(folder, run_parts(folder))
+    plan = Dataset.read(data, read_options, settings.method is None, jobs, cache).plan(settings, plugins)
     task = f"{plan.task.describe()}, scored by {plan.metric}; {plan.split}" if plan.task else settings.method
     note(f"Task: {task}")
     note(f"Model: {settings.describe()}; on {device}")
 
     name = "-".join(filter(None, (plan.dataset.graphs.name, settings.method, settings.name)))
-    with new_run(out, overwrite, name, f"{plan.identity}-{release()}") as (scratch, publish):
+    with new_run(out, overwrite, name, plan.provenance.identity) as (scratch, publish):
         experiment = plan.experiment(scratch)
         work = [(experiment, number) for number in range(len(plan.folds)) if not fold_folder(scratch, number).exists()]
         if len(work) < len(plan.folds) or any(scratch.glob(".checkpoints-*")):

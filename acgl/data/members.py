@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from acgl.data.runs import is_benchmark_folder, is_run_folder
 from acgl.errors import AcglError
 
 MAX_EXPANSION = 200
@@ -24,6 +26,8 @@ LARGE_BYTES = 48 << 20
 _USUAL_EXPANSION = 8
 _KEPT_EXPANDED_BYTES = 32 << 20
 _MAX_DEPTH = 4  # The deepest file of any layout is hiv/split/scaffold/train.csv.gz.
+# The end of a path in a cache: its files are named by their checksums.
+_CACHE_FILE = re.compile(r"/(centralities/v[\w-]+/[0-9a-f]{32}|molecules/[^/]+-[0-9a-f]{16})\.parquet$")
 _SNIFFED_BYTES = 1 << 22
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
@@ -117,7 +121,7 @@ def _member(name: str, label: str, opener: Callable[[], Any], stored_bytes: Call
     return Member(PurePosixPath(name[:-3] if gzipped else name), label, opener, gzipped, stored_bytes)
 
 
-def _file_member(name: str, file: Path) -> Member:
+def file_member(name: str, file: Path) -> Member:
     return _member(name, str(file), partial(file.open, "rb"), partial(os.path.getsize, file))
 
 
@@ -137,13 +141,28 @@ def _zip_members(path: Path, archive: zipfile.ZipFile) -> Iterator[Member]:
             yield _member(str(name), label, partial(_open_in_zip, archive, entry, label), partial(int, size))
 
 
+def is_within_reach(inner: Path) -> bool:
+    """Say whether a file at this path within an input's folder is among those that its readers see."""
+    return len(inner.parts) <= _MAX_DEPTH and not any(map(_is_stray, inner.parts))
+
+
+def folder_files(path: Path) -> Iterator[tuple[Path, list[Path]]]:
+    """Yield an input's folders with the files in each. The runs, benchmarks and caches that acgl wrote are no input."""
+    for name, subfolders, names in os.walk(path, followlinks=True):
+        folder = Path(name)
+        depth = len(folder.relative_to(path).parts)
+        if depth and (is_run_folder(folder) or is_benchmark_folder(folder)):
+            subfolders.clear()
+            continue
+        subfolders[:] = [name for name in subfolders if not _is_stray(name) and depth + 1 < _MAX_DEPTH]
+        files = [folder / name for name in names if not _is_stray(name)]
+        yield folder, [file for file in files if not _CACHE_FILE.search(f"/{file.as_posix()}")]
+
+
 def _folder_members(path: Path) -> Iterator[Member]:
-    for folder, subfolders, names in os.walk(path, followlinks=True):
-        inner = Path(folder).relative_to(path)
-        subfolders[:] = [name for name in subfolders if not _is_stray(name) and len(inner.parts) + 1 < _MAX_DEPTH]
-        for name in names:
-            if not _is_stray(name):
-                yield _file_member((inner / name).as_posix(), Path(folder, name))
+    for _, files in folder_files(path):
+        for file in files:
+            yield file_member(file.relative_to(path).as_posix(), file)
 
 
 @contextmanager
@@ -159,7 +178,7 @@ def open_members(path: Path) -> Iterator[list[Member]]:
                 cause = getattr(error, "strerror", None) or "it is cut short, damaged or no zip file"
                 raise AcglError(f"Cannot read {path}: {cause}.") from error
         else:
-            members = [_file_member(path.name, path)]
+            members = [file_member(path.name, path)]
         yield sorted(members, key=lambda member: (len(member.path.parts), member.path))
 
 

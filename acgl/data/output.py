@@ -1,7 +1,7 @@
 """Result tables as Parquet or CSV files."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -82,30 +82,20 @@ class TableWriter:
 
 
 TABLE_SUFFIXES = (".parquet", ".csv")
-# The tables that a folder of graphs, or a run, is made of.
-_PARTS_OF_FOLDERS = {
-    *(name + suffix for name in ("edges", "nodes", "graphs", "labels") for suffix in TABLE_SUFFIXES),
-    *(f"{name}.parquet" for name in ("predictions", "embeddings", "clusters", "curves", "rejected")),
-}
 
 
-def check_table_path(path: PathLike, inputs: Iterable[object] = ()) -> None:
-    check_output_path(path, TABLE_SUFFIXES, inputs)
+def check_table_path(path: PathLike) -> None:
+    check_output_path(path, TABLE_SUFFIXES)
 
 
-def check_output_path(path: PathLike, suffixes: Sequence[str], inputs: Iterable[object] = ()) -> None:
-    """Refuse a path that cannot be written, or is an input. Call it before the work whose result goes there."""
+def check_output_path(path: PathLike, suffixes: Sequence[str]) -> None:
+    """Refuse a path that cannot be written. Call it before the work whose result goes there."""
     path = Path(path)
     endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
     if path.is_dir():
         raise AcglError(f"{path} is a folder. Name a file that ends in {endings}.")
     if path.suffix.lower() not in suffixes:
         raise AcglError(f"Cannot tell which format to write from {path}. End the name in {endings}.")
-    for source in (Path(each).resolve() for each in inputs if isinstance(each, str | os.PathLike)):
-        if source == path.resolve():
-            raise AcglError(f"{path} is also an input. Name another file with --out.")
-        if path.exists() and source == path.resolve().parent and path.name.lower() in _PARTS_OF_FOLDERS:
-            raise AcglError(f"{path} is part of the input {source.name}. Name another file with --out.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise AcglError(f"Cannot write {path}: {folder} is not a folder that you may write to.")

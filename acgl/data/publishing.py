@@ -15,10 +15,8 @@ import filelock
 
 from acgl.console import note
 from acgl.data.files import PathLike
-from acgl.data.runs import RECORD, Run
+from acgl.data.runs import RECORD, Run, run_parts
 from acgl.errors import AcglError
-
-_RUN_FILES = r"(run|folds)\.json|fold-\d+|(curves|rejected|predictions|embeddings|clusters)\.parquet"
 
 
 @contextmanager
@@ -63,10 +61,10 @@ def new_run(
     inside = out is not None and wanted.is_dir()
 
     def publish() -> Run:
-        if inside and (overwrite or not _run_files(wanted)):
-            for path in _run_files(wanted):
+        if inside and (overwrite or not run_parts(wanted)):
+            for path in run_parts(wanted):
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
-            for path in reversed(_run_files(scratch)):
+            for path in reversed(run_parts(scratch)):
                 path.rename(wanted / path.name)
             return Run.open(wanted)
         for leftover in scratch.glob(".*"):
@@ -102,13 +100,6 @@ def _unfinished(beside: Path, identity: str) -> Iterator[Path]:
         lock.release()
         if not worth_keeping:
             shutil.rmtree(holder, ignore_errors=True)
-
-
-def _run_files(folder: Path) -> list[Path]:
-    """Return the files that belong to a run, its record first."""
-    return sorted(
-        (path for path in folder.iterdir() if re.fullmatch(_RUN_FILES, path.name)), key=lambda path: path.name != RECORD
-    )
 
 
 def _move_to_free_name(finished: Path, wanted: Path) -> Path:

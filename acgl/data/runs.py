@@ -1,6 +1,8 @@
 """A run folder on disk: its layout, and reading its record and tables without torch."""
 
 import json
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -12,6 +14,7 @@ import polars as pl
 from xxhash import xxh3_64_hexdigest
 
 from acgl.data.files import PathLike, atomic_path
+from acgl.data.provenance import Provenance, hash_of
 from acgl.errors import AcglError
 
 FORMAT_VERSION = 3
@@ -31,7 +34,10 @@ _RECORD: dict[Any, Any] = {
     "read_options": dict,
     "measure_versions": {...: int},
 }
-_CHECKED = ("model.json", "*.safetensors", "*.parquet")
+_PARTS = re.compile(r"(run|folds)\.json|fold-\d+|(curves|rejected|predictions|embeddings|clusters)\.parquet", re.I)
+_CHECKED = ("model.json", "members.json", "*.safetensors", "*.parquet")
+# What prediction takes from the record.
+_SEALED = ("format_version", "read_options", "schema", "provenance")
 
 
 def _fits(value: Any, shape: Any) -> bool:
@@ -63,6 +69,30 @@ def checksums(folder: Path) -> dict[str, str]:
     files = sorted(path for pattern in _CHECKED for path in folder.rglob(pattern))
     files = [path for path in files if not path.relative_to(folder).parts[0].startswith(".")]
     return {path.relative_to(folder).as_posix(): xxh3_64_hexdigest(path.read_bytes()) for path in files}
+
+
+def seal(record: dict[str, Any]) -> str:
+    """Return the checksum of those entries of a run's record that decide its predictions."""
+    return hash_of([record.get(key) for key in _SEALED])
+
+
+def is_run_part(name: str) -> bool:
+    """Say whether a name in a run's folder belongs to the run. The user may keep other files there."""
+    return bool(_PARTS.fullmatch(name))
+
+
+def run_parts(folder: Path) -> list[Path]:
+    """Return the files and folders that belong to a run, its record first."""
+    parts = [path for path in folder.glob("*") if is_run_part(path.name)]
+    return sorted(parts, key=lambda path: path.name != RECORD)
+
+
+def is_run_folder(folder: Path) -> bool:
+    return os.access(folder / RECORD, os.F_OK) and os.access(folder / "folds.json", os.F_OK)
+
+
+def is_benchmark_folder(folder: Path) -> bool:
+    return os.access(folder / MANIFEST, os.F_OK) and os.access(folder / CELLS, os.F_OK)
 
 
 def fold_folder(run: Path, number: int) -> Path:
@@ -132,6 +162,19 @@ class Run:
     def std(self) -> float | None:
         return self.record["std"]
 
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance.from_json(self.record.get("provenance"))
+
+    def verify_record(self) -> None:
+        """Refuse to go on if what prediction takes from the record has changed. Formats 1 and 2 cannot tell."""
+        record = self.record
+        if record["format_version"] < 3 and "seal" not in record:
+            return
+        listed = {name for name in record.get("checksums", {}) if re.fullmatch(r"fold-\d+/members\.json", name)}
+        if record.get("seal") != seal(record) or len(listed) != len(self.scores):
+            raise AcglError(f"{self.path / RECORD} was edited or is damaged. Copy the whole run again.")
+
     def verify(self, prefix: str) -> None:
         """Refuse to go on if a file whose path starts with `prefix` has changed. Format 1 has no checksums."""
         for name, expected in self.record.get("checksums", {}).items():
@@ -139,7 +182,7 @@ class Run:
                 with suppress(OSError, ValueError):
                     if (self.path / name).is_file() and xxh3_64_hexdigest((self.path / name).read_bytes()) == expected:
                         continue
-                raise AcglError(f"{self.path / name} is missing or damaged. Copy the whole run again.")
+                raise AcglError(f"{self.path / name} is missing or damaged, or was edited. Copy the whole run again.")
 
     def table(self, name: str) -> pl.DataFrame:
         """Read `curves`, `rejected`, `predictions` (train), or `embeddings` or `clusters` (cluster)."""

@@ -1,6 +1,7 @@
 """A fold's model: one or more members whose outputs are averaged with weights."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from acgl.data.graphs import GraphSet
-from acgl.data.runs import loading_model, write_json
+from acgl.data.runs import Run, fold_folder, loading_model, write_json
 from acgl.data.structure import Structure
 from acgl.trainer.device import torch_threads
 from acgl.trainer.features import Derived
@@ -72,16 +73,34 @@ class Blend:
         write_json(folder / _WEIGHTS, self.weights)
 
     @classmethod
-    def load(cls, folder: Path, format_version: int) -> Self:
+    def load(cls, run: Run, fold: int, admit: Callable[[str], None]) -> Self:
+        """Load a fold's model. `admit` gets each `module:Class` that it names, before anything is imported."""
+        folder = fold_folder(run.path, fold)
+        run.verify(f"{folder.name}/")
         with loading_model(folder):
-            saved = json.loads((folder / _WEIGHTS).read_bytes()) if format_version > 1 else {"network": 1}
-            weights = {name: float(weight) for name, weight in saved.items()}
-            if not np.isclose(sum(weights.values()), 1):
-                raise ValueError("its members' weights do not sum to 1")
-            members = {name: _KINDS[name].load(_folder_of(name, folder)) for name in weights}
+            weights = _saved_weights(run, fold)
+            members = {}
+            for name in weights:
+                settings = json.loads((_folder_of(name, folder) / "model.json").read_bytes())["settings"]
+                for part in (settings["encoder"], settings["readout"]):
+                    if ":" in part and _KINDS[name] is Model:
+                        admit(part)
+                members[name] = _KINDS[name].load(_folder_of(name, folder))
             for member in members.values():
                 _check_description(member)
             return cls(members, weights)
+
+
+def _saved_weights(run: Run, fold: int) -> dict[str, float]:
+    if run.record["format_version"] == 1:
+        return {"network": 1.0}
+    saved = json.loads((fold_folder(run.path, fold) / _WEIGHTS).read_bytes())
+    weights = {name: float(weight) for name, weight in saved.items()}
+    # Format 2 has no checksum of this file, but its record repeats the weights.
+    recorded = [(name, member["weights"][fold]) for name, member in run.record.get("members", {}).items()]
+    if not np.isclose(sum(weights.values()), 1) or (recorded and list(weights.items()) != recorded):
+        raise ValueError(f"{_WEIGHTS} does not hold the weights that were trained")
+    return weights
 
 
 def _check_description(member: Member) -> None:

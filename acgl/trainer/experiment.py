@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from acgl.errors import AcglError
 from acgl.parallel import worker_pool
 from acgl.trainer.device import own_device
 from acgl.trainer.members import fit_blend, member_names
+from acgl.trainer.plugins import Plugin, activated
 from acgl.trainer.problem import Problem
 from acgl.trainer.recipe import Recipe
 
@@ -39,6 +40,7 @@ class Experiment:
     folder: Path
     about: dict[str, Any]
     """What the run's record says of its data and split."""
+    plugins: list[Plugin] = field(default_factory=list)
 
     @property
     def is_brief(self) -> bool:
@@ -62,11 +64,23 @@ class FoldDone:
     error: str | None
 
 
+def import_paths() -> list[str]:
+    """Return where this process looks for modules, in a form that holds in a worker with another current folder."""
+    return [str(Path(path).absolute()) for path in sys.path]
+
+
 def run_folds(work: Iterable[tuple[Experiment, int]], devices: list[torch.device]) -> Iterator[FoldDone]:
     """Train a fold on each of `devices`, and yield each as it ends. `work` is consumed only as workers come free."""
+    paths = import_paths()
     calls = (
         delayed(run_fold)(
-            experiment.problem, experiment.folds[number], number, experiment.folder.absolute(), devices, sys.path
+            experiment.problem,
+            experiment.folds[number],
+            number,
+            experiment.folder.absolute(),
+            devices,
+            experiment.plugins,
+            paths,
         )
         for experiment, number in work
     )
@@ -80,14 +94,19 @@ def run_folds(work: Iterable[tuple[Experiment, int]], devices: list[torch.device
 
 
 def run_fold(
-    problem: Problem, fold: Fold, number: int, folder: Path, devices: list[torch.device], paths: list[str]
+    problem: Problem,
+    fold: Fold,
+    number: int,
+    folder: Path,
+    devices: list[torch.device],
+    plugins: list[Plugin],
+    paths: list[str],
 ) -> FoldDone:
-    # A reused worker has to find the user's own classes too.
-    sys.path += [path for path in paths if path not in sys.path]
     device, checkpoints = own_device(devices), folder / f".checkpoints-{number}"
     try:
-        started, cpu_started = time.perf_counter(), time.process_time()
-        fitted = fit_blend(problem, fold, device, number, checkpoints)
+        with activated(plugins, paths):
+            started, cpu_started = time.perf_counter(), time.process_time()
+            fitted = fit_blend(problem, fold, device, number, checkpoints)
         record = {
             "seconds": time.perf_counter() - started,
             "cpu_seconds": time.process_time() - cpu_started,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from acgl.data.graphs import GraphSet
 from acgl.data.options import ReadOptions
-from acgl.data.runs import Run, fold_folder
+from acgl.data.runs import Run
 from acgl.data.schema import Feature, Schema
 from acgl.errors import AcglError
 from acgl.measures import MEASURE_VERSIONS
@@ -20,6 +21,7 @@ from acgl.trainer.device import torch_threads
 from acgl.trainer.features import count_unseen
 from acgl.trainer.loader import Loader
 from acgl.trainer.model import Model
+from acgl.trainer.plugins import load_for_run
 from acgl.trainer.tasks import Task
 
 Floats = NDArray[np.float64]
@@ -36,7 +38,7 @@ class Ensemble:
         self.unseen: Counter[str] = Counter()
 
     @classmethod
-    def of_run(cls, run: Run, fold: int | None, device: torch.device) -> Self:
+    def of_run(cls, run: Run, fold: int | None, device: torch.device, allow_import: bool = False) -> Self:
         """Load one fold's model, or all."""
         count = len(run.scores)
         if fold is not None and not 0 <= fold < count:
@@ -47,10 +49,13 @@ class Ensemble:
                     f"{run.path} was trained on version {version} of the measure {name}, which this acgl does not "
                     "compute. Use the release that trained it, or train again."
                 )
-        folds = range(count) if fold is None else [fold]
-        for number in folds:
-            run.verify(f"{fold_folder(run.path, number).name}/")
-        return cls([Blend.load(fold_folder(run.path, each), run.record["format_version"]) for each in folds], device)
+        run.verify_record()
+
+        @cache
+        def admit(name: str) -> None:
+            load_for_run(name, run.path, (run.provenance.plugins or {}).get(name), allow_import)
+
+        return cls([Blend.load(run, number, admit) for number in (range(count) if fold is None else [fold])], device)
 
     @classmethod
     def of_networks(cls, models: list[Model], device: torch.device) -> Self:

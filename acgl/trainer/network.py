@@ -1,9 +1,6 @@
 """Encoder, readout and head as one module."""
 
-import importlib
 import inspect
-import pkgutil
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,6 +15,7 @@ from acgl.errors import AcglError, check_choice
 from acgl.trainer.batch import Batch
 from acgl.trainer.encoders import ENCODERS
 from acgl.trainer.layers import BatchNorm
+from acgl.trainer.plugins import Plugin, find_class, search_in
 from acgl.trainer.readouts import READOUTS
 from acgl.trainer.readouts.standard import FromAggregation
 
@@ -45,24 +43,21 @@ def find(what: str, name: str) -> Factory:
     if ":" not in name:
         check_choice(what, name, table)
         return table[name]
-    try:
-        found = pkgutil.resolve_name(name)
-    except Exception as error:  # the user's module may raise anything
-        raise AcglError(f"Cannot import the {what} {name}: {error}. Is its folder on PYTHONPATH?") from error
-    if not (isinstance(found, type) and issubclass(found, nn.Module)):
-        raise AcglError(f"The {what} {name} is not a subclass of torch.nn.Module.")
-    return found
+    return find_class(name)
 
 
-def check_names(settings: Settings, folder: Path) -> None:
-    """Refuse an encoder or readout that does not exist. The user's own may lie in `folder`."""
+def check_names(settings: Settings, folder: Path) -> list[Plugin]:
+    """Refuse an encoder or readout that does not exist, and return the user's own, which may lie in `folder`."""
     if settings.encoder == TREES:
-        return
-    if ":" in settings.encoder + settings.readout and str(folder) not in sys.path:
-        sys.path.append(str(folder))
-        importlib.invalidate_caches()
-    find("encoder", settings.encoder)
-    find("readout", settings.readout)
+        return []
+    plugins = []
+    for what, name in {"encoder": settings.encoder, "readout": settings.readout}.items():
+        if ":" in name:
+            search_in(folder)
+            plugins.append(Plugin.load(name))
+        else:
+            find(what, name)
+    return plugins
 
 
 def check_attention(settings: Settings, graphs: GraphSet) -> None:
@@ -74,12 +69,6 @@ def check_attention(settings: Settings, graphs: GraphSet) -> None:
             f"{settings.readout} stops at {MAX_ATTENDING_NODES:,}, since its time grows with their square. "
             "Train with --readout sum, or with --encoder trees."
         )
-
-
-def source_of(name: str) -> str | None:
-    """Return the text of the file that defines a user's own class, where there is one."""
-    file = getattr(inspect.getmodule(pkgutil.resolve_name(name)), "__file__", None) if ":" in name else None
-    return file and Path(file).read_text(encoding="utf-8", errors="replace")
 
 
 def _build(factory: Factory, offered: Mapping[str, Any]) -> nn.Module:

@@ -12,7 +12,8 @@ from acgl.data.publishing import scratch_folder
 from acgl.data.runs import fold_folder
 from acgl.scheduler import Scheduler
 from acgl.trainer.device import choose_device
-from acgl.trainer.experiment import Experiment, FoldDone, run_fold
+from acgl.trainer.experiment import Experiment, FoldDone, import_paths, run_fold
+from acgl.trainer.plugins import Plugin
 from acgl.trainer.problem import Problem
 
 # Torch has one random generator and one thread count for a whole process.
@@ -21,9 +22,10 @@ _ONE_FOLD_AT_A_TIME = threading.Lock()
 
 def run_folds_remotely(work: Iterable[tuple[Experiment, int]], device: str, scheduler: Scheduler) -> Iterator[FoldDone]:
     """As `run_folds`. Each worker resolves `device` for itself."""
-    common = device, list(sys.path)
+    common = device, import_paths()
     calls = (
-        partial(_train, each.problem, each.folds[number], number, str(each.folder), *common) for each, number in work
+        partial(_train, each.problem, each.folds[number], number, str(each.folder), each.plugins, *common)
+        for each, number in work
     )
     for folder, number, error, files in scheduler.run(calls):
         if error is None:
@@ -36,10 +38,10 @@ def run_folds_remotely(work: Iterable[tuple[Experiment, int]], device: str, sche
 
 
 def _train(
-    problem: Problem, fold: Fold, number: int, folder: str, device: str, paths: list[str]
+    problem: Problem, fold: Fold, number: int, folder: str, plugins: list[Plugin], device: str, paths: list[str]
 ) -> tuple[str, int, str | None, dict[str, bytes]]:
     with _ONE_FOLD_AT_A_TIME, TemporaryDirectory() as scratch:
-        done = run_fold(problem, fold, number, Path(scratch), [choose_device(device)], paths)
+        done = run_fold(problem, fold, number, Path(scratch), [choose_device(device)], plugins, sys.path + paths)
         written = fold_folder(Path(scratch), number)
         files = {path.relative_to(written).as_posix(): path.read_bytes() for path in written.rglob("*.*")}
     return folder, number, done.error, files

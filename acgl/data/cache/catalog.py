@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from acgl.console import note
 from acgl.data.cache import files
-from acgl.data.cache.folders import BucketFolder, open_cache
+from acgl.data.cache.folders import BucketFolder, cause_of, open_cache
 from acgl.data.cache.keys import Keys, prefixes_of
 from acgl.data.files import PathLike
 from acgl.data.keyindex import KeyIndex
@@ -42,6 +42,7 @@ class Catalog:
         self._known: set[str] = set()
         self._indexes: list[str] | None = None
         self._unsaved = 0
+        self._refusals: set[str] = set()
 
     def refresh(self) -> bool:
         """List the folder again, and say whether it has gained a file."""
@@ -85,7 +86,11 @@ class Catalog:
                     with suppress(OSError):
                         self.folder.remove(name)
                         self._listed.discard(name)
-                elif not isinstance(result, Exception):  # another format's, another user's, or gone since the listing
+                elif isinstance(result, OSError) and not isinstance(result, FileNotFoundError):
+                    if (cause := cause_of(result)) not in self._refusals:
+                        self._refusals.add(cause)
+                        note(f"Cannot read files of the cache {self.folder} ({cause}), so they are not used.")
+                elif not isinstance(result, Exception):  # another format's, or gone since the listing
                     yield name, result
 
     def save(self) -> None:

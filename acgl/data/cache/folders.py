@@ -2,7 +2,9 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from http.client import responses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,6 +13,10 @@ from acgl.errors import AcglError
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
+
+_CREDENTIALS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ACCESS_KEY_ID")
+# Parts of a signed request, and anything that looks like a key or a token from elsewhere than the environment.
+_LIKE_A_SECRET = r"(?i:credential|signature|token)=\S+|://[^/\s]*@|[A-Z0-9]{16,}|(?=[\w/+=]*\d)[\w/+=]{30,}"
 
 
 @dataclass(frozen=True)
@@ -68,13 +74,13 @@ class BucketFolder:
         try:
             region = region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket))
             system = fs.S3FileSystem(endpoint_override=endpoint, region=region, allow_delayed_open=True)
-            found = system.get_file_info(bucket).type != fs.FileType.NotFound
         except (OSError, ValueError) as error:
-            if "ACCESS_DENIED" not in str(error):  # a policy may grant one prefix and not the bucket
-                raise _unreachable(prefix, error) from None
-            found = True
-        if not found:
-            raise AcglError(f"There is no bucket {bucket}. Create it, or name another with --cache.")
+            raise _unreachable(prefix, error) from None
+        # A server gives its reasons for refusing a listing, but none for refusing a question about the bucket.
+        cls(system, f"{prefix}/centralities").names()
+        with suppress(OSError):  # a policy may grant one prefix and not the bucket
+            if system.get_file_info(bucket).type == fs.FileType.NotFound:
+                raise AcglError(f"There is no bucket {bucket}. Create it, or name another with --cache.")
         return cls(system, prefix)
 
     def __str__(self) -> str:
@@ -132,9 +138,17 @@ def open_cache(cache: PathLike | None) -> Folder:
 
 
 def cause_of(error: Exception) -> str:
-    """Of S3's answer only the error's code is shown: the rest may quote the request."""
-    code = re.search(r"AWS Error (\w+)", str(error))
-    return code[1].replace("_", " ").lower() if code else getattr(error, "strerror", None) or "the request failed"
+    """Return the system's or the server's own reason for a failure, without any credential that it quotes."""
+    answer = re.search(r"AWS Error (\w+)(?: \(HTTP status (\d+)\))? during \w+ operation: ?(.*)", str(error))
+    if not answer:
+        return getattr(error, "strerror", None) or "the request failed"
+    code, status, message = answer.groups()
+    for secret in filter(None, map(os.environ.get, _CREDENTIALS)):
+        message = message.replace(secret, "...")
+    message = re.sub(r"Unable to parse ExceptionName: |No response body\.| ?\(Request ID: [^)]*\)", "", message)
+    message = re.sub(_LIKE_A_SECRET, "...", message.replace(" Message: ", ": ")).strip(" .:")
+    kind = f"HTTP {status} {responses.get(int(status), '')}".strip() if status else code.replace("_", " ").lower()
+    return f"{kind}: {message[:300]}" if message else kind
 
 
 def _unreachable(prefix: str, error: Exception) -> AcglError:

@@ -15,6 +15,7 @@ from acgl.data.cache.keys import is_retired
 
 # Writing a file takes a moment. The margin is for suspended jobs and for clocks that differ between machines.
 ABANDONED_AFTER_SECONDS = 24 * 3600
+BAD_CHECKSUM = "its checksum does not match"
 
 
 def list_contents(folder: Folder) -> pl.DataFrame:
@@ -27,7 +28,10 @@ def list_contents(folder: Folder) -> pl.DataFrame:
             size, _ = folder.size_and_time(name)
         except (FileNotFoundError, files.ForeignFileError):
             continue
-        except (files.DamagedFileError, OSError):
+        except OSError as error:
+            note(f"Cannot read {folder}/{name} ({cause_of(error)}).")
+            continue
+        except files.DamagedFileError:
             note(f"Cannot read {folder}/{name}. Run `acgl cache verify`.")
             continue
         halves = pl.DataFrame(own_keys.view("u8").reshape(-1, 2), orient="row").to_struct()
@@ -52,7 +56,7 @@ def verify_files(folder: Folder) -> pl.DataFrame:
         except (FileNotFoundError, files.ForeignFileError):
             continue
         except files.DamagedFileError:
-            problem = "its checksum does not match"
+            problem = BAD_CHECKSUM
         except OSError as error:
             problem = cause_of(error)
         rows.append((name, problem is None, problem))
