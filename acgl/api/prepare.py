@@ -85,7 +85,8 @@ class Dataset:
         """The fingerprint, and what else of the data a run uses or saves: ids, groups and rejected rows."""
         graphs = self.graphs
         tables = graphs.graph_ids.to_frame(), graphs.annotations.drop("smiles", strict=False), graphs.rejected
-        return hash_of([self.fingerprint, *(xxhash.xxh3_64_hexdigest(table.write_csv().encode()) for table in tables)])
+        texts = (table.write_csv().encode() for table in tables if table.width)
+        return hash_of([self.fingerprint, *map(xxhash.xxh3_64_hexdigest, texts)])
 
     def _windows(self, spill: Spill) -> Iterator[GraphSet]:
         return (spill.take(self.graphs, part) for part in windows(self.graphs, np.arange(len(self.graphs))))

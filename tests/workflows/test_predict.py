@@ -25,7 +25,7 @@ def test_predictions_are_the_folds_mean_with_their_spread(molecule_run):
     smiles = ["ClCCCCc1ccccc1", "FC1CCC1", "O"]
     together = acgl.predict(molecule_run, smiles)
     each = np.array([acgl.predict(molecule_run, smiles, fold=fold)["probability_1"] for fold in range(3)])
-    assert together.columns == ["graph_id", "prediction", "probability_0", "probability_1", "spread", "error"]
+    assert together.columns == ["graph_id", "smiles", "prediction", "probability_0", "probability_1", "spread", "error"]
     assert_allclose(together.select("probability_1", "spread").to_numpy().T, [each.mean(0), each.std(0)], atol=1e-9)
     assert together["prediction"].to_list()[:2] == [1, 0]
 
@@ -98,7 +98,7 @@ def test_the_input_is_never_overwritten(molecule_run):
     Path("in.csv").write_text("smiles\nCC\n")
     with pytest.raises(acgl.AcglError, match="also an input"):
         acgl.predict(molecule_run, "in.csv", out="./in.csv")
-    with pytest.raises(acgl.AcglError, match="part of the input"):
+    with pytest.raises(acgl.AcglError, match="part of the run"):
         acgl.predict(molecule_run, "in.csv", out=molecule_run.path / "predictions.parquet")
 
 
@@ -112,7 +112,7 @@ def test_a_damaged_run_is_named(molecule_run, name, damage):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 3}, "Upgrade acgl"), ({"measure_versions": {"load": 0}}, "version 0 of the measure load")],
+    [({"format_version": 99}, "Upgrade acgl"), ({"measure_versions": {"load": 0}}, "version 0 of the measure load")],
 )
 def test_a_run_from_another_release_is_not_misread(molecule_run, change, message):
     (shutil.copytree(molecule_run.path, Path("run")) / "run.json").write_text(json.dumps(molecule_run.record | change))
