@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +18,7 @@ from acgl.console import note, progress
 from acgl.data.files import PathLike
 from acgl.data.graphs import Fold, GraphSet
 from acgl.data.leaks import check_leaks, graphs_to_check
+from acgl.data.molecules import rdkit_version, scaffolds
 from acgl.data.options import ReadOptions
 from acgl.data.provenance import Provenance, hash_of
 from acgl.data.read import Pieces, describe
@@ -94,8 +94,6 @@ class Dataset:
     @cached_property
     def by_scaffold(self) -> GraphSet:
         """The graphs, grouped by their Bemis-Murcko scaffolds."""
-        from acgl.data.molecules import scaffolds
-
         annotations = self.graphs.annotations
         if "smiles" not in annotations.columns:
             hint = " Its own split is --split official." if self.graphs.official_split else ""
@@ -213,11 +211,8 @@ class Plan:
             "provenance": asdict(self.provenance),
         }
         about["seal"] = seal(about | {"format_version": FORMAT_VERSION})
-        # The molecule cache is keyed by RDKit's version, so the one that is loaded is the one that read them.
-        if "smiles" in dataset.graphs.annotations.columns and find_spec("rdkit"):
-            from rdkit import __version__ as rdkit_version
-
-            about["rdkit"] = rdkit_version
+        if "smiles" in dataset.graphs.annotations.columns:
+            about["rdkit"] = rdkit_version(dataset.cache)
         problem = self._problem(centrality)
         return Experiment(problem=problem, folds=self.folds, folder=folder, about=about, plugins=self.plugins)
 

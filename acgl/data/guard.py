@@ -12,7 +12,7 @@ from acgl.data.members import Member, file_member, folder_files, is_within_reach
 from acgl.data.names import benchmark_name, find_named
 from acgl.data.runs import is_run_folder, is_run_part, run_parts
 from acgl.data.sources import FORMATS
-from acgl.data.tablefiles import is_table
+from acgl.data.tablefiles import has_tables
 from acgl.errors import AcglError
 
 _FORMATS_WITHOUT_TABLES = ("TU", "SDF", "JSON Lines")
@@ -47,7 +47,7 @@ class _DataFolder:
     def _reads(self, member: Member) -> bool:
         if member.suffix not in _WRITTEN_SUFFIXES:
             return True
-        return is_table(member) and self._format not in _FORMATS_WITHOUT_TABLES
+        return has_tables([member]) and self._format not in _FORMATS_WITHOUT_TABLES
 
     def files(self) -> list[Path]:
         return [file for file, member in self._members.items() if self._reads(member)]
