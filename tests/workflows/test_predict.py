@@ -86,7 +86,7 @@ def test_text_that_a_spreadsheet_would_run_is_escaped_in_csv_only(molecule_run):
 
 def test_embeddings_come_from_one_named_model(molecule_run, capsys):
     first, again, other = (
-        acgl.embed(molecule_run, ["CCl", "ClC"], **each).drop("graph_id", "error")
+        acgl.embed(molecule_run, ["CCl", "ClC"], **each).drop("graph_id", "smiles", "error")
         for each in ({}, {"fold": 0}, {"fold": 2})
     )
     assert first.equals(again) and not first.equals(other)
