@@ -109,12 +109,13 @@ def find_header(head: Sequence[Row], where: str, reading: Reading) -> tuple[int,
         hits = key_names(cells, reading)
         return min(len(hits), 2), min(len(cells), 2 if not hits else 3)
 
+    options = reading.options
     best = max(range(len(head)), key=likelihood)
     line, cells = head[best]
     if not key_names(cells, reading):
         return next(((start, False) for start in (0, best) if _starts_with_data(head[start:])), (best, True))
-    has_usual_name = known_column(cells, _KEY_NAMES)
-    if not has_usual_name and not reading.options.predicting and _starts_with_data(head[best:]):
+    is_vouched_for = known_column(cells, [*_KEY_NAMES, *filter(None, (options.id_column, options.node_column))])
+    if not is_vouched_for and not options.predicting and _starts_with_data(head[best:]):
         raise AcglError(
             f"{where} {line}: an option takes {listing(map(repr, cells), 5)} for names of columns, but they look like "
             "data. If they are, drop the option: columns without a header are called column_1, column_2 and so on. "

@@ -160,6 +160,12 @@ def featured_tu(folder):
     return samples.tu_folder(folder, node_labels=[1, 2, 1, 2, 2], node_attributes=[(0.5, 1)] * 5, edge_labels=[0, 1, 0])
 
 
+def dgl(folder):
+    edges = "edge_data:\n- file_name: edges.csv\n  src_id_field: source\n  dst_id_field: target\n"
+    samples.write(folder / "meta.yaml", f"separator: ','\n{edges}graph_data:\n  file_name: graphs.csv\n")
+    return samples.as_text_tables(folder)
+
+
 def sdf(folder):
     from rdkit import Chem
 
@@ -184,6 +190,12 @@ KINDS = {
     "jsonl-features": (text_file("r.jsonl", f'{RECORD}"y": 1}}\n{RECORD}"y": 0}}\n'), read),
     "smiles": (text_file("m.csv", 'id,smiles,y,v\na,CCO,1,"1,5"\nb,c1ccccc1,0,"[1, 2]"\n'), read),
     "smi": (text_file("m.smi", "CCO a\nc1ccccc1 b\n"), acgl.info),
+    "smi-columns": (text_file("m.smi", "SMILES Name y\nCCO |$;;$| a 1.5\nCN b c 2\n"), read),
+    "spaced": (text_file("e.txt", "# toy\n# from to\n0 1\n1 2\n% end\n"), read),
+    "no-header": (text_file("m.csv", "CCO,a,0.5\nCN,b,2\n"), read),
+    "edgelist": (text_file("e.edgelist", "a b {'weight': 2}\nb c {}\n"), read),
+    "shards": (lambda folder: samples.tables_folder(folder, train="smiles,y\nC,1\n", test="smiles,y\nCO,0\n"), read),
+    "dgl": (dgl, read),
     "sdf": (sdf, read),
     "split": (
         text_file("s.json", '[{"train": [0, 1], "test": [2], "valid": [3]}]'),

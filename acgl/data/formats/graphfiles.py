@@ -1,7 +1,7 @@
 """A folder of GraphML or GML files, and the table of their labels."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 from unicodedata import normalize
@@ -57,27 +57,27 @@ def _parse(files: list[Member], reading: Reading) -> list[GraphFile]:
     return parsed
 
 
-def _drop_unasked(records: Iterable[Attributes], names: Collection[str], reading: Reading) -> set[str]:
+def _drop_unasked(records: Sequence[Attributes], names: Collection[str], asking: str, reading: Reading) -> set[str]:
     """Remove the attributes of those names that no option asks for, and return the ones that were there."""
-    dropped = set()
-    present = [(record, found) for record in records if (found := record.keys() & names)] if names else []
-    if present:
-        asked = {name for option in ("target", "feature", "categorical") for name in reading.select(option, [*names])}
-        for record, found in present:
-            for name in found - asked:
-                del record[name]
-                dropped.add(name)
-    return dropped
+    present = [name for name in names if any(name in record for record in records)]
+    if not present:
+        return set()
+    reading.select("ignore", present)  # To ignore one is no mistake.
+    unasked = set(present).difference(*(reading.select(option, present) for option in (asking, "feature")))
+    for record in records:
+        for name in unasked:
+            record.pop(name, None)
+    return unasked
 
 
 def _drop_drawings(parsed: list[GraphFile], reading: Reading) -> None:
     dropped = set()
     for file in parsed:
-        dropped |= _drop_unasked(file.network.nodes, file.node_drawing, reading)
-        dropped |= _drop_unasked(file.network.edges, file.edge_drawing, reading)
-        dropped |= _drop_unasked([file.network.own], file.graph_drawing, reading)
-    if dropped:
-        reading.note(f"Left out as part of a drawing, not of the graph: {listing(sorted(dropped))}.")
+        dropped |= _drop_unasked(file.network.nodes, file.node_drawing, "categorical", reading)
+        dropped |= _drop_unasked(file.network.edges, file.edge_drawing, "categorical", reading)
+        dropped |= _drop_unasked([file.network.own], file.graph_drawing, "target", reading)
+    if dropped and reading.settles_roles:
+        reading.note(f"Left out as part of a drawing: {listing(sorted(dropped))}. To use one, name it with --feature.")
 
 
 def _naming_fault(network: Network, attribute: str) -> str | None:
@@ -107,6 +107,7 @@ def _name_attribute(parsed: list[GraphFile], files: list[Member], reading: Readi
             attribute in file.name_attributes and not _naming_fault(file.network, attribute) for file in parsed
         )
         if usable and not any(reading.select(option, [attribute]) for option in ("categorical", "feature")):
+            reading.select("ignore", [attribute])  # To ignore it is no mistake.
             return attribute
     return None
 
