@@ -32,7 +32,8 @@ def rank_curve(values: Floats, scale: Callable[[Floats], Floats]) -> list[list[f
     spacing = np.diff(scale(distinct[typical])) / np.diff(_normal_scores(ranks[typical]))
     if np.quantile(spacing, 0.5, method="lower") >= _SQUEEZED:
         return None
-    levels = [NormalDist().cdf(score) for score in np.linspace(*_normal_scores(ranks[[0, -1]]), _KNOTS)]
+    lowest, highest = _normal_scores(ranks[[0, -1]])
+    levels = [NormalDist().cdf(score) for score in np.linspace(lowest, highest, _KNOTS)]
     knots = np.unique(ends.searchsorted(levels))
     return [distinct[knots].tolist(), _normal_scores(ranks[knots]).tolist()]
 
