@@ -41,8 +41,10 @@ class Canonical(NamedTuple):
     """Each atom's index in the user's structure."""
 
     @classmethod
-    def of(cls, molecule: Chem.Mol, origins: Sequence[int]) -> Self:
+    def of(cls, molecule: Chem.Mol, origins: Sequence[int], read_from: str = "") -> Self:
         smiles = Chem.MolToSmiles(molecule)
+        if smiles == read_from:
+            return cls(molecule, smiles, origins)
         order = molecule.GetProp("_smilesAtomOutputOrder").strip("[,]").split(",")
         reread = Chem.MolFromSmiles(smiles)
         if reread is None or reread.GetNumAtoms() != len(origins):
@@ -128,7 +130,7 @@ def with_charges_placed(drawn: Canonical) -> Canonical:
 
     Neutralise first: a proton taken from a charge that has moved would leave another tautomer.
     """
-    if not drawn.molecule.HasSubstructMatch(_MOVABLE_CHARGE):
+    if "[" not in drawn.smiles or not drawn.molecule.HasSubstructMatch(_MOVABLE_CHARGE):
         return drawn
     result = _normalised(drawn)
     while True:
@@ -139,11 +141,13 @@ def with_charges_placed(drawn: Canonical) -> Canonical:
         result = first
 
 
-def canonical(molecule: Chem.Mol) -> Canonical:
+def canonical(molecule: Chem.Mol, read_from: str) -> Canonical:
     """Return the same substance, with its salts and charges, in canonical order. `with_charges_placed` completes it."""
     if len(molecule.GetStereoGroups()):
         molecule = _without_stereo_groups(molecule)
-    result = Canonical.of(molecule, range(molecule.GetNumAtoms()))
+    result = Canonical.of(molecule, range(molecule.GetNumAtoms()), read_from)
+    if "[" not in result.smiles:  # SMILES puts every charge, metal, map number and stereocentre in brackets
+        return result
     if any(mark in result.smiles for mark in (":", "[H]", "@SP", "@TB", "@OH")):
         result = _without_marks(result.molecule, result.origins)
     if result.molecule.HasSubstructMatch(_BOUND_SALT_METAL):

@@ -121,14 +121,15 @@ class _Record(NamedTuple):
     changed: bool = False
 
 
-def _record(molecule: Any, error: str | None, as_written: bool) -> _Record:
+def _record(text: str, molblock: bool, as_written: bool) -> _Record:
     from acgl.data.canonical import canonical, with_charges_placed, with_cip_labels
     from acgl.data.salts import parent
 
+    molecule, error = _parse_molblock(text) if molblock else _parse(text)
     if molecule is None or not molecule.GetNumAtoms():
         return _Record(error=error)
     try:
-        drawn = canonical(molecule)
+        drawn = canonical(molecule, text)
         written = with_charges_placed(drawn)
         used = written if as_written else parent(drawn)
     except (ValueError, RuntimeError) as problem:
@@ -145,9 +146,8 @@ def canonical_graphs(texts: Sequence[str], *, molblocks: bool, as_written: bool)
     """
     from rdkit import rdBase
 
-    parse = _parse_molblock if molblocks else _parse
     with rdBase.BlockLogs():
-        records = [_record(*parse(text), as_written) for text in texts]
+        records = [_record(text, molblocks, as_written) for text in texts]
     columns = {name: [getattr(record, name) for record in records] for name in _Record._fields}
     return _graphs(columns.pop("molecule")) | columns
 
