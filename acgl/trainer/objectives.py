@@ -63,7 +63,7 @@ class Supervised(nn.Module):
     def __init__(self, task: Task, labels: NDArray[np.float64], train: Indices, class_weights: bool) -> None:
         super().__init__()
         self.decoder = Decoder(task)
-        quantities = ~task.classifies
+        quantities = np.flatnonzero(~task.classifies).tolist()
         mean = trivial_outputs(task, labels[train])[:, 0]
         deviation = np.sqrt(trivial_outputs(task, (labels[train] - mean) ** 2)[:, 0])
         deviation[deviation == 0] = 1
