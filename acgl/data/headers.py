@@ -124,10 +124,16 @@ def find_header(head: Sequence[Row], where: str, reading: Reading) -> tuple[int,
     return best, True
 
 
+def _without_empty_end(cells: list[str]) -> list[str]:
+    return cells[: max((place for place, cell in enumerate(cells, 1) if cell.strip()), default=0)]
+
+
 def lacks_row_names(header: list[str], rows: list[list[str]], separator: str, quoted: bool) -> bool:
     """Say whether each row starts with a name that the header has no cell for, as R's `write.table` does."""
-    rows = [cells for cells in rows if cells != header]
-    if not rows or any(len(cells) != len(header) + 1 for cells in rows) or not any(_column(rows, len(header))):
+    rows = [_without_empty_end(cells) for cells in rows if cells != header and any(cells)]
+    header = _without_empty_end(header)
+    surplus = [len(cells) - len(header) for cells in rows]
+    if max(surplus, default=0) != 1 or 2 * surplus.count(1) <= len(rows):
         return False
     names = _column(rows, 0)
     if len(set(names)) < len(names):

@@ -109,6 +109,7 @@ CHEMBL = '"Molecule ChEMBL ID";"Smiles";"pChEMBL Value"\n"a-1";"C#N";"0.5"\n"b-2
         ("m.csv", "# plate 4\n% inhibition,smiles\n0.5,C#N\n2,CCO\n7.25,CCCC\n", [0, 1, 2], VALUES),
         ("m.csv", "id,smiles\n#1,C#N\n#2,CCO\nc-3,CCCC\n", ["#1", "#2", "c-3"], None),
         ("m.tsv", '"smiles"\t"y"\n"4"\t"C#N"\t0.5\n"9"\t"CCO"\t2\n"2"\t"CCCC"\t7.25\n', [0, 1, 2], VALUES),
+        ("m.tsv", "Assay\nsmiles\ty\t\n1\tC#N\t0.5\t\n \n2\tCCO\t2\t\n3\tCCCC\t7.25\t\n", [0, 1, 2], VALUES),
         ("m.txt", "smiles y\n1 C#N 0.5\n2 CCO 2\n3 CCCC 7.25\n", [0, 1, 2], VALUES),
         ("m.smi", "# plate 4\nC#N |$;$| prussic acid\nCCO b-2\nCCCC\t|$;;;$|\tc-3\n", SPACED, None),
         ("m.smi", "SMILES Name pKi\nC#N prussic acid 0.5\nCCO b-2 2\nCCCC c-3 7.25\n", SPACED, VALUES),
