@@ -60,6 +60,7 @@ def refuse(monkeypatch):
         (400, "AuthorizationHeaderMalformed", "the region 'us-east-1' is wrong; expecting 'eu-west-1'"),
         (400, "IllegalLocationConstraintException", "This bucket lies in another region"),
         (403, "AccessDenied", "No policy allows s3:ListBucket"),
+        (301, "PermanentRedirect", "Address this bucket at its own endpoint"),
         (403, "AccountProblem", "This account is suspended"),
     ],
 )
