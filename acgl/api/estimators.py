@@ -23,6 +23,7 @@ from acgl.data.options import ReadOptions
 from acgl.errors import AcglError
 from acgl.options import option_names
 from acgl.trainer.device import choose_device
+from acgl.trainer.groups import groups_of
 from acgl.trainer.inference import Ensemble
 from acgl.trainer.members import fit_blend
 from acgl.trainer.network import check_attention, check_names
@@ -87,7 +88,7 @@ class _GraphEstimator(TakesGraphs):
             check_leaks(graphs.take(graphs_to_check(graphs.structure)), self.read_options_)
             task = Task.infer(graphs, kind)
             metric = task.choose_metric(graphs, None)
-            fold = with_validation(fold, task.strata(task.labels(graphs.targets)), None, settings)
+            fold = with_validation(fold, task.strata(task.labels(graphs.targets)), groups_of(graphs), settings)
         problem = Problem(graphs=graphs, centrality=centrality, settings=settings, task=task, metric=metric)
         self.model_ = fit_blend(problem, fold, choose_device(self.device)).blend
 

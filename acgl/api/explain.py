@@ -126,12 +126,10 @@ def _explain_nodes(
     """Return a row per graph and a row per node."""
     outputs = ensemble.outputs(graphs, centrality).mean(0)[:, place]
     note_unseen(ensemble)
-    best, classes = outputs.argmax(1), ensemble.task.classes
+    best, classes = outputs.argmax(1), ensemble.task.target_classes[place]
     predictions = pl.DataFrame({"graph_id": graphs.graph_ids, "prediction": outputs[:, 0]})
     if classes is not None:
-        predictions = predictions.with_columns(
-            prediction=pl.Series(classes[place]).gather(best), probability=outputs.max(1)
-        )
+        predictions = predictions.with_columns(prediction=pl.Series(classes).gather(best), probability=outputs.max(1))
     weights = node_weights(ensemble, graphs, centrality)
     nodes = {
         "prediction": predictions["prediction"].gather(owners(graphs.structure.node_counts)),

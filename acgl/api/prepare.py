@@ -18,7 +18,7 @@ from acgl.console import note, progress
 from acgl.data.files import PathLike
 from acgl.data.graphs import Fold, GraphSet
 from acgl.data.leaks import check_leaks, graphs_to_check
-from acgl.data.molecules import rdkit_version, scaffolds
+from acgl.data.molecules import rdkit_version
 from acgl.data.options import ReadOptions
 from acgl.data.provenance import Provenance, hash_of
 from acgl.data.read import Pieces, describe
@@ -29,11 +29,13 @@ from acgl.measures import MEASURE_VERSIONS
 from acgl.scheduler import Scheduler, release
 from acgl.trainer.colours import Hashes
 from acgl.trainer.experiment import Experiment
+from acgl.trainer.groups import count_copies, with_groups_only
 from acgl.trainer.identity import fingerprint, graph_hashes, twins_across
 from acgl.trainer.network import check_attention
 from acgl.trainer.plugins import Plugin
 from acgl.trainer.problem import Problem, bytes_of, windows
 from acgl.trainer.recipe import Recipe
+from acgl.trainer.scaffolds import grouped_by_scaffold
 from acgl.trainer.splits import folds_as_json, make_folds
 from acgl.trainer.tasks import Task
 
@@ -84,26 +86,13 @@ class Dataset:
     def identity(self) -> str:
         """The fingerprint, and what else of the data a run uses or saves: ids, groups and rejected rows."""
         graphs = self.graphs
-        tables = graphs.graph_ids.to_frame(), graphs.annotations.drop("smiles", strict=False), graphs.rejected
+        annotations = graphs.annotations.drop("smiles", "written_smiles", strict=False)
+        tables = graphs.graph_ids.to_frame(), annotations, graphs.rejected
         texts = (table.write_csv().encode() for table in tables if table.width)
         return hash_of([self.fingerprint, *map(xxhash.xxh3_64_hexdigest, texts)])
 
     def _windows(self, spill: Spill) -> Iterator[GraphSet]:
         return (spill.take(self.graphs, part) for part in windows(self.graphs, np.arange(len(self.graphs))))
-
-    @cached_property
-    def by_scaffold(self) -> GraphSet:
-        """The graphs, grouped by their Bemis-Murcko scaffolds."""
-        annotations = self.graphs.annotations
-        if "smiles" not in annotations.columns:
-            hint = " Its own split is --split official." if self.graphs.official_split else ""
-            raise AcglError(f"A scaffold split needs SMILES, and {self.graphs.name} has none.{hint}")
-        if "group" in annotations.columns:
-            raise AcglError("Give either --split scaffold or --group-column, not both.")
-        return replace(
-            self.graphs,
-            annotations=annotations.with_columns(group=scaffolds(annotations["smiles"], self.jobs, self.cache)),
-        )
 
     def plan(self, settings: Settings, plugins: Sequence[Plugin] = ()) -> "Plan":
         """Check that the settings suit the data, and make the folds. This is quick: no centrality is computed."""
@@ -114,7 +103,9 @@ class Dataset:
         check_attention(settings, graphs)
         if settings.method is None:
             task = Task.infer(graphs, settings.task, settings.positive)
-            folds, split = make_folds(self.by_scaffold if settings.split == "scaffold" else graphs, task, settings)
+            if settings.split == "scaffold":
+                graphs = grouped_by_scaffold(graphs, settings.folds, self.jobs, self.cache)
+            folds, split = make_folds(graphs, task, settings)
             return Plan(self, settings, folds, split, task, task.choose_metric(graphs, settings.metric))
         classes = Task.classes_of(graphs)
         clusters = settings.clusters or (classes.width if classes else None)
@@ -205,6 +196,7 @@ class Plan:
             "graphs": len(dataset.graphs),
             "rejected": dataset.graphs.rejected.height,
             "twins": twins_across(hashes, self.folds) if self.task else None,
+            "copies": count_copies(dataset.graphs, self.task) if self.task else None,
             "fingerprint": dataset.fingerprint,
             "read_options": asdict(dataset.options),
             "schema": dataset.graphs.schema.to_json(),
@@ -219,7 +211,7 @@ class Plan:
     def _problem(self, centrality: NDArray[np.float64] | RowFile) -> Problem:
         dataset = self.dataset
         # Every worker gets a copy, and none needs the SMILES.
-        graphs = replace(dataset.graphs, annotations=dataset.graphs.annotations.drop("smiles", strict=False))
+        graphs = with_groups_only(dataset.graphs)
         return Problem(
             graphs=graphs,
             centrality=centrality,

@@ -103,8 +103,8 @@ def _note_caveats(run: Run) -> None:
     for target, scores in record.get("target_scores", {}).items():
         if folds := [str(number) for number, each in enumerate(scores) if each is None]:
             note(
-                f"{run.metric} is undefined for {target!r} in fold {', '.join(folds)}, where its test labels are all "
-                "alike or blank. It is left out of the mean there."
+                f"{record['targets'][target]['metric']} is undefined for {target!r} in fold {', '.join(folds)}, where "
+                "its test labels are all alike or blank. It is left out of the mean there."
             )
     if record["kind"] == "train":
         note(f"{record['twins']:,} of {sum(record['test_sizes']):,} test graphs have an identical one in training.")

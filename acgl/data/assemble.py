@@ -38,6 +38,7 @@ class Listed:
     id_source: str = GraphSet.id_source
     usual_targets: Sequence[str] = ()
     smiles: pl.Series | None = None
+    written_smiles: pl.Series | None = None
     errors: pl.Series | None = None
     """Why a graph has no nodes, where the reader knows."""
     first_row: int = 0
@@ -205,6 +206,7 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
     kept = np.flatnonzero(node_counts)
     structure, edge_rows = Structure.from_pairs(offsets_of(node_counts[kept]), sources, destinations)
     _note_simplifying(listed, len(edge_rows), reading)
+    spellings = {"smiles": listed.smiles, "written_smiles": listed.written_smiles}
     graphs = GraphSet(
         name=reading.name,
         structure=structure,
@@ -214,7 +216,7 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
         node_features=node_features,
         edge_features=_edge_features(edge_features, listed, edge_rows, schema),
         schema=schema,
-        annotations=pl.DataFrame(None if listed.smiles is None else {"smiles": listed.smiles.gather(kept)}),
+        annotations=pl.DataFrame({name: texts.gather(kept) for name, texts in spellings.items() if texts is not None}),
         id_source=listed.id_source,
         rejected=_rejected(listed, np.flatnonzero(node_counts == 0), reading),
     )

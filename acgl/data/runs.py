@@ -210,6 +210,7 @@ class Run:
             results |= {"method": record["settings"]["method"], "cluster_sizes": record["cluster_sizes"]}
         else:
             results = {key: record[key] for key in ("metric", "mean", "std", "scores", "baseline", "split", "twins")}
+            results |= {key: record[key] for key in ("targets", "copies") if record.get(key)}
             if "members" in record:
                 results["members"] = {name: own["mean"] for name, own in record["members"].items()}
         return common | results | {"epoch_seconds": record["epoch_seconds"], "run": str(self.path)}

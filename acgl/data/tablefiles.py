@@ -9,24 +9,11 @@ from typing import Any
 import polars as pl
 
 from acgl.data.delimited import delimited_chunks
-from acgl.data.headers import DESTINATION_NAMES, FILE_NAMES, GRAPH_NAMES, NODE_NAMES, SMILES_NAMES, SOURCE_NAMES
 from acgl.data.members import Member
 from acgl.data.reading import Reading
 from acgl.data.table import CHUNK_ROWS, Table
 from acgl.data.textrows import text_chunks
 from acgl.errors import AcglError
-
-__all__ = [
-    "DESTINATION_NAMES",
-    "FILE_NAMES",
-    "GRAPH_NAMES",
-    "NODE_NAMES",
-    "SMILES_NAMES",
-    "SOURCE_NAMES",
-    "TableFile",
-    "has_tables",
-    "table_files",
-]
 
 _PIECE_VALUES = 4_000_000
 

@@ -144,3 +144,8 @@ def test_tox21_is_twelve_tasks_with_blanks(dataset, tmp_path):
     graphs = read_graphs(write(tmp_path / "tox21.csv", head), need_targets=True)
     assert graphs.targets.dtypes == [pl.Int64] * 12
     assert graphs.targets.row(0) == (0, 0, 1, None, None, 0, 0, 1, 0, 0, 0, 0)
+
+
+def test_of_two_smiles_columns_the_one_with_stereochemistry_is_read():
+    table = pl.DataFrame({"CanonicalSMILES": ["CC(N)O"], "IsomericSMILES": ["C[C@H](N)O"]})
+    assert "@" in read_graphs(table).annotations["smiles"][0]

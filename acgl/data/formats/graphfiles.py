@@ -15,10 +15,11 @@ from acgl.data.formats.graphml import parse_graphml
 from acgl.data.formats.networks import Attributes, Network, assemble_networks, attribute_frame
 from acgl.data.formats.rows import Rows
 from acgl.data.graphs import GraphSet
+from acgl.data.headers import FILE_NAMES, GRAPH_NAMES
 from acgl.data.members import Member
 from acgl.data.reading import Reading, known_column
 from acgl.data.table import Table, listing
-from acgl.data.tablefiles import FILE_NAMES, GRAPH_NAMES, table_files
+from acgl.data.tablefiles import table_files
 from acgl.data.values import as_text
 from acgl.errors import AcglError
 from acgl.parallel import map_blocks, usable_cores

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from acgl.data.cursor import PIECE_ROWS, CannotStreamError, Cursor, longer_than
 from acgl.data.formats.tables import ids_in, read_tables
 from acgl.data.graphs import GraphSet
+from acgl.data.headers import GRAPH_NAMES
 from acgl.data.keyindex import KeyIndex
 from acgl.data.reading import Reading
 from acgl.data.table import Table
-from acgl.data.tablefiles import GRAPH_NAMES
 from acgl.data.values import as_text
 from acgl.errors import AcglError
 

@@ -173,7 +173,7 @@ def _json_table(label: str, records: dict[int, dict[str, Any]]) -> Table:
     return replace(table_of_records(label, list(records.values())), place=lambda row: f"line {numbers[row]}")
 
 
-def _json_chunks(member: Member, in_pieces: bool) -> Iterator[Table]:
+def json_chunks(member: Member, in_pieces: bool) -> Iterator[Table]:
     records: dict[int, dict[str, Any]] = {}
     size = 0
     with member.open_text() as file:
@@ -197,4 +197,4 @@ def read_json_lines(members: list[Member], reading: Reading) -> Iterator[GraphSe
     member = only_dataset([member for member in members if member.suffix in (".jsonl", ".ndjson")] or members)
     reading.note_unread([other.label for other in members if other != member])
     in_pieces = reading.streams(member.is_large) or reading.streaming
-    return read_records(_json_chunks(member, in_pieces), reading)
+    return read_records(json_chunks(member, in_pieces), reading)

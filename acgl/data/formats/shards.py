@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from acgl.data.formats.conventions import with_usual_names
-from acgl.data.formats.records import _json_chunks
+from acgl.data.formats.records import json_chunks
 from acgl.data.formats.tabular import names_edges, no_structures, read_table, row_kind
 from acgl.data.graphs import GraphSet
 from acgl.data.members import Member
@@ -81,7 +81,7 @@ def _check_complete(shards: list[_Shard], name: str) -> None:
 
 def _file_chunks(member: Member, reading: Reading) -> Iterator[Table]:
     if member.suffix in _JSON:
-        return _json_chunks(member, reading.streaming)
+        return json_chunks(member, reading.streaming)
     tables = table_files([member])
     if len(tables) != 1:
         raise AcglError(f"{member.label} should hold one table, but has {len(tables)} filled sheets.")

@@ -12,13 +12,13 @@ from acgl.data import chemistry
 from acgl.data.assemble import Listed, assemble
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphs import GraphSet
+from acgl.data.headers import SMILES_NAMES
 from acgl.data.members import Member, only_dataset
 from acgl.data.molecules import run_cached
 from acgl.data.reading import Reading
 from acgl.data.roles import graph_columns
 from acgl.data.structure import offsets_of, owners, positions_within
 from acgl.data.table import CHUNK_ROWS, Table, counted, in_chunks
-from acgl.data.tablefiles import SMILES_NAMES
 from acgl.data.values import as_text
 
 _ID_NAMES = (
@@ -101,6 +101,7 @@ def _molecules(rows: Rows, texts: pl.Series, reading: Reading, *, molblocks: boo
         nodes=_codes("atoms", parsed["atoms"], chemistry.ATOM_FEATURES),
         edges=_codes("bonds", parsed["bonds"], chemistry.BOND_FEATURES),
         smiles=parsed["smiles"],
+        written_smiles=None if molblocks else texts,
         errors=parsed["error"],
     )
     return assemble(listed, reading)
@@ -117,10 +118,11 @@ def _take_structures(rows: Rows, column: str, reading: Reading) -> tuple[Rows, p
 
 def read_smiles(chunks: Iterable[Table], reading: Reading) -> Iterator[GraphSet]:
     """Read a molecule per row. A node's id is its atom's index in RDKit's reading of the SMILES as written."""
+    schema = reading.options.schema
+    # Beside an isomeric SMILES, PubChem's canonical one has no stereochemistry.
+    names = SMILES_NAMES if schema is not None and schema.as_listed else ("smiles", "isomeric_smiles", *SMILES_NAMES)
     for rows in identified(chunks, _ID_NAMES, reading):
-        rest, smiles = _take_structures(
-            rows, reading.required_column(rows.table, "smiles_column", SMILES_NAMES), reading
-        )
+        rest, smiles = _take_structures(rows, reading.required_column(rows.table, "smiles_column", names), reading)
         yield _molecules(rest, smiles.str.strip_chars(), reading)
 
 

@@ -7,10 +7,10 @@ import polars as pl
 
 from acgl.data.assemble import Listed, assemble
 from acgl.data.graphs import GraphSet
+from acgl.data.headers import DESTINATION_NAMES, GRAPH_NAMES, NODE_NAMES, SOURCE_NAMES
 from acgl.data.reading import Reading, known_column
 from acgl.data.structure import Indices
 from acgl.data.table import Table
-from acgl.data.tablefiles import DESTINATION_NAMES, GRAPH_NAMES, NODE_NAMES, SOURCE_NAMES
 from acgl.data.values import as_keys, as_text
 from acgl.errors import AcglError
 
