@@ -11,6 +11,7 @@ from acgl.data.graphs import GraphSet
 from acgl.data.options import ReadOptions
 from acgl.data.read import read_graphs
 from acgl.errors import AcglError
+from acgl.parallel import refusing_forks
 
 
 class TakesGraphs(BaseEstimator):
@@ -20,6 +21,7 @@ class TakesGraphs(BaseEstimator):
         return tags
 
 
+@refusing_forks
 def read_samples(X: Any, options: ReadOptions, jobs: int | None, cache: PathLike | None) -> GraphSet:
     graphs = read_graphs(X.ravel().tolist() if isinstance(X, np.ndarray) else X, options, jobs=jobs, cache=cache)
     if graphs.rejected.height:  # an array has no room for an error

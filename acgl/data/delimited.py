@@ -87,7 +87,7 @@ def _commented_header(head: list[str], delimiter: str, width: int, reading: Read
             cells = _cells(line, delimiter)
         keys = key_names(cells, reading)
         # Prose often holds one such word.
-        telling = len(keys) > 1 or known_column(cells, SMILES_NAMES)
+        telling = len(keys) > 1 or known_column(cells, SMILES_NAMES) is not None
         telling = telling or (delimiter != " " and not known_column(cells, (*SOURCE_NAMES, *DESTINATION_NAMES)))
         fits = len(cells) == width if delimiter == " " else len(cells) >= width
         if telling and fits and len(keys) > below:

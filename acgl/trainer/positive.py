@@ -19,13 +19,16 @@ _NEGATIONS = ("non", "not", "no", "un", "in", "im", "ir", "il", "dis", "ab", "a"
 
 
 def likely_positive(labels: pl.Series) -> Any:
-    """Return the positive one of two classes: the larger number, else the word for a hit, else the rarer word."""
+    """Return the positive one of two classes: the larger number, else the word for a hit, else the later word.
+
+    How often each occurs plays no part, since the labels of test graphs must not change the model.
+    """
     first, second = labels.unique().sort()
     if not isinstance(first, str):
         return second
 
-    def claim(word: str, other: str) -> tuple[int, bool, int, str]:
-        return _polarity(word), _letters(word) in _unnegated(_letters(other)), -int((labels == word).sum()), word
+    def claim(word: str, other: str) -> tuple[int, bool, str]:
+        return _polarity(word), _letters(word) in _unnegated(_letters(other)), word
 
     numbers = _number(first), _number(second)
     if numbers[0] is not None and numbers[1] is not None:

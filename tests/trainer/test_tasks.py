@@ -16,6 +16,7 @@ from acgl.data.read import read_graphs
 from acgl.trainer.clusters import score_clusters
 from acgl.trainer.metrics import baseline_scores, mean_of_defined, score, score_target, score_targets
 from acgl.trainer.objectives import Supervised
+from acgl.trainer.positive import likely_positive
 from acgl.trainer.tasks import Task
 
 
@@ -63,9 +64,9 @@ def test_the_positive_class_is_the_hit_however_common_and_wherever_it_stands(neg
         assert Task.infer(labelled(y=labels)).positives == {"y": positive}
 
 
-def test_of_two_unknown_words_the_rarer_is_positive():
-    assert Task.infer(labelled(y=["oak", "ash", "oak"])).positives == {"y": "ash"}
-    assert Task.infer(labelled(y=["oak", "ash", "ash"])).positives == {"y": "oak"}
+def test_how_often_a_word_occurs_does_not_make_it_positive():
+    for labels in (["oak", "oak", "elm"], ["oak", "elm", "elm"]):
+        assert likely_positive(pl.Series(labels)) == "oak"
 
 
 @pytest.mark.parametrize(

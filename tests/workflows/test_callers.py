@@ -78,7 +78,7 @@ def test_three_threads_each_get_the_result_of_a_lone_call(muon_steps):
 def test_a_fork_after_a_call_fails_at_once_and_names_spawn():
     acgl.info(GRAPHS)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        for function in (acgl.info, acgl.precompute, acgl.train, acgl.profile):
+        for function in (acgl.info, acgl.precompute, acgl.train, acgl.profile, acgl.ACGLTransformer().fit):
             with pytest.raises(acgl.AcglError, match="spawn"):
                 pool.apply_async(function, [GRAPHS]).get(60)
 

@@ -97,7 +97,7 @@ def _name_attribute(parsed: list[GraphFile], files: list[Member], reading: Readi
         names = list(dict.fromkeys(name for file in parsed for node in file.network.nodes for name in node))
         nodes = Table(f"the nodes of {reading.name}", pl.DataFrame(schema=dict.fromkeys([*names, "id"], pl.String)))
         attribute = reading.column(nodes, "node_column")
-        if attribute not in names:  # The files' own ids.
+        if attribute is None or attribute not in names:  # The files' own ids.
             return None
         for file, member in zip(parsed, files, strict=True):
             if fault := _naming_fault(file.network, attribute):

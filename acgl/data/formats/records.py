@@ -1,7 +1,7 @@
 """One graph per record, with `edge_index` and optional `num_nodes`, `node_feat`, `edge_attr` and `y`."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -71,7 +71,10 @@ def _lengths(table: Table, column: str | None) -> list[int | None]:
     values = table.frame[column]
     if isinstance(values.dtype, pl.List):
         return values.list.len().to_list()
-    return [None if rows is None else len(rows) if np.iterable(rows) else 1 for rows in values.to_list()]
+    return [
+        None if rows is None else len(rows) if isinstance(rows, Sized) and np.iterable(rows) else 1
+        for rows in values.to_list()
+    ]
 
 
 def _node_counts(table: Table, pairs: list[Indices], feature_rows: list[int | None]) -> Indices:

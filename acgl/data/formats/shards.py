@@ -29,7 +29,7 @@ class _Shard(NamedTuple):
     part: str | None
     dataset: tuple[str, ...]
     """What the files of one dataset share: their path without the part and the number."""
-    count: int | None
+    total: int | None
     """How many files its name says that its part has."""
 
 
@@ -64,7 +64,7 @@ def has_shards(members: list[Member]) -> bool:
     if len(members) == 1 or any(names_edges(member.path.stem) for member in members):
         return False
     shards = _shards(members)
-    return len(shards) > 1 or any(shard.count for shard in shards)
+    return len(shards) > 1 or any(shard.total for shard in shards)
 
 
 def _check_complete(shards: list[_Shard], name: str) -> None:
@@ -75,8 +75,8 @@ def _check_complete(shards: list[_Shard], name: str) -> None:
         )
     for shard in shards:
         found = sum(other.part == shard.part for other in shards)
-        if shard.count not in (None, found):
-            raise AcglError(f"{shard.member.label} is one of {shard.count} files, but {name} holds {found} of them.")
+        if shard.total not in (None, found):
+            raise AcglError(f"{shard.member.label} is one of {shard.total} files, but {name} holds {found} of them.")
 
 
 def _file_chunks(member: Member, reading: Reading) -> Iterator[Table]:
