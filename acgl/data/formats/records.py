@@ -1,7 +1,7 @@
 """One graph per record, with `edge_index` and optional `num_nodes`, `node_feat`, `edge_attr` and `y`."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -71,10 +71,9 @@ def _lengths(table: Table, column: str | None) -> list[int | None]:
     values = table.frame[column]
     if isinstance(values.dtype, pl.List):
         return values.list.len().to_list()
-    return [
-        None if rows is None else len(rows) if isinstance(rows, Sized) and np.iterable(rows) else 1
-        for rows in values.to_list()
-    ]
+    cells: list[Any] = values.to_list()
+    lengths = [len(rows) if isinstance(rows, list | tuple) or np.ndim(rows) else 1 for rows in cells]
+    return [None if rows is None else length for rows, length in zip(cells, lengths, strict=True)]
 
 
 def _node_counts(table: Table, pairs: list[Indices], feature_rows: list[int | None]) -> Indices:
