@@ -22,27 +22,27 @@ if TYPE_CHECKING:
     from acgl.api.report import report as report
     from acgl.api.train import cluster as cluster
     from acgl.api.train import train as train
-    from acgl.config import Settings as Settings
-    from acgl.console import quiet as quiet
-    from acgl.data.options import ReadOptions as ReadOptions
-    from acgl.data.runs import Run as Run
+    from acgl.config.read_options import ReadOptions as ReadOptions
+    from acgl.config.settings import Settings as Settings
     from acgl.errors import AcglError as AcglError
     from acgl.reporting.explanation import Explanation as Explanation
-    from acgl.trainer.pyg import ACRead as ACRead
+    from acgl.runs.record import Run as Run
+    from acgl.runtime.console import quiet as quiet
+    from acgl.trainer.nn.pyg_adapter import ACRead as ACRead
 
 # Loaded on first use, so that importing acgl costs nothing and precompute never loads torch.
 _HOMES = {
     "ACGLClassifier": "api.estimators",
     "ACGLRegressor": "api.estimators",
     "ACGLTransformer": "api.estimators",
-    "ACRead": "trainer.pyg",
+    "ACRead": "trainer.nn.pyg_adapter",
     "AcglError": "errors",
     "AddCentralities": "api.pyg",
     "Explanation": "reporting.explanation",
     "ProfileTransformer": "api.profile",
-    "ReadOptions": "data.options",
-    "Run": "data.runs",
-    "Settings": "config",
+    "ReadOptions": "config.read_options",
+    "Run": "runs.record",
+    "Settings": "config.settings",
     "attach_centralities": "api.pyg",
     "benchmark": "api.benchmark",
     "cache": "api.cache",
@@ -53,7 +53,7 @@ _HOMES = {
     "precompute": "api.precompute",
     "predict": "api.predict",
     "profile": "api.profile",
-    "quiet": "console",
+    "quiet": "runtime.console",
     "report": "api.report",
     "train": "api.train",
 }
@@ -65,7 +65,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'acgl' has no attribute {name!r}")
     found = getattr(import_module(f"acgl.{_HOMES[name]}"), name)
     if isinstance(found, FunctionType) and _HOMES[name].startswith("api."):
-        from acgl.parallel import refusing_forks
+        from acgl.runtime.processes import refusing_forks
 
         found = refusing_forks(found)
         found.__module__ = __name__  # where pickle looks for it

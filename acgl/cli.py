@@ -17,13 +17,13 @@ from typing import Annotated, Any, get_origin
 import typer
 
 import acgl
-from acgl import printing
-from acgl.config import CLUSTER_DEFAULTS, SAMPLES_HELP, SUPERVISED_ONLY, UNSUPERVISED_ONLY, Settings
-from acgl.data.options import ReadOptions
+from acgl.config.fields import value_type
+from acgl.config.read_options import ReadOptions
+from acgl.config.settings import CLUSTER_DEFAULTS, SAMPLES_HELP, SUPERVISED_ONLY, UNSUPERVISED_ONLY, Settings
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES, MEASURES
-from acgl.options import value_type
-from acgl.parallel import limit_library_threads
+from acgl.reporting import terminal
+from acgl.runtime.processes import limit_library_threads
 
 app = typer.Typer(
     help="Learn on whole graphs with node centralities. Try: acgl train demo",
@@ -118,7 +118,7 @@ def _top(
 def info(data: Data, jobs: Jobs = None, cache: Cache = None, as_json: AsJson = False, **options: Any) -> None:
     """Show what a dataset holds, as acgl reads it."""
     facts = acgl.info(data, jobs=jobs, cache=cache, **options)
-    print(json.dumps(facts)) if as_json else printing.show_facts(facts)
+    print(json.dumps(facts)) if as_json else terminal.show_facts(facts)
 
 
 @app.command()
@@ -138,7 +138,7 @@ def precompute(
     """Compute node centralities into the cache."""
     options |= {"measures": measures, "samples": samples, "engine": engine, "scheduler": scheduler}
     results = acgl.precompute(data, out=out, jobs=jobs, cache=cache, keep=False, **options)
-    printing.show_rows([result.summary() for result in (results if isinstance(results, list) else [results])], as_json)
+    terminal.show_rows([result.summary() for result in (results if isinstance(results, list) else [results])], as_json)
 
 
 def _add_training_command(name: str, summary: str, without: Collection[str], defaults: dict[str, Any]) -> None:
@@ -159,7 +159,7 @@ def _add_training_command(name: str, summary: str, without: Collection[str], def
     ) -> None:
         options |= {"preset": preset, "config": config, "device": device, "jobs": jobs, "cache": cache}
         run = getattr(acgl, name)(data, out=out, overwrite=overwrite, **options)
-        print(json.dumps(run.summary())) if as_json else printing.show_run(run)
+        print(json.dumps(run.summary())) if as_json else terminal.show_run(run)
 
 
 _add_training_command("train", "Train and score a model on each fold, and save the run.", UNSUPERVISED_ONLY, {})
@@ -239,7 +239,7 @@ def explain(
         cache=cache,
         **options,
     )
-    printing.show_rows(explanation.importance.to_dicts())
+    terminal.show_rows(explanation.importance.to_dicts())
 
 
 @app.command()
@@ -255,7 +255,7 @@ def benchmark(
     """Run every cell of a grid on the same folds."""
     cells = acgl.benchmark(grid, out=out, scheduler=scheduler, device=device, jobs=jobs, cache=cache)
     failed = cells["error"].count()
-    printing.show_rows((cells if failed or as_json else cells.drop("error")).to_dicts(), as_json)
+    terminal.show_rows((cells if failed or as_json else cells.drop("error")).to_dicts(), as_json)
     if failed:
         raise AcglError(f"{failed} of {cells.height} cells failed. The same command tries them again.")
 
@@ -280,10 +280,10 @@ def manage_cache(
     """List the cache, verify its files, prune what is damaged or retired, or merge small files."""
     table = acgl.cache(action, cache=cache, everything=everything)
     if action != "verify":
-        printing.show_rows(table.to_dicts(), as_json, empty=f"Nothing to {action}.")
+        terminal.show_rows(table.to_dicts(), as_json, empty=f"Nothing to {action}.")
         return
     failed = table.filter(~table["ok"])
-    printing.show_rows(
+    terminal.show_rows(
         (table if as_json else failed).to_dicts(), as_json, empty=f"All {table.height} files are intact."
     )
     from acgl.data.cache.upkeep import BAD_CHECKSUM

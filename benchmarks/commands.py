@@ -17,8 +17,8 @@ from measuring import ACGL, command_seconds, print_table, seconds_of
 from rdkit import Chem
 
 import acgl
-from acgl.trainer.encoders import ENCODERS
-from acgl.trainer.readouts import READOUTS
+from acgl.trainer.nn.encoders import ENCODERS
+from acgl.trainer.nn.readouts import READOUTS
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.data.samples import FORMATS, Sample, lines, write

@@ -17,7 +17,7 @@ from generated import circular_skip_links
 from measuring import print_table
 
 import acgl
-from acgl.config import PLAIN
+from acgl.config.settings import PLAIN
 from acgl.data.read import read_graphs
 
 PLAIN_WITH_EXTRAS = PLAIN | {"extras": "features,statistics,sum"}

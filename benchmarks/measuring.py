@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from acgl.data.graphs import GraphSet
+from acgl.data.graphset import GraphSet
 
 ACGL = [sys.executable, "-m", "acgl"]
 

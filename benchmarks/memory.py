@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from measuring import print_table, run_acgl
 
-from acgl.trainer.encoders import ENCODERS
-from acgl.trainer.readouts import READOUTS
+from acgl.trainer.nn.encoders import ENCODERS
+from acgl.trainer.nn.readouts import READOUTS
 
 
 def main() -> None:

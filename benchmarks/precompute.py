@@ -26,10 +26,10 @@ from measuring import edge_lists, print_table, run_acgl
 from threadpoolctl import threadpool_limits
 
 from acgl.api.precompute import precompute
-from acgl.console import note, quiet
-from acgl.data.graphs import GraphSet
+from acgl.data.graphset import GraphSet
 from acgl.data.read import read_graphs
 from acgl.pipeline.kernels.shard import networkit_graph
+from acgl.runtime.console import note, quiet
 
 NETWORKX_LARGEST_GRAPH = 1000
 REPEATS = 3

@@ -17,8 +17,8 @@ import numpy as np
 import polars as pl
 from measuring import print_table, run_acgl
 
-from acgl.data.output import TableWriter
 from acgl.data.structure import offsets_of, owners, positions_within
+from acgl.data.write import TableWriter
 
 BLOCK = 100_000
 

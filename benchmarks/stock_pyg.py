@@ -11,7 +11,7 @@ from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GCNConv, global_add_pool
 from torch_geometric.utils import softmax, to_dense_batch
 
-from acgl.trainer.fit import Training
+from acgl.trainer.training.loop import Training
 
 
 def as_pyg(training: Training, positions: Iterable[int]) -> list[Data]:

@@ -15,12 +15,12 @@ import torch
 from measuring import print_table
 from stock_pyg import StockTraining, as_pyg
 
-from acgl.api.centralities import centralities
-from acgl.config import PLAIN, Settings
+from acgl.config.settings import PLAIN, Settings
 from acgl.data.read import read_graphs
-from acgl.trainer.fit import Training
-from acgl.trainer.problem import Problem
-from acgl.trainer.tasks import Task
+from acgl.pipeline.centralities import centralities
+from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.inputs.problem import Problem
+from acgl.trainer.training.loop import Training
 
 SIZES = [{"width": 64, "layers": 3, "batch_size": 128}, {"width": 300, "layers": 2, "batch_size": 256}]
 

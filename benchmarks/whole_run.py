@@ -24,15 +24,15 @@ from measuring import edge_lists, print_table, run_acgl
 from sklearn.metrics import accuracy_score, roc_auc_score
 from stock_pyg import StockTraining, as_pyg
 
-from acgl.api.centralities import centralities
-from acgl.config import PLAIN, Settings
-from acgl.data.graphs import GraphSet
+from acgl.config.settings import PLAIN, Settings
+from acgl.data.graphset import GraphSet
 from acgl.data.read import read_graphs
+from acgl.pipeline.centralities import centralities
 from acgl.trainer.device import worker_devices
-from acgl.trainer.fit import Training
-from acgl.trainer.problem import Problem
-from acgl.trainer.recipe import default_batch_size
-from acgl.trainer.tasks import Task
+from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.inputs.problem import Problem
+from acgl.trainer.training.loop import Training
+from acgl.trainer.training.recipe import default_batch_size
 
 MODEL = "--encoder gcn --heads 8 --extras features,statistics,sum --optimizer adamw --epochs 30"
 

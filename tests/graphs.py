@@ -6,11 +6,11 @@ import networkx as nx
 import numpy as np
 import torch
 
-from acgl.config import Settings
-from acgl.trainer.batch import Batch
-from acgl.trainer.features import standardize
-from acgl.trainer.network import Network, Shapes
-from acgl.trainer.segments import Segments
+from acgl.config.settings import Settings
+from acgl.trainer.inputs.batch import Batch
+from acgl.trainer.inputs.featurizer import standardize
+from acgl.trainer.inputs.segments import Segments
+from acgl.trainer.nn.network import Network, Shapes
 
 CPU = torch.device("cpu")
 FEATURES, EDGE_FEATURES = 5, 3

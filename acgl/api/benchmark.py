@@ -16,21 +16,21 @@ import filelock
 import polars as pl
 
 from acgl.api.prepare import Dataset, Plan
-from acgl.console import note, progress, quiet
-from acgl.data.files import PathLike
+from acgl.config.grid import Cell, Grid, blaming, read_grid
 from acgl.data.guard import Inputs
-from acgl.data.provenance import Provenance
-from acgl.data.runs import CELLS, FORMAT_VERSION, MANIFEST, RECORD, Run, fold_folder, write_json
-from acgl.data.table import counted
+from acgl.data.parsing.raw_table import counted
 from acgl.errors import AcglError
-from acgl.grid import Cell, Grid, blaming, read_grid
-from acgl.parallel import usable_cores
-from acgl.scheduler import Scheduler, connected
+from acgl.runs.provenance import Provenance
+from acgl.runs.record import CELLS, FORMAT_VERSION, MANIFEST, RECORD, Run, fold_folder, write_json
+from acgl.runtime.console import note, progress, quiet
+from acgl.runtime.dask import Scheduler, connected
+from acgl.runtime.paths import PathLike
+from acgl.runtime.processes import usable_cores
 from acgl.trainer.device import choose_device, worker_devices
-from acgl.trainer.experiment import Experiment, FoldDone, WorkerLostError, run_folds
-from acgl.trainer.network import check_names
-from acgl.trainer.remote import run_folds_remotely
-from acgl.trainer.results import finish
+from acgl.trainer.nn.network import check_names
+from acgl.trainer.training.finish import finish
+from acgl.trainer.training.remote import run_folds_remotely
+from acgl.trainer.training.run_folds import Experiment, FoldDone, WorkerLostError, run_folds
 
 _STALE = "stale"
 # An unfinished cell has no record yet to say what it is.

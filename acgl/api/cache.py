@@ -5,8 +5,8 @@ import polars as pl
 from acgl.data.cache.catalog import Catalog
 from acgl.data.cache.compaction import compact_files
 from acgl.data.cache.upkeep import list_contents, prune_files, verify_files
-from acgl.data.files import PathLike
 from acgl.errors import AcglError, check_choice
+from acgl.runtime.paths import PathLike
 
 ACTIONS = ("list", "verify", "prune", "compact")
 

@@ -13,23 +13,24 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
-from acgl.api.centralities import centralities
 from acgl.api.samples import TakesGraphs, read_samples
-from acgl.config import CLUSTER_DEFAULTS, Settings, resolve
-from acgl.data.files import PathLike
-from acgl.data.graphs import Fold, GraphSet
-from acgl.data.leaks import check_leaks, graphs_to_check
-from acgl.data.options import ReadOptions
+from acgl.config.fields import option_names
+from acgl.config.read_options import ReadOptions
+from acgl.config.settings import CLUSTER_DEFAULTS, Settings, resolve
+from acgl.data.columns.leaks import check_leaks, graphs_to_check
+from acgl.data.graphset import Fold, GraphSet
+from acgl.data.schema import Schema
 from acgl.errors import AcglError
-from acgl.options import option_names
+from acgl.pipeline.centralities import centralities
+from acgl.runtime.paths import PathLike
 from acgl.trainer.device import choose_device
-from acgl.trainer.groups import groups_of
-from acgl.trainer.inference import Ensemble
-from acgl.trainer.members import fit_blend
-from acgl.trainer.network import check_attention, check_names
-from acgl.trainer.problem import Problem
-from acgl.trainer.splits import with_validation
-from acgl.trainer.tasks import Task
+from acgl.trainer.evaluation.groups import groups_of
+from acgl.trainer.evaluation.splits import with_validation
+from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.inputs.problem import Problem
+from acgl.trainer.models.run_models import Ensemble
+from acgl.trainer.nn.network import check_attention, check_names
+from acgl.trainer.training.fit_fold import fit_blend
 
 Floats = NDArray[np.float64]
 
@@ -69,8 +70,8 @@ class _GraphEstimator(TakesGraphs):
         seed = self.random_state if is_seed else check_random_state(self.random_state).randint(2**31)
         return resolve(options | {"seed": seed}, defaults=defaults)
 
-    def _read(self, X: Any, options: ReadOptions, settings: Settings) -> tuple[GraphSet, Floats]:
-        check_attention(settings, graphs := read_samples(X, options, self.n_jobs, self.cache))
+    def _read(self, X: Any, known: Schema | None, settings: Settings) -> tuple[GraphSet, Floats]:
+        check_attention(settings, graphs := read_samples(X, self.read_options_, known, self.n_jobs, self.cache))
         structure, measures = graphs.structure, settings.measures
         return graphs, centralities(structure, measures, settings.samples, cache=self.cache, jobs=self.n_jobs)
 
@@ -78,8 +79,8 @@ class _GraphEstimator(TakesGraphs):
         settings, self.read_options_ = self._resolve(defaults)
         check_names(settings, Path.cwd())
         # Read as for prediction, so that labels stored in the graphs are not looked at: only y counts.
-        graphs, centrality = self._read(X, self.read_options_.for_prediction(), settings)
-        self.schema_ = graphs.schema.to_json()
+        graphs, centrality = self._read(X, None, settings)
+        self.schema_ = graphs.schema
         fold, task, metric = Fold(np.arange(len(graphs)), np.arange(0)), None, None
         if labels is not None:
             if len(labels) != len(graphs):
@@ -95,7 +96,7 @@ class _GraphEstimator(TakesGraphs):
     def _prepare(self, X: Any) -> tuple[Ensemble, GraphSet, Floats]:
         check_is_fitted(self, "model_")
         ensemble = Ensemble([self.model_], choose_device(self.device))
-        return ensemble, *self._read(X, ensemble.read_options(self.read_options_, self.schema_), ensemble.settings)
+        return ensemble, *self._read(X, self.schema_, ensemble.settings)
 
     def _outputs(self, X: Any) -> Floats:
         ensemble, graphs, centrality = self._prepare(X)

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from acgl.api.centralities import Centralities
 from acgl.api.predict import main_networks, note_unseen, open_run
-from acgl.console import note
-from acgl.data.files import PathLike
-from acgl.data.graphs import GraphSet
+from acgl.data.graphset import GraphSet
 from acgl.data.guard import Inputs
-from acgl.data.output import TABLE_SUFFIXES, check_output_path, write_table
-from acgl.data.read import read_graphs
-from acgl.data.runs import Run
+from acgl.data.read import Purpose, read_graphs
 from acgl.data.structure import Indices, owners
+from acgl.data.write import TABLE_SUFFIXES, check_output_path, write_table
 from acgl.errors import AcglError, check_choice
+from acgl.pipeline.centralities import Centralities
 from acgl.reporting.explanation import PICTURE_SUFFIXES, Explanation
-from acgl.trainer.attribution import measure_importance, node_contributions, node_weights
-from acgl.trainer.inference import Ensemble
-from acgl.trainer.network import check_attention
+from acgl.runs.record import Run
+from acgl.runtime.console import note
+from acgl.runtime.paths import PathLike
+from acgl.trainer.models.attribution import measure_importance, node_contributions, node_weights
+from acgl.trainer.models.run_models import Ensemble
+from acgl.trainer.nn.network import check_attention
 
 DRAWN_BY_DEFAULT = 6
 MAX_DRAWN = 40
@@ -57,7 +57,7 @@ def explain(
         Inputs.of([data], runs=[run], cache=cache).check_files(out, *_tables_beside(Path(out)))
         if len(wanted) > MAX_DRAWN and Path(out).suffix.lower() in PICTURE_SUFFIXES:
             raise AcglError(f"A picture holds up to {MAX_DRAWN} graphs. For more, write a .csv or .parquet table.")
-    ensemble, options = open_run(run, fold, device, read_options, allow_import)
+    ensemble, options, schema = open_run(run, fold, device, read_options, allow_import)
     ensemble, described = main_networks(ensemble, fold)
     note(f"Explaining with {described}.")
     targets = ensemble.task.targets
@@ -67,7 +67,7 @@ def explain(
         note(f"Explaining the target {targets[0]!r}. Pick another with --target.")
     place = targets.index(target or targets[0])
 
-    graphs = read_graphs(data, options, jobs=jobs, cache=cache)
+    graphs = read_graphs(data, options, Purpose.FEATURES, known=schema, jobs=jobs, cache=cache)
     sample = graphs.take(_sample(len(graphs), limit))
     if len(sample) < len(graphs):
         note(f"Using a seeded sample of {len(sample):,} of the {len(graphs):,} graphs. --limit sets how many.")

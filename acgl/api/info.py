@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from acgl.data.files import PathLike
-from acgl.data.options import ReadOptions
+from acgl.config.read_options import ReadOptions
 from acgl.data.read import read_graphs
 from acgl.data.summary import facts
+from acgl.runtime.paths import PathLike
 
 
 def info(

@@ -11,15 +11,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acgl.api.centralities import Centralities
-from acgl.data.files import PathLike
+from acgl.config.read_options import ReadOptions
 from acgl.data.guard import Inputs
-from acgl.data.options import ReadOptions
-from acgl.data.output import TableWriter, check_table_path
-from acgl.data.read import Pieces
+from acgl.data.read import Pieces, Purpose
+from acgl.data.write import TableWriter, check_table_path
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES
-from acgl.scheduler import connected
+from acgl.pipeline.centralities import Centralities
+from acgl.runtime.dask import connected
+from acgl.runtime.paths import PathLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ def precompute(
     with connected(scheduler) as cluster:
         source = partial(Centralities, measures, samples, cache=cache, jobs=jobs, engine=engine, scheduler=cluster)
         source()  # refuses bad options before any reading
-        inputs = [Pieces(each, options, labels=False, jobs=jobs, cache=cache) for each in sources]
+        inputs = [Pieces(each, options, Purpose.STRUCTURE, jobs=jobs, cache=cache) for each in sources]
         results = Pieces.retrying(inputs, lambda: _all(inputs, source, out, keep))
     return results if several else results[0]
 

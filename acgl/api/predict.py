@@ -7,19 +7,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acgl.api.centralities import Centralities
-from acgl.console import note
-from acgl.data.files import PathLike
-from acgl.data.graphs import GraphSet
+from acgl.config.read_options import ReadOptions
+from acgl.data.graphset import GraphSet
 from acgl.data.guard import Inputs
-from acgl.data.options import ReadOptions
-from acgl.data.output import TableWriter, check_table_path
-from acgl.data.read import Pieces
-from acgl.data.runs import Run
-from acgl.data.table import listing
+from acgl.data.parsing.raw_table import listing
+from acgl.data.read import Pieces, Purpose
+from acgl.data.schema import Schema
+from acgl.data.write import TableWriter, check_table_path
+from acgl.pipeline.centralities import Centralities
+from acgl.runs.record import Run
+from acgl.runtime.console import note
+from acgl.runtime.paths import PathLike
 from acgl.trainer.device import choose_device
-from acgl.trainer.inference import Ensemble, embedding_table
-from acgl.trainer.network import check_attention
+from acgl.trainer.models.run_models import Ensemble, embedding_table
+from acgl.trainer.nn.network import check_attention
 
 Compute = Callable[[GraphSet, NDArray[np.float64]], pl.DataFrame]
 
@@ -41,9 +42,9 @@ def predict(
     With `out` the rows stream to that file and nothing is returned. Without it, they are returned.
     `allow_import` lets a run that was trained with a `module:Class` import that module.
     """
-    ensemble, options = open_run(run, fold, device, read_options, allow_import)
+    ensemble, options, schema = open_run(run, fold, device, read_options, allow_import)
     note(f"Predicting {listing(ensemble.task.targets)} with {describe_models(ensemble, fold)}.")
-    return _deliver(ensemble, ensemble.predictions, _pieces(run, data, out, options, jobs, cache), out)
+    return _deliver(ensemble, ensemble.predictions, _pieces(run, data, out, options, schema, jobs, cache), out)
 
 
 def embed(
@@ -59,24 +60,24 @@ def embed(
     **read_options: Any,
 ) -> pl.DataFrame | None:
     """Embed each input graph with one fold's model, since the folds' spaces differ. `out` works as in `predict`."""
-    ensemble, options = open_run(run, fold, device, read_options, allow_import)
+    ensemble, options, schema = open_run(run, fold, device, read_options, allow_import)
     ensemble, described = main_networks(ensemble, fold)
     note(f"Embedding with {described}.")
 
     def compute(graphs: GraphSet, centrality: NDArray[np.float64]) -> pl.DataFrame:
         return embedding_table(ensemble.embeddings(graphs, centrality))
 
-    return _deliver(ensemble, compute, _pieces(run, data, out, options, jobs, cache), out)
+    return _deliver(ensemble, compute, _pieces(run, data, out, options, schema, jobs, cache), out)
 
 
 def open_run(
     run: PathLike | Run, fold: int | None, device: str, given: dict[str, Any], allow_import: bool
-) -> tuple[Ensemble, ReadOptions]:
+) -> tuple[Ensemble, ReadOptions, Schema]:
     """Return a run's models, and the options that read new data as it read its own, but for those given."""
     opened = Run.open(run)
     ensemble = Ensemble.of_run(opened, fold, choose_device(device), allow_import)
     options = ReadOptions.of(opened.record["read_options"] | given)
-    return ensemble, ensemble.read_options(options, opened.record.get("schema"))
+    return ensemble, options, ensemble.schema(opened.record.get("schema"))
 
 
 def describe_models(ensemble: Ensemble, fold: int | None) -> str:
@@ -98,12 +99,18 @@ def note_unseen(ensemble: Ensemble) -> None:
 
 
 def _pieces(
-    run: PathLike | Run, data: Any, out: PathLike | None, options: ReadOptions, jobs: int | None, cache: PathLike | None
+    run: PathLike | Run,
+    data: Any,
+    out: PathLike | None,
+    options: ReadOptions,
+    schema: Schema,
+    jobs: int | None,
+    cache: PathLike | None,
 ) -> Pieces:
     if out is not None:
         check_table_path(out)
         Inputs.of([data], runs=[run], cache=cache).check_files(out)
-    return Pieces(data, options, predicting=True, jobs=jobs, cache=cache)
+    return Pieces(data, options, Purpose.FEATURES, known=schema, jobs=jobs, cache=cache)
 
 
 def _stream(ensemble: Ensemble, compute: Compute, pieces: Pieces) -> Iterator[pl.DataFrame]:

@@ -12,32 +12,32 @@ import xxhash
 from numpy.typing import NDArray
 
 import acgl.trainer
-from acgl.api.centralities import Centralities
-from acgl.config import Settings
-from acgl.console import note, progress
-from acgl.data.files import PathLike
-from acgl.data.graphs import Fold, GraphSet
-from acgl.data.leaks import check_leaks, graphs_to_check
-from acgl.data.molecules import rdkit_version
-from acgl.data.options import ReadOptions
-from acgl.data.provenance import Provenance, hash_of
-from acgl.data.read import Pieces, describe
-from acgl.data.runs import FORMAT_VERSION, seal
+from acgl.config.read_options import ReadOptions
+from acgl.config.settings import Settings
+from acgl.data.columns.leaks import check_leaks, graphs_to_check
+from acgl.data.graphset import Fold, GraphSet
+from acgl.data.molecules.parsed import rdkit_version
+from acgl.data.read import Pieces, Purpose, describe
 from acgl.data.spill import RowFile, Spill, SpillFolder
 from acgl.errors import AcglError
 from acgl.measures import MEASURE_VERSIONS
-from acgl.scheduler import Scheduler, release
-from acgl.trainer.colours import Hashes
-from acgl.trainer.experiment import Experiment
-from acgl.trainer.groups import count_copies, with_groups_only
-from acgl.trainer.identity import fingerprint, graph_hashes, twins_across
-from acgl.trainer.network import check_attention
-from acgl.trainer.plugins import Plugin
-from acgl.trainer.problem import Problem, bytes_of, windows
-from acgl.trainer.recipe import Recipe
-from acgl.trainer.scaffolds import grouped_by_scaffold
-from acgl.trainer.splits import folds_as_json, make_folds
-from acgl.trainer.tasks import Task
+from acgl.pipeline.centralities import Centralities
+from acgl.runs.provenance import Provenance, hash_of
+from acgl.runs.record import FORMAT_VERSION, seal
+from acgl.runtime.console import note, progress
+from acgl.runtime.dask import Scheduler, release
+from acgl.runtime.paths import PathLike
+from acgl.trainer.evaluation.groups import count_copies, with_groups_only
+from acgl.trainer.evaluation.scaffolds import grouped_by_scaffold
+from acgl.trainer.evaluation.splits import folds_as_json, make_folds
+from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.inputs.duplicates import fingerprint, graph_hashes, twins_across
+from acgl.trainer.inputs.problem import Problem, bytes_of, windows
+from acgl.trainer.inputs.wl_hashes import Hashes
+from acgl.trainer.nn.network import check_attention
+from acgl.trainer.nn.plugins import Plugin
+from acgl.trainer.training.recipe import Recipe
+from acgl.trainer.training.run_folds import Experiment
 
 MAX_BYTES_IN_MEMORY = 1_500_000_000
 # Hashed as it is imported, since a later edit does not change what runs.
@@ -65,7 +65,7 @@ class Dataset:
     def read(
         cls, data: Any, options: ReadOptions, need_targets: bool, jobs: int | None, cache: PathLike | None
     ) -> Self:
-        pieces = Pieces(data, options, need_targets=need_targets, jobs=jobs, cache=cache)
+        pieces = Pieces(data, options, Purpose.TRAIN if need_targets else Purpose.DESCRIBE, jobs=jobs, cache=cache)
         graphs, spill, folder = Pieces.retrying([pieces], lambda: _in_memory_or_spilled(pieces))
         for line in (*describe(graphs), *graphs.notes):
             note(line)

@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from acgl.api.centralities import centralities
 from acgl.api.samples import TakesGraphs, read_samples
-from acgl.console import note
-from acgl.data.files import PathLike
-from acgl.data.options import ReadOptions
+from acgl.config.read_options import ReadOptions
 from acgl.data.read import read_graphs
 from acgl.data.schema import Schema
 from acgl.measures import DEFAULT_MEASURES, check_measures
+from acgl.pipeline.centralities import centralities
+from acgl.runtime.console import note
+from acgl.runtime.paths import PathLike
 from acgl.trainer.trees.profile import Profile
 
 
@@ -58,7 +58,7 @@ class ProfileTransformer(TransformerMixin, TakesGraphs):
 
     def _read(self, X: Any, measures: tuple[str, ...], schema: Schema | None = None) -> tuple[Any, Any]:
         options = ReadOptions.of({name: getattr(self, name) for name in ("feature", "ignore", "categorical")})
-        graphs = read_samples(X, options.for_prediction(schema=schema), self.n_jobs, self.cache)
+        graphs = read_samples(X, options, schema, self.n_jobs, self.cache)
         return graphs, centralities(graphs.structure, measures, self.samples, cache=self.cache, jobs=self.n_jobs)
 
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:

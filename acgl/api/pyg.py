@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from acgl.api.centralities import centralities, uncached_centralities
-from acgl.data.files import PathLike
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES, check_measures
-from acgl.trainer.pyg import CentralityTransform, GraphsInMemory, with_centralities
+from acgl.pipeline.centralities import centralities, uncached_centralities
+from acgl.runtime.paths import PathLike
+from acgl.trainer.nn.pyg_adapter import CentralityTransform, GraphsInMemory, with_centralities
 
 
 def attach_centralities(

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import polars as pl
 
-from acgl.config import split_names
-from acgl.console import note
-from acgl.data.files import PathLike
+from acgl.config.settings import split_names
 from acgl.data.guard import Inputs
-from acgl.data.output import check_output_path, write_table
-from acgl.data.runs import MANIFEST
+from acgl.data.write import check_output_path, write_table
 from acgl.errors import AcglError
+from acgl.reporting.comparison import Results, gather
 from acgl.reporting.pages import page, write_file
 from acgl.reporting.plots import plots
-from acgl.reporting.results import Results, gather
 from acgl.reporting.sections import sections
-from acgl.reporting.tables import Table
+from acgl.reporting.text_table import Table
+from acgl.runs.record import MANIFEST
+from acgl.runtime.console import note
+from acgl.runtime.paths import PathLike
 
 _TABLE_FORMATS = (".md", ".tex", ".csv")
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from acgl.data.structure import Indices
-from acgl.jit import kernel
+from acgl.runtime.jit import kernel
 
 
 @kernel

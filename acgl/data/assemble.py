@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from acgl.data.cursor import CannotStreamError
-from acgl.data.features import check_present, find_features, read_features, settle_features
-from acgl.data.graphs import REJECTED_SCHEMA, GraphSet, gather
-from acgl.data.parts import Parts, sort_columns
-from acgl.data.reading import Reading
-from acgl.data.roles import GraphColumns, check_named_targets, graph_columns, without_ignored
+from acgl.data.columns.features import check_present, find_features, read_features, settle_features
+from acgl.data.columns.graph_roles import GraphColumns, check_named_targets, graph_columns, without_ignored
+from acgl.data.columns.part_roles import Parts, sort_columns
+from acgl.data.graphset import REJECTED_SCHEMA, GraphSet, gather
+from acgl.data.parsing.chunks import CannotStreamError
+from acgl.data.parsing.context import Purpose, Reading
+from acgl.data.parsing.raw_table import Table, counted, listing, plain
 from acgl.data.schema import Schema
 from acgl.data.structure import Indices, Structure, offsets_of
-from acgl.data.table import Table, counted, listing, plain
 
 MAX_UNLISTED_NODES = 20_000_000
 """The most nodes that an input may claim by a count or a node number alone, since each costs memory."""
@@ -102,8 +102,7 @@ def _with_columns(graphs: GraphSet, columns: GraphColumns, rows: Indices) -> Gra
 
 
 def _set_aside(listed: Listed, table: Table, reading: Reading) -> None:
-    assert reading.set_aside is not None
-    if reading.need_targets and not reading.set_aside:
+    if reading.purpose is Purpose.TRAIN and not reading.set_aside:
         check_named_targets(table, reading)  # a misspelt name should not wait for millions of rows
     counter = pl.repeat(True, len(listed.graph_ids), eager=True).alias(_ROW)  # a frame without columns has no rows
     table = table.holding(pl.DataFrame([counter, *table.frame]))
@@ -176,10 +175,10 @@ def _edge_features(features: pl.DataFrame, listed: Listed, first_rows: Indices, 
 
 def assemble(listed: Listed, reading: Reading) -> GraphSet:
     """Give columns their roles, bring each graph's nodes together, simplify, and set empty graphs aside."""
-    later = reading.streaming and reading.set_aside is not None
-    schema, count = reading.options.schema or reading.schema, len(listed.graph_ids)
+    later = reading.streaming and reading.purpose in (Purpose.TRAIN, Purpose.DESCRIBE)
+    schema, count = reading.known or reading.schema, len(listed.graph_ids)
     node_features, edge_features, columns = pl.DataFrame(), pl.DataFrame(), GraphColumns()
-    if not reading.structure_only:
+    if reading.purpose is not Purpose.STRUCTURE:
         all_parts = [
             Parts("node", listed.nodes, listed.node_graphs, count),
             Parts("edge", listed.edges, listed.node_graphs[listed.sources], count),

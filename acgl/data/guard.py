@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from acgl.data.files import PathLike
-from acgl.data.members import Member, file_member, folder_files, is_within_reach
-from acgl.data.names import benchmark_name, find_named
-from acgl.data.runs import is_run_folder, is_run_part, run_parts
+from acgl.data.formats.downloads import benchmark_name, find_named
+from acgl.data.parsing.input_files import Member, file_member, folder_files, is_within_reach
+from acgl.data.parsing.table_readers import has_tables
 from acgl.data.sources import FORMATS
-from acgl.data.tablefiles import has_tables
 from acgl.errors import AcglError
+from acgl.runs.record import is_run_folder, is_run_part, run_parts
+from acgl.runtime.paths import PathLike
 
 _FORMATS_WITHOUT_TABLES = ("TU", "SDF", "JSON Lines")
 _WRITTEN_SUFFIXES = (".csv", ".parquet", ".html", ".svg", ".png", ".md", ".tex")

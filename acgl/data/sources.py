@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from acgl.data.assemble import assemble
-from acgl.data.demo import demo_graphs
-from acgl.data.files import PathLike
-from acgl.data.formats import dgl, graphfiles, objects, ogb, records, shards, smiles, tabular, tu
-from acgl.data.graphs import GraphSet
-from acgl.data.members import Member, open_members
-from acgl.data.names import benchmark_name, find_named, not_found
-from acgl.data.reading import Reading
-from acgl.data.tablefiles import has_tables
+from acgl.data.formats import objects, ogb, records, smiles, tu
+from acgl.data.formats.demo import demo_graphs
+from acgl.data.formats.downloads import benchmark_name, find_named, not_found
+from acgl.data.formats.graph_files import folder
+from acgl.data.formats.tables import dgl, recognise, shards
+from acgl.data.graphset import GraphSet
+from acgl.data.parsing.context import Reading
+from acgl.data.parsing.input_files import Member, open_members
+from acgl.data.parsing.table_readers import has_tables
 from acgl.errors import AcglError
+from acgl.runtime.paths import PathLike
 
 Reader = Callable[[list[Member], Reading], GraphSet | Iterator[GraphSet]]
 """Returns all the graphs, or pieces if it can stream. Unless `Reading.streaming` is set, there is just one piece."""
@@ -21,12 +23,12 @@ Reader = Callable[[list[Member], Reading], GraphSet | Iterator[GraphSet]]
 FORMATS: dict[str, tuple[Callable[[list[Member]], bool], Reader]] = {
     "TU": (tu.is_tu, tu.read_tu),
     "OGB": (ogb.is_ogb, ogb.read_ogb),
-    "GraphML or GML": (graphfiles.has_graph_files, graphfiles.read_graph_files),
+    "GraphML or GML": (folder.has_graph_files, folder.read_graph_files),
     "SDF": (smiles.is_sdf, smiles.read_sdf),
     "DGL's CSV layout": (dgl.is_dgl, dgl.read_dgl),
     "train, validation and test files": (shards.has_shards, shards.read_shards),
     "JSON Lines": (records.is_json_lines, records.read_json_lines),
-    "CSV, TSV, SMI, Parquet or xlsx tables": (has_tables, tabular.read_tabular),
+    "CSV, TSV, SMI, Parquet or xlsx tables": (has_tables, recognise.read_tabular),
 }
 """The first format that recognises an input's files reads them."""
 
@@ -54,6 +56,8 @@ def _hides_benchmark(name: str) -> bool:
 
 
 def open_source(source: object, reading: Reading) -> Iterator[GraphSet]:
+    if isinstance(source, GraphSet):
+        return iter([source])
     if not isinstance(source, str | os.PathLike):
         return objects.read_objects(source, reading)
     if source == "demo":  # Even beside a folder of that name, which ./demo reaches.

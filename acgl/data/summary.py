@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from acgl.data.graphs import GraphSet
+from acgl.data.graphset import GraphSet
+from acgl.data.parsing.raw_table import counted, listing
 from acgl.data.structure import Indices
-from acgl.data.table import counted, listing
 
 _MOST_CLASSES_SHOWN = 30
 

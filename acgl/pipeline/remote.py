@@ -8,7 +8,7 @@ import numpy as np
 
 from acgl.pipeline.plan import Report, Request
 from acgl.pipeline.worker import ready_worker
-from acgl.scheduler import Scheduler
+from acgl.runtime.dask import Scheduler
 
 
 def compute_remotely(request: Request, scheduler: Scheduler) -> Iterator[Report]:

@@ -16,10 +16,10 @@ from typing import Any
 
 from joblib.externals.loky.backend.process import LokyProcess
 
-from acgl.console import note
 from acgl.errors import AcglError
-from acgl.parallel import start_worker
 from acgl.pipeline.plan import Report, Request
+from acgl.runtime.console import note
+from acgl.runtime.processes import start_worker
 
 # joblib's threads are the only parallelism, so that `jobs` caps the cores.
 SINGLE_THREADED = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")

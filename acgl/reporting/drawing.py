@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
 from numpy.typing import NDArray
 
-from acgl.console import note
-from acgl.data.graphs import GraphSet
+from acgl.data.graphset import GraphSet
+from acgl.runtime.console import note
 
 Floats = NDArray[np.float64]
 

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure, FigureBase
 
-from acgl.data.files import PathLike
-from acgl.data.graphs import GraphSet
-from acgl.data.output import check_output_path
+from acgl.data.graphset import GraphSet
 from acgl.data.structure import Indices
+from acgl.data.write import check_output_path
 from acgl.reporting.drawing import draw, lay_out
 from acgl.reporting.pages import as_image, page, plot_style, render, write_file
-from acgl.reporting.tables import Table
+from acgl.reporting.text_table import Table
+from acgl.runtime.paths import PathLike
 
 PICTURE_SUFFIXES = (".html", ".svg", ".png")
 _ROW_INCHES, _BARS_INCHES, _WIDTH_INCHES = 4.0, 2.8, 10.5

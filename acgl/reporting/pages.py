@@ -12,7 +12,7 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from acgl.data.files import atomic_path
+from acgl.runtime.paths import atomic_path
 
 _STYLE: Any = {
     "text.parse_math": False,

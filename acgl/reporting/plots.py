@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from acgl.reporting.comparison import Result, Results, grouped
 from acgl.reporting.pages import as_image, plot_style
-from acgl.reporting.results import Result, Results, grouped
 from acgl.reporting.sections import unit
 
 _MOST_PANELS = 36

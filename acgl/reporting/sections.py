@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from acgl.config import METRICS, SKILL, Settings
-from acgl.reporting.results import Result, Results, grouped
+from acgl.config.settings import METRICS, SKILL, Settings
+from acgl.reporting.comparison import Result, Results, grouped
 from acgl.reporting.statistics import average_ranks, critical_difference, paired_interval
-from acgl.reporting.tables import Table
+from acgl.reporting.text_table import Table
 
 
 def sections(results: Results) -> list[Table]:

@@ -10,7 +10,7 @@ import networkx as nx
 import polars as pl
 import xlsxwriter
 
-from acgl.data.read import Pieces
+from acgl.data.read import Pieces, Purpose
 
 GRAPHS = [nx.path_graph(3), nx.complete_graph(4), nx.Graph([(0, 1), (2, 3), (3, 4)]), nx.star_graph(11)]
 LABELS = [1, -1, 1, -1]
@@ -19,7 +19,7 @@ SAMPLE = Sample(GRAPHS, LABELS)
 
 
 def read_chunks(source, options=None, **others):
-    return iter(Pieces(source, options, predicting=True, **others))
+    return iter(Pieces(source, options, Purpose.FEATURES, **others))
 
 
 def write(path, text, encoding="utf-8"):

@@ -18,7 +18,7 @@ from tests.conftest import stored_files, stored_folder
 PRELUDE = """
 import sys
 import numpy as np
-from acgl.api.centralities import centralities
+from acgl.pipeline.centralities import centralities
 from acgl.data.structure import Structure
 
 def cycles(sizes):

@@ -213,7 +213,7 @@ def interrupted_download(scene):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         program = (
-            "import os, acgl.cli, acgl.data.names as names; os.environ.pop('ACGL_DATA', None); "
+            "import os, acgl.cli, acgl.data.formats.downloads as names; os.environ.pop('ACGL_DATA', None); "
             f"names.TU_URL = 'http://127.0.0.1:{server.server_port}'; "
             "os.environ['no_proxy'] = '127.0.0.1'; acgl.cli.main()"
         )
@@ -229,7 +229,9 @@ def interrupted_download(scene):
 
 @fault
 def killed_training(scene):
-    program = "import acgl.cli, acgl.trainer.checkpoint as saving; saving.SECONDS_BETWEEN = 0.2; acgl.cli.main()"
+    program = (
+        "import acgl.cli, acgl.trainer.training.checkpoint as saving; saving.SECONDS_BETWEEN = 0.2; acgl.cli.main()"
+    )
     options = {"folds": 4, "epochs": 25, "dropout": 0.2, "validation": 0.2, "jobs": 1, "device": "cpu"}
     options["cache"], out = scene.folder / "training", scene.folder / "run"
     flags = [word for name, value in options.items() for word in (f"--{name}", value)]

@@ -26,14 +26,14 @@ import psutil
 
 import acgl
 from acgl.api.prepare import Dataset
-from acgl.data.read import read_graphs
-from acgl.grid import read_grid
-from acgl.trainer.splits import read_split_file
+from acgl.config.grid import read_grid
+from acgl.data.read import Purpose, read_graphs
+from acgl.trainer.evaluation.splits import read_split_file
 from tests.data import samples
 from tests.scale.limits import LIMITS
 
 ROOT = Path(__file__).parents[2]
-RELEASED = ROOT / "tests" / "formats" / "v1"
+RELEASED = ROOT / "tests" / "released" / "v1"
 MAX_SECONDS, MAX_BYTES = 60, 2_000_000_000
 WORDS = [
     *(b"1000000000000", b"9" * 30, b"-1", b"0", b"1e400", b"0.5", b"NaN", b"null", b"true", b"", b" ", b"\n", b"\r"),
@@ -138,7 +138,7 @@ def read(path):
             stack.enter_context(patch(f"acgl.{name}", value))
         Dataset.read(path, acgl.ReadOptions(), True, 1, None)
     acgl.info(path, jobs=1)
-    read_graphs(path, need_targets=True, jobs=1)
+    read_graphs(path, purpose=Purpose.TRAIN, jobs=1)
 
 
 def use_run(path, data=("CCO", "c1ccccc1")):

@@ -11,9 +11,9 @@ from numpy.testing import assert_array_equal
 import acgl
 from acgl.data.cache.catalog import Catalog
 from acgl.data.cache.files import list_files
+from tests.api.conftest import QUICK, command
 from tests.data.samples import Sample, as_json_lines
 from tests.scale import servers
-from tests.workflows.conftest import QUICK, command
 
 GRID = 'datasets = ["demo"]\nreadouts = ["acread", "sum"]\n[settings]\nepochs = 3\nfolds = 4\nwith_trees = true\n'
 
@@ -64,14 +64,14 @@ def test_a_single_worker_still_does_the_work(cluster, monkeypatch):
 
 
 def test_a_worker_of_another_release_refuses(cluster, monkeypatch):
-    monkeypatch.setattr("acgl.scheduler.release", lambda: "0.0.1")
+    monkeypatch.setattr("acgl.runtime.dask.release", lambda: "0.0.1")
     with pytest.raises(acgl.AcglError, match="Install the same on both"):
         acgl.precompute([nx.path_graph(3)], scheduler=cluster.address)
 
 
 def test_an_absent_scheduler_is_a_clear_error(monkeypatch):
     pytest.importorskip("distributed", reason="needs Dask")
-    monkeypatch.setattr("acgl.scheduler._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("acgl.runtime.dask._CONNECT_SECONDS", 0.3)
     for address in (f"tcp://127.0.0.1:{servers.free_port()}", "nonsense://"):
         with pytest.raises(acgl.AcglError, match="Cannot reach a Dask scheduler"):
             acgl.precompute("demo", scheduler=address)

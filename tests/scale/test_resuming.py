@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 import acgl
-from acgl.trainer import optimizers
+from acgl.trainer.training import optimizers
+from tests.api.conftest import QUICK, networks
 from tests.scale.servers import is_running, started, wait_until
-from tests.workflows.conftest import QUICK, networks
 
 
 def outcome(run):
@@ -41,7 +41,7 @@ def test_a_run_stopped_again_and_again_repeats_no_step_and_ends_the_same(workflo
 
     monkeypatch.setattr(kind, "step", step_or_stop)
     unbroken, needed = workflow(networks(), out="unbroken", **options), len(steps)
-    monkeypatch.setattr("acgl.trainer.checkpoint.SECONDS_BETWEEN", 0)
+    monkeypatch.setattr("acgl.trainer.training.checkpoint.SECONDS_BETWEEN", 0)
     steps.clear()
     stops += [1, 3, 7, needed - 1]
     while stops:
@@ -56,8 +56,8 @@ def test_a_run_stopped_again_and_again_repeats_no_step_and_ends_the_same(workflo
 def test_other_settings_or_a_damaged_checkpoint_start_afresh(monkeypatch):
     unbroken = acgl.train(networks(), out="unbroken", **QUICK)
     with monkeypatch.context() as patch:
-        patch.setattr("acgl.trainer.checkpoint.SECONDS_BETWEEN", 0)
-        patch.setattr("acgl.trainer.model.Model.save", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr("acgl.trainer.training.checkpoint.SECONDS_BETWEEN", 0)
+        patch.setattr("acgl.trainer.models.network_model.Model.save", lambda *_: signal.raise_signal(signal.SIGINT))
         for changes in ({"seed": 1}, {}):
             with pytest.raises(KeyboardInterrupt):
                 acgl.train(networks(), out="run", **QUICK | changes)

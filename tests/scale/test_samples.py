@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import acgl
-from tests.workflows.conftest import QUICK
+from tests.api.conftest import QUICK
 
 PATHS = ["betweenness", "closeness", "load", "harmonic"]
 

@@ -13,10 +13,10 @@ import pytest
 
 import acgl
 from acgl.data.read import Pieces, read_graphs
+from tests.api.conftest import QUICK
 from tests.data import samples
 from tests.data.samples import FORMATS, Sample, lines, write
 from tests.scale.limits import LIMITS
-from tests.workflows.conftest import QUICK
 
 GRAPHS = [nx.connected_watts_strogatz_graph(5 + seed % 7, 2 + seed % 3, 0.4, seed=seed % 30) for seed in range(40)]
 SAMPLE = Sample(GRAPHS, [0] * 20 + [1] * 20)
@@ -137,7 +137,7 @@ def test_the_files_of_a_killed_run_go_when_the_next_starts(shrink):
 
 @pytest.mark.parametrize("name", ["bomb.csv.gz", "bomb.zip"])
 def test_a_bomb_is_refused_unparsed(name, monkeypatch):
-    monkeypatch.setattr("acgl.data.members.FREE_EXPANDED_BYTES", 1 << 20)
+    monkeypatch.setattr("acgl.data.parsing.input_files.FREE_EXPANDED_BYTES", 1 << 20)
     Path("bomb.csv.gz").write_bytes(gzip.compress(b"\n" * (8 << 20)))
     with zipfile.ZipFile("bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for number in range(8):

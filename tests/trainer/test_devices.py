@@ -8,16 +8,16 @@ import pytest
 import torch
 
 from acgl.api.prepare import Dataset
-from acgl.config import Settings
-from acgl.data.options import ReadOptions
+from acgl.config.read_options import ReadOptions
+from acgl.config.settings import Settings
 from acgl.data.read import read_graphs
 from acgl.trainer.device import worker_devices
-from acgl.trainer.encoders import ENCODERS
-from acgl.trainer.experiment import run_folds
-from acgl.trainer.fit import Training
-from acgl.trainer.problem import Problem
-from acgl.trainer.readouts import READOUTS
-from acgl.trainer.tasks import Task
+from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.inputs.problem import Problem
+from acgl.trainer.nn.encoders import ENCODERS
+from acgl.trainer.nn.readouts import READOUTS
+from acgl.trainer.training.loop import Training
+from acgl.trainer.training.run_folds import run_folds
 
 # Their shapes depend on values, so they have to wait for the device.
 WAITING = {"gat", "unet", "set-transformer"}

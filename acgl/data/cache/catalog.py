@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from acgl.console import note
 from acgl.data.cache import files
 from acgl.data.cache.folders import BucketFolder, cause_of, open_cache
 from acgl.data.cache.keys import Keys, prefixes_of
-from acgl.data.files import PathLike
 from acgl.data.keyindex import KeyIndex
 from acgl.data.structure import Indices
+from acgl.runtime.console import note
+from acgl.runtime.paths import PathLike
 
 # Asking this many files for their keys takes about as long as reading an index of millions of graphs.
 MAX_FILES_WITHOUT_INDEX = 64

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from acgl.console import progress
 from acgl.data.cache import files
 from acgl.data.cache.catalog import Catalog
 from acgl.data.cache.folders import cause_of
 from acgl.data.cache.keys import KEY_TYPE
 from acgl.data.structure import runs_within
 from acgl.errors import AcglError
+from acgl.runtime.console import progress
 
 # A lookup reads and verifies whole files, so larger ones would slow it.
 TARGET_BYTES = 4 << 20

@@ -8,8 +8,8 @@ from http.client import responses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from acgl.data.files import PathLike, atomic_path, cache_folder, cache_url
 from acgl.errors import AcglError
+from acgl.runtime.paths import PathLike, atomic_path, cache_folder, cache_url
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem

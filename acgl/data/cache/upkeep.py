@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import polars as pl
 
-from acgl.console import note, progress
 from acgl.data.cache import files
 from acgl.data.cache.catalog import Catalog
 from acgl.data.cache.folders import Folder, cause_of
 from acgl.data.cache.keys import is_retired
+from acgl.runtime.console import note, progress
 
 # Writing a file takes a moment. The margin is for suspended jobs and for clocks that differ between machines.
 ABANDONED_AFTER_SECONDS = 24 * 3600

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from acgl.data.formats.networks import read_networkx
+from acgl.data.columns.cells import column_of
+from acgl.data.formats.networkx_graphs import read_networkx
 from acgl.data.formats.records import read_records, table_of_records
 from acgl.data.formats.smiles import read_smiles
-from acgl.data.formats.tabular import read_table
-from acgl.data.graphs import GraphSet
-from acgl.data.reading import Reading
-from acgl.data.table import CHUNK_ROWS, Table, in_chunks
-from acgl.data.values import column_of
+from acgl.data.formats.tables.recognise import read_table
+from acgl.data.graphset import GraphSet
+from acgl.data.parsing.context import Purpose, Reading
+from acgl.data.parsing.raw_table import CHUNK_ROWS, Table, in_chunks
 from acgl.errors import AcglError
 
 _EXPECTED = "a path, a dataset's name, a data frame, or a list of PyG graphs, NetworkX graphs or SMILES"
@@ -57,13 +57,14 @@ def _pyg_record(data: Any, reading: Reading) -> dict[str, Any]:
             record[key] = _array(value)
         elif hasattr(value, "numel") and value.numel() == 1 and key not in ("edge_weight", "z", "batch"):
             record[key] = value.item()
-        elif not reading.options.predicting:
+        elif reading.purpose is not Purpose.FEATURES:
             reading.note(f"Not used: the graphs' {key}. Features come from x and edge_attr.")
     return record
 
 
 def _record_chunks(records: Iterable[Mapping[str, Any]], reading: Reading) -> Iterator[Table]:
-    for index, chunk in enumerate(in_chunks(records) if reading.streaming else [list(records)]):
+    in_pieces = reading.streams(reading.purpose is Purpose.FEATURES)
+    for index, chunk in enumerate(in_chunks(records) if in_pieces else [list(records)]):
         yield table_of_records(reading.name, chunk, index * CHUNK_ROWS)
 
 

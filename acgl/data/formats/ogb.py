@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from acgl.data.assemble import MAX_UNLISTED_NODES, Listed, assemble
-from acgl.data.chemistry import ATOM_FEATURES, BOND_FEATURES
-from acgl.data.cursor import PIECE_ROWS, Cursor
-from acgl.data.formats.numbers import check_length, number_chunks, read_labels, read_numbers
-from acgl.data.graphs import Fold, GraphSet
-from acgl.data.members import Member, only_dataset
-from acgl.data.names import ogb_metric
-from acgl.data.reading import Reading
+from acgl.data.formats.downloads import ogb_metric
+from acgl.data.graphset import Fold, GraphSet
+from acgl.data.molecules.chemistry import ATOM_FEATURES, BOND_FEATURES
+from acgl.data.parsing.chunks import PIECE_ROWS, Cursor
+from acgl.data.parsing.context import Reading
+from acgl.data.parsing.input_files import Member, only_dataset
+from acgl.data.parsing.number_files import check_length, number_chunks, read_labels, read_numbers
+from acgl.data.parsing.raw_table import Table
 from acgl.data.structure import Indices, offsets_of, owners, positions_within, runs_within
-from acgl.data.table import Table
 from acgl.errors import AcglError
 
 _REQUIRED = ("edge", "num-node-list", "num-edge-list")

@@ -10,13 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from acgl.data.assemble import MAX_UNLISTED_NODES, Listed, assemble
+from acgl.data.columns.cells import column_of
 from acgl.data.formats.rows import Rows, identified
-from acgl.data.graphs import GraphSet
-from acgl.data.members import Member, only_dataset
-from acgl.data.reading import Reading, known_column
+from acgl.data.graphset import GraphSet
+from acgl.data.parsing.context import Purpose, Reading, known_column
+from acgl.data.parsing.input_files import Member, only_dataset
+from acgl.data.parsing.raw_table import CHUNK_ROWS, Table, counted, listing, numbered
 from acgl.data.structure import Indices, offsets_of, owners, positions_within
-from acgl.data.table import CHUNK_ROWS, Table, counted, listing, numbered
-from acgl.data.values import column_of
 from acgl.errors import AcglError
 
 ID_NAMES = ("graph_id", "id")
@@ -198,5 +198,5 @@ def read_json_lines(members: list[Member], reading: Reading) -> Iterator[GraphSe
     """Read a JSON object per line."""
     member = only_dataset([member for member in members if member.suffix in (".jsonl", ".ndjson")] or members)
     reading.note_unread([other.label for other in members if other != member])
-    in_pieces = reading.streams(member.is_large) or reading.streaming
+    in_pieces = reading.streams(member.is_large or reading.purpose is Purpose.FEATURES)
     return read_records(json_chunks(member, in_pieces), reading)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from acgl.data.cursor import longer_than
-from acgl.data.graphs import GraphSet
-from acgl.data.reading import Reading
-from acgl.data.table import Table, counted, listing
-from acgl.data.values import as_ids
+from acgl.data.columns.cells import as_ids
+from acgl.data.graphset import GraphSet
+from acgl.data.parsing.chunks import longer_than
+from acgl.data.parsing.context import Delivery, Purpose, Reading
+from acgl.data.parsing.raw_table import Table, counted, listing
 from acgl.errors import AcglError
 
 LARGE_ROWS = 100_000
@@ -46,7 +46,7 @@ def _own_ids(table: Table, column: str, positions: pl.Series, reading: Reading) 
 def identified(chunks: Iterable[Table], usual_ids: Sequence[str], reading: Reading) -> Iterator[Rows]:
     """Yield the pieces of a table with their ids, or the whole as one piece unless the reading is a stream."""
     start, column = 0, None
-    if reading.may_stream and not reading.streaming:
+    if reading.delivery is Delivery.BY_SIZE and not reading.streams(reading.purpose is Purpose.FEATURES):
         is_long, chunks = longer_than(LARGE_ROWS, chunks)
         reading.streams(is_long)
     for table in chunks if reading.streaming else [Table.joined(list(chunks))]:

@@ -8,18 +8,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
-from acgl.data import chemistry
 from acgl.data.assemble import Listed, assemble
+from acgl.data.columns.cells import as_text
+from acgl.data.columns.graph_roles import graph_columns
 from acgl.data.formats.rows import Rows, identified
-from acgl.data.graphs import GraphSet
-from acgl.data.headers import SMILES_NAMES
-from acgl.data.members import Member, only_dataset
-from acgl.data.molecules import run_cached
-from acgl.data.reading import Reading
-from acgl.data.roles import graph_columns
+from acgl.data.graphset import GraphSet
+from acgl.data.molecules import chemistry
+from acgl.data.molecules.parsed import run_cached
+from acgl.data.parsing.context import Purpose, Reading
+from acgl.data.parsing.headers import SMILES_NAMES
+from acgl.data.parsing.input_files import Member, only_dataset
+from acgl.data.parsing.raw_table import CHUNK_ROWS, Table, counted, in_chunks
 from acgl.data.structure import offsets_of, owners, positions_within
-from acgl.data.table import CHUNK_ROWS, Table, counted, in_chunks
-from acgl.data.values import as_text
 
 _ID_NAMES = (
     "graph_id",
@@ -63,13 +63,13 @@ def _note_changed(changed: int, rows: Rows, reading: Reading) -> None:
     if changed:
         is_whole = not reading.streaming or (not rows.start and len(rows.ids) < CHUNK_ROWS)
         which = f"{changed:,} of {counted(len(rows.ids), 'molecule')}" if is_whole else "some molecules"
-        advice = "" if reading.options.predicting else " To keep them, pass --as-written."
+        advice = "" if reading.purpose is Purpose.FEATURES else " To keep them, pass --as-written."
         reading.note(f"Removed salts, solvents or charges from {which}.{advice}")
 
 
 def _parsed(rows: Rows, texts: pl.Series, molblocks: bool, reading: Reading) -> pl.DataFrame:
     options = reading.options
-    if options.schema is not None and options.schema.as_listed:
+    if reading.known is not None and reading.known.as_listed:
         return _as_spelled(texts, molblocks, reading)
     parsed = run_cached(
         chemistry.canonical_graphs,
@@ -118,7 +118,7 @@ def _take_structures(rows: Rows, column: str, reading: Reading) -> tuple[Rows, p
 
 def read_smiles(chunks: Iterable[Table], reading: Reading) -> Iterator[GraphSet]:
     """Read a molecule per row. A node's id is its atom's index in RDKit's reading of the SMILES as written."""
-    schema = reading.options.schema
+    schema = reading.known
     # Beside an isomeric SMILES, PubChem's canonical one has no stereochemistry.
     names = SMILES_NAMES if schema is not None and schema.as_listed else ("smiles", "isomeric_smiles", *SMILES_NAMES)
     for rows in identified(chunks, _ID_NAMES, reading):

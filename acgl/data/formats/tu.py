@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from acgl.data.assemble import Listed, assemble
-from acgl.data.cursor import CannotStreamError, Cursor
-from acgl.data.formats.numbers import check_length, number_chunks, read_labels, read_numbers
-from acgl.data.graphs import GraphSet
-from acgl.data.members import Member, only_dataset
-from acgl.data.names import TU_ANSWERS
-from acgl.data.reading import Reading
+from acgl.data.formats.downloads import TU_ANSWERS
+from acgl.data.graphset import GraphSet
+from acgl.data.parsing.chunks import CannotStreamError, Cursor
+from acgl.data.parsing.context import Purpose, Reading
+from acgl.data.parsing.input_files import Member, only_dataset
+from acgl.data.parsing.number_files import check_length, number_chunks, read_labels, read_numbers
+from acgl.data.parsing.raw_table import Table
 from acgl.data.schema import LEVELS
 from acgl.data.structure import Indices
-from acgl.data.table import Table
 from acgl.errors import AcglError
 
 _REQUIRED = ("A", "graph_indicator")
@@ -54,7 +54,9 @@ def _files(members: list[Member], reading: Reading) -> dict[str, Member]:
             )
     optional = [f"{level}_{kind}" for level in LEVELS for kind in _KINDS]
     used = {part: files[part] for part in optional if part in files and reading.uses(part.removesuffix("s"))}
-    if reading.structure_only and "graph_labels" in files:  # their number shows whether the other files are complete
+    if (
+        reading.purpose is Purpose.STRUCTURE and "graph_labels" in files
+    ):  # their number shows whether the other files are complete
         used["graph_labels"] = files["graph_labels"]
     return {part: files[part] for part in _REQUIRED} | used
 

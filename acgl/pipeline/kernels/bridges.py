@@ -3,9 +3,9 @@
 import numpy as np
 
 from acgl.data.structure import Indices
-from acgl.jit import kernel
 from acgl.pipeline.kernels.components import Nodes, Values
 from acgl.pipeline.kernels.shard import Columns, Shard
+from acgl.runtime.jit import kernel
 
 
 def bridge(shard: Shard) -> Columns:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from acgl.data.adjacency import adjacency
 from acgl.data.structure import Indices, Structure
-from acgl.jit import kernel
+from acgl.runtime.jit import kernel
 
 # Unsigned indices spare the kernels a test for negative ones at every access.
 Nodes = NDArray[np.uint32]

@@ -9,9 +9,9 @@ import numpy as np
 
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
-from acgl.jit import kernel
 from acgl.pipeline.kernels.components import Nodes, Values
 from acgl.pipeline.kernels.shard import Columns, Shard
+from acgl.runtime.jit import kernel
 
 TIE = 1e-9
 RESIDUAL = 1e-14

@@ -11,9 +11,9 @@ With `samples`, only that many of a component's nodes are drawn, and the searche
 import numpy as np
 
 from acgl.data.structure import Indices
-from acgl.jit import kernel
 from acgl.pipeline.kernels.components import Nodes, Values
 from acgl.pipeline.kernels.shard import Columns, Shard
+from acgl.runtime.jit import kernel
 
 # Harmonic centrality needs a table per node with a column per level, so taller trees keep their trunks.
 FOLDED_LEVELS = 7

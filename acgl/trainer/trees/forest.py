@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from acgl.data.structure import offsets_of
-from acgl.jit import kernel
-from acgl.trainer.metrics import trivial_outputs
-from acgl.trainer.tasks import Task
+from acgl.runtime.jit import kernel
+from acgl.trainer.evaluation.metrics import trivial_outputs
+from acgl.trainer.evaluation.tasks import Task
 
 Floats = NDArray[np.float64]
 

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from acgl.data.graphs import GraphSet
-from acgl.trainer.features import Featurizer, Floats
-from acgl.trainer.trees.census import Census
+from acgl.data.graphset import GraphSet
+from acgl.trainer.inputs.featurizer import Featurizer, Floats
+from acgl.trainer.trees.counts import Census
 
 MIN_GRAPHS_PER_TOKEN = 2
 MAX_TOKENS_PER_TALLY = 1000

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from acgl.api.centralities import centralities
 from acgl.api.precompute import precompute
 from acgl.data.read import read_graphs
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES, MEASURES, check_measures
+from acgl.pipeline.centralities import centralities
 from acgl.pipeline.plan import MAX_EXACT_NODES, plan_batches
 from tests.pipeline.oracles import assert_match_oracles, graphs_of, structure_of
 

@@ -1,0 +1,1 @@
+"""What cells and columns mean: numbers, labels, features and ids."""

@@ -1,0 +1,67 @@
+"""From the chosen columns of a table to features: settled in training, or read as a run's schema says."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from acgl.data.columns.cells import as_categories, as_vectors, note_lookalikes, vector_parts
+from acgl.data.columns.numerals import as_numbers
+from acgl.data.parsing.context import Reading
+from acgl.data.parsing.raw_table import Table, listing, plain
+from acgl.data.schema import Feature
+from acgl.errors import AcglError
+
+
+def settle_features(table: Table, columns: Sequence[str], level: str, reading: Reading) -> pl.DataFrame:
+    """Return the columns as numbers or categories, whichever they hold, and enter each in the reading's schema."""
+    categorical = {*table.codes, *reading.select("categorical", table.columns)}
+    spellings = Counter(map(plain, columns))
+    settled = reading.schema.features[level]
+    features = []
+    for column in columns:
+        table.check(column)
+        # Plain names let a model find its columns in a file whose header is cased differently.
+        name = plain(column) if spellings[plain(column)] == 1 else column
+        read = None if column in categorical else as_numbers(table, column, reading)
+        if read and name in settled and not settled[name].categorical and read[1] != settled[name]:
+            read = as_numbers(table, column, reading, settled[name])  # as in the earlier pieces of a stream
+        values, feature = read or (as_categories(table.frame[column]), Feature(categorical=True))
+        if values.dtype == pl.String:
+            note_lookalikes(values, reading)
+        settled.setdefault(name, feature)
+        features.append(values.alias(name))
+    return pl.DataFrame(features)
+
+
+def find_features(table: Table, wanted: Mapping[str, Feature], reading: Reading) -> Table:
+    """Return the `wanted` features that a table has, under the schema's names. No other column is looked at."""
+    found: dict[str, pl.Series] = {}
+    for column in table.columns:
+        name = column if column in wanted or f"{column}_0" in wanted else plain(column)
+        is_vector = name not in wanted and f"{name}_0" in wanted
+        if name not in wanted and not is_vector:
+            continue
+        parts = [table.frame[column].alias(name)]
+        may_be_vector = is_vector or parts[0].dtype != pl.String or not wanted[name].categorical
+        if may_be_vector and (vectors := as_vectors(table, column, reading, is_vector)) is not None:
+            parts = vector_parts(table, vectors.alias(name))
+        found |= {part.name: part for part in parts if part.name in wanted and not part.dtype.is_nested()}
+    return table.holding(pl.DataFrame(list(found.values())))
+
+
+def read_features(table: Table, wanted: Mapping[str, Feature], reading: Reading) -> list[pl.Series]:
+    """Read the columns that `find_features` returned just as training read them."""
+    features = []
+    for column in table.columns:
+        read = None if wanted[column].categorical else as_numbers(table, column, reading, wanted[column])
+        features.append(as_categories(table.frame[column]) if read is None else read[0])
+    return features
+
+
+def check_present(found: Sequence[str], wanted: Mapping[str, Feature], level: str, table: Table) -> None:
+    if missing := [name for name in wanted if name not in found]:
+        raise AcglError(
+            f"The model was trained with the {level} features {listing(missing)}, which {table.label} lacks "
+            f"(found: {listing(table.columns, 30)})."
+        )

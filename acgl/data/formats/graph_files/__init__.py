@@ -1,0 +1,1 @@
+"""Folders with a graph in each file."""

@@ -1,0 +1,94 @@
+"""NetworkX graphs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from acgl.data.assemble import Listed, assemble
+from acgl.data.columns.cells import column_of
+from acgl.data.formats.rows import Rows, identified
+from acgl.data.graphset import GraphSet
+from acgl.data.parsing.context import Reading
+from acgl.data.parsing.raw_table import Table
+from acgl.data.structure import Indices, offsets_of, owners
+
+Attributes = dict[Any, Any]
+
+
+@dataclass(frozen=True)
+class Network:
+    """What a NetworkX graph holds, in a form that is quick to send between processes."""
+
+    ids: list[Any]
+    nodes: list[Attributes]
+    pairs: Indices
+    """[edges, 2] positions in `ids`."""
+    edges: list[Attributes]
+    own: Attributes
+    directed: bool
+
+    @classmethod
+    def of(cls, graph: Any) -> Self:
+        own = dict(graph.graph)
+        node_default, edge_default = (own.pop(key, None) or {} for key in ("node_default", "edge_default"))
+        position = {node: index for index, node in enumerate(graph)}
+        edges = list(iter(graph.edges(data=True)))  # Without iter, list() would walk the edges twice to count them.
+        return cls(
+            ids=list(graph),
+            nodes=[node_default | attributes for _, attributes in graph.nodes(data=True)],
+            pairs=np.array([(position[one], position[other]) for one, other, _ in edges], np.int64).reshape(-1, 2),
+            edges=[edge_default | attributes for _, _, attributes in edges],
+            own=own,
+            directed=graph.is_directed(),
+        )
+
+
+def attribute_frame(records: Sequence[Mapping[Any, Any]]) -> pl.DataFrame:
+    """Return attribute dictionaries as columns, with null wherever one lacks a key."""
+    keys = {str(key): key for record in records for key in record}
+    return pl.DataFrame([column_of(name, [record.get(key) for record in records]) for name, key in keys.items()])
+
+
+def _attributes(kind: str, by_graph: list[list[Attributes]], rows: Rows) -> Table:
+    offsets = offsets_of(np.array([len(records) for records in by_graph]))
+
+    def place(row: int) -> str:
+        graph = int(np.searchsorted(offsets, row, side="right")) - 1
+        return f"graph {rows.ids[graph]!r}, {kind} at position {row - offsets[graph]}"
+
+    return Table(rows.table.label, attribute_frame([record for records in by_graph for record in records]), place)
+
+
+def assemble_networks(networks: Sequence[Network], rows: Rows, reading: Reading) -> GraphSet:
+    if any(network.directed for network in networks):
+        reading.note("Some graphs are directed. Direction is ignored.")
+    ids = [node for network in networks for node in network.ids]
+    numbered = all(isinstance(node, int | np.integer) and abs(int(node)) < 2**63 for node in ids)
+    node_counts = np.array([len(network.ids) for network in networks])
+    firsts = offsets_of(node_counts)[:-1]
+    sources, destinations = np.concatenate([each.pairs + first for each, first in zip(networks, firsts, strict=True)]).T
+    listed = Listed(
+        graph_ids=rows.ids,
+        id_source=rows.id_source,
+        node_ids=pl.Series(list(map(int, ids)), dtype=pl.Int64) if numbered else pl.Series(list(map(str, ids))),
+        node_graphs=owners(node_counts),
+        sources=sources,
+        destinations=destinations,
+        graphs=rows.table,
+        nodes=_attributes("node", [network.nodes for network in networks], rows),
+        edges=_attributes("edge", [network.edges for network in networks], rows),
+    )
+    return assemble(listed, reading)
+
+
+def read_networkx(graphs: Sequence[Any], reading: Reading) -> GraphSet:
+    """Read graphs whose node and edge attributes are features, and whose own attributes may be targets."""
+    networks = [Network.of(graph) for graph in graphs]
+    table = Table.of_frame(reading.name, attribute_frame([network.own for network in networks]), 0, "graph")
+    rows = Rows(table, pl.Series(np.arange(len(graphs))), GraphSet.id_source, 0)
+    if table.columns or reading.options.id_column:
+        rows = next(identified([table], ("graph_id", "id"), reading))
+    return assemble_networks(networks, rows, reading)

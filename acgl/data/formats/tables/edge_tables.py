@@ -1,0 +1,118 @@
+"""Tables of edges, with optional tables of nodes and of graphs, joined by their ids."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from acgl.data.assemble import Listed, assemble
+from acgl.data.columns.cells import as_keys, as_text
+from acgl.data.graphset import GraphSet
+from acgl.data.parsing.context import Purpose, Reading, known_column
+from acgl.data.parsing.headers import DESTINATION_NAMES, GRAPH_NAMES, NODE_NAMES, SOURCE_NAMES
+from acgl.data.parsing.raw_table import Table
+from acgl.data.structure import Indices
+from acgl.errors import AcglError
+
+
+def ids_in(table: Table, column: str) -> pl.Series:
+    if table.frame[column].dtype.is_nested():
+        raise AcglError(f"{column!r} of {table.label} holds lists where ids should be.")
+    ids = as_keys(table.frame[column])
+    table.refuse(ids.is_null(), lambda _: f"{column!r} is empty.")
+    return ids
+
+
+def _find(wanted: Sequence[pl.Series], among: Sequence[pl.Series]) -> pl.Series:
+    """Return the row of `among` that equals each row of `wanted`, or null. A number equals its text."""
+    left, right = {}, {}
+    for index, (one, other) in enumerate(zip(wanted, among, strict=True)):
+        alike = one.dtype == other.dtype
+        left[f"key{index}"], right[f"key{index}"] = (one, other) if alike else (as_text(one), as_text(other))
+    rows = pl.DataFrame(right).with_row_index()
+    return pl.DataFrame(left).join(rows, on=list(left), how="left", maintain_order="left")["index"].cast(pl.Int64)
+
+
+def _graph_positions(table: Table, ids: pl.Series, graph_ids: pl.Series, listed_in: Table) -> Indices:
+    positions = _find([ids], [graph_ids])
+    table.refuse(positions.is_null(), lambda row: f"graph {ids[row]!r} is not listed in {listed_in.label}.")
+    return positions.to_numpy()
+
+
+def _nodes_of_edges(edge_graphs: Indices, ends: list[pl.Series]) -> tuple[Indices, pl.Series]:
+    """Return the nodes that edges name, sorted by id so that the order of the rows does not matter."""
+    alike = ends if ends[0].dtype == ends[1].dtype else [as_text(end) for end in ends]
+    nodes = pl.DataFrame({"graph": np.tile(edge_graphs, 2), "node": pl.concat(alike)}).unique()
+    nodes = nodes.sort("graph", pl.col("node").cast(pl.Float64, strict=False), "node", nulls_last=True)
+    return nodes["graph"].to_numpy(), nodes["node"]
+
+
+def _take_graph_ids(table: Table, usual: Sequence[str], single: bool, reading: Reading) -> tuple[Table, pl.Series]:
+    if single:
+        return table, pl.repeat(0, table.frame.height, dtype=pl.Int64, eager=True)
+    column = reading.required_column(table, "id_column", usual)
+    return table.without(column), ids_in(table, column)
+
+
+def read_tables(
+    edges: Table, nodes: Table | None, graphs: Table | None, reading: Reading, first_row: int = 0
+) -> GraphSet:
+    """Join the tables. Graphs are in the order of their own table, or else of their first mention."""
+    end_columns = [
+        reading.required_column(edges, "source_column", SOURCE_NAMES),
+        reading.required_column(edges, "destination_column", DESTINATION_NAMES),
+    ]
+    ends = [ids_in(edges, column) for column in end_columns]
+    id_column = reading.column(edges, "id_column", GRAPH_NAMES)
+    single = not (
+        id_column or graphs or reading.purpose is Purpose.TRAIN or (nodes and known_column(nodes.columns, GRAPH_NAMES))
+    )
+    if single:
+        reading.note(f"{edges.label} has no graph_id, so it is read as one graph. Name such a column with --id-column.")
+    edges, edge_graph_ids = _take_graph_ids(edges, GRAPH_NAMES, single, reading)
+    edges = edges.without(*end_columns)
+    graph_ids, listed_in = edge_graph_ids.unique(maintain_order=True), edges
+    if nodes:
+        node_column = reading.required_column(nodes, "node_column", NODE_NAMES)
+        node_ids = ids_in(nodes, node_column)
+        nodes, node_graph_ids = _take_graph_ids(nodes, GRAPH_NAMES, single, reading)
+        nodes = nodes.without(node_column)
+        graph_ids, listed_in = node_graph_ids.unique(maintain_order=True), nodes
+    if graphs:
+        graphs, graph_ids = _take_graph_ids(graphs, (*GRAPH_NAMES, "id"), False, reading)
+        graphs.refuse(~graph_ids.is_first_distinct(), lambda row: f"graph {graph_ids[row]!r} is listed twice.")
+        listed_in = graphs
+
+    edge_graphs = _graph_positions(edges, edge_graph_ids, graph_ids, listed_in)
+    if nodes:
+        node_graphs = _graph_positions(nodes, node_graph_ids, graph_ids, listed_in)
+        nodes.refuse(
+            ~pl.DataFrame({"graph": node_graphs, "node": node_ids}).to_struct().is_first_distinct(),
+            lambda row: f"node {node_ids[row]!r} of graph {node_graph_ids[row]!r} is listed twice.",
+        )
+    else:
+        nodes = Table(edges.label)
+        node_graphs, node_ids = _nodes_of_edges(edge_graphs, ends)
+    nodes_label = nodes.label
+    found = [_find([pl.Series(edge_graphs), end], [pl.Series(node_graphs), node_ids]) for end in ends]
+    edges.refuse(
+        found[0].is_null() | found[1].is_null(),
+        lambda row: (
+            f"{nodes_label} lists no node {ends[found[0][row] is not None][row]!r} in graph {edge_graph_ids[row]!r}. "
+            "Both ends of an edge must be nodes of its own graph."
+        ),
+    )
+
+    listed = Listed(
+        graph_ids=graph_ids,
+        id_source=f"column {id_column!r}" if id_column else GraphSet.id_source,
+        node_ids=node_ids,
+        node_graphs=node_graphs,
+        sources=found[0].to_numpy(),
+        destinations=found[1].to_numpy(),
+        graphs=graphs or Table(edges.label),
+        nodes=nodes,
+        edges=edges,
+        first_row=first_row,
+    )
+    return assemble(listed, reading)

@@ -1,0 +1,81 @@
+"""Taking rows off the front of a table that arrives in pieces, so that several files can be read in step."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acgl.data.parsing.raw_table import Table
+from acgl.errors import AcglError
+
+PIECE_ROWS = 500_000
+"""Nodes or edges in a piece, where a graph takes many rows."""
+
+_MAX_HELD_BYTES = 128 << 20
+
+
+class CannotStreamError(Exception):
+    """The input is right only when read whole. The message says why."""
+
+
+def longer_than(rows: int, chunks: Iterable[Table]) -> tuple[bool, Iterator[Table]]:
+    """Say whether a table has more than `rows`, or is bulky, by reading that far. Also returns all its pieces."""
+    chunks, held, size = iter(chunks), [], 0.0
+    for chunk in chunks:
+        held.append(chunk)
+        rows, size = rows - chunk.frame.height, size + chunk.frame.estimated_size()
+        if rows < 0 or size > _MAX_HELD_BYTES:
+            return True, chain((held.pop(0) for _ in range(len(held))), chunks)
+    return False, iter(held)
+
+
+class Cursor:
+    def __init__(self, chunks: Iterable[Table]) -> None:
+        self._chunks = iter(chunks)
+        self.head = next(self._chunks)
+        """Some of the next rows."""
+
+    @property
+    def at_end(self) -> bool:
+        while self.head.frame.is_empty() and (following := next(self._chunks, None)) is not None:
+            self.head = following
+        return self.head.frame.is_empty()
+
+    def take(self, count: int) -> Table:
+        """Return the next `count` rows, or as many as are left."""
+        return self._take(lambda table, taken: min(count - taken, table.frame.height))
+
+    def take_while(self, belongs: Callable[[Table], NDArray[np.bool_]]) -> Table:
+        return self._take(lambda table, _: int(np.argmin(np.append(belongs(table), False))))
+
+    def take_groups(self, keys: Callable[[Table], np.ndarray]) -> Table:
+        """Return about a piece's rows, without parting consecutive ones that have the same key."""
+        first = self.take(PIECE_ROWS)
+        last = keys(first.sliced(first.frame.height - 1))[0]
+        return Table.joined([first, self.take_while(lambda table: keys(table) == last)])
+
+    def take_exactly(self, count: int, noun: str, source: str) -> Table:
+        if (table := self.take(count)).frame.height < count:
+            raise self._mismatch("fewer", noun, source)
+        return table
+
+    def check_finished(self, noun: str, source: str) -> None:
+        if not self.at_end:
+            raise self._mismatch("more", noun, source)
+
+    def _take(self, length: Callable[[Table, int], int]) -> Table:
+        parts, taken = [], 0
+        while not self.at_end:
+            count = length(self.head, taken)
+            parts.append(self.head.sliced(0, count))
+            self.head, taken = self.head.sliced(count), taken + count
+            if not self.head.frame.is_empty():
+                break
+        return Table.joined(parts or [self.head])
+
+    def _mismatch(self, how: str, noun: str, source: str) -> AcglError:
+        return AcglError(
+            f"{self.head.label} has {how} lines of values than {source} lists {noun}s. "
+            "One of the two is cut short or belongs to another dataset."
+        )

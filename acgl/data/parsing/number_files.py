@@ -1,0 +1,116 @@
+"""Files of comma-separated numbers without a header, as TU and OGB use them."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+import polars as pl
+
+from acgl.data.parsing.input_files import Member
+from acgl.data.parsing.raw_table import Table, counted, numbered
+from acgl.errors import AcglError
+
+_BLOCK_CHARACTERS = 8 << 20
+
+
+def _lines(member: Member) -> pl.Series:
+    with member.open_text() as file:
+        return pl.Series(file.readlines(), dtype=pl.String).str.strip_chars()
+
+
+def _line_of(member: Member, first_line: int, row: int) -> str:
+    """Find a row's line again, which is worth doing only for a message."""
+    return f"line {(_lines(member) != '').arg_true()[row] + first_line}"
+
+
+def _split(table: Table, lines: pl.Series, name: str, width: int | None = None) -> pl.DataFrame:
+    """Return the cells as text. Slower than parsing numbers directly, but it can say which line is wrong."""
+    cells = lines.str.split(",")
+    names = numbered(name, width or next((line.count(",") + 1 for line in lines if line), 1))
+    counts = cells.list.len()
+    table.refuse(
+        (counts != len(names)) & (cells.list.join("") != ""),
+        lambda row: f"found {counted(counts[row], 'value')} where {len(names)} should be.",
+    )
+    texts = [cells.list.get(index, null_on_oob=True).str.strip_chars('" \t') for index in range(len(names))]
+    return pl.DataFrame({name: text.replace("", None) for name, text in zip(names, texts, strict=True)})
+
+
+def _parse(table: Table, text: pl.Series, whole: bool) -> pl.Series:
+    numbers = text.cast(pl.Float64, strict=False)
+    if whole:
+        integers = numbers.cast(pl.Int64, strict=False)
+        wrong = integers.is_null() | (integers != numbers)
+        table.refuse(wrong, lambda row: f"found {text[row] or ''!r} where a whole number should be.")
+        return integers
+    table.refuse(numbers.is_null() & text.is_not_null(), lambda row: f"found {text[row]!r} where a number should be.")
+    return numbers
+
+
+def read_numbers(
+    member: Member, name: str, *, whole: bool | None, width: int | None = None, first_line: int = 1
+) -> Table:
+    """Return a file's numbers in columns called `name` or `name_0` and so on. Blank lines do not count.
+
+    With `whole` None, they are whole unless the file has a decimal point.
+    """
+    content = member.read().removeprefix(codecs.BOM_UTF8).strip()
+    whole = b"." not in content if whole is None else whole
+    top = content[: 1 << 20].partition(b"\n")[0].partition(b"\r")[0]
+    table = Table(member.label, place=partial(_line_of, member, first_line))
+    schema = dict.fromkeys(numbered(name, width or top.count(b",") + 1), pl.Int64 if whole else pl.Float64)
+    try:
+        frame = pl.read_csv(content, has_header=False, schema=schema, raise_if_empty=False, quote_char=None)
+    except pl.exceptions.PolarsError:
+        frame = None
+    if frame is None or any(column.has_nulls() for column in frame):
+        lines = _lines(member)
+        frame = pl.DataFrame(
+            [_parse(table, text, whole) for text in _split(table, lines.filter(lines != ""), name, width)]
+        )
+    return replace(table, frame=frame, codes=frozenset(frame.columns if whole else ()))
+
+
+def _blocks(member: Member) -> Iterator[str]:
+    with member.open_text() as file:
+        while block := file.read(_BLOCK_CHARACTERS) + file.readline():
+            yield block
+
+
+def number_chunks(member: Member, name: str, *, whole: bool | None, width: int | None = None) -> Iterator[Table]:
+    """Yield the rows of `read_numbers` in at least one piece."""
+    whole = not any("." in block for block in _blocks(member)) if whole is None else whole
+    line = 1
+    for block in chain(_blocks(member), [""]):
+        if block.strip() or not block:
+            piece = replace(member, opener=partial(io.BytesIO, block.encode()), gzipped=False)
+            yield (table := read_numbers(piece, name, whole=whole, width=width, first_line=line))
+            width = table.frame.width
+        line += block.count("\n") or block.count("\r")
+
+
+def read_labels(member: Member, name: str, count: int | None = None) -> Table:
+    """Return a file's cells as text, since labels may be words. Given a `count`, a blank line is a missing label."""
+    lines = _lines(member)
+    if count is None:
+        table = Table(member.label, place=partial(_line_of, member, 1))
+        lines = lines.filter(lines != "")
+    else:
+        table = Table(member.label, place=lambda row: f"line {row + 1}")
+        lines = lines if (lines.slice(count) != "").any() else lines.head(count)
+    return table.holding(_split(table, lines, name))
+
+
+def check_length(table: Table, count: int, noun: str, source: Member) -> Table:
+    """Refuse a file that does not have one line for each graph, node or edge that `source` lists."""
+    lines = table.frame.height
+    if lines != count:
+        where = f", {table.place(count)}" if lines > count else ""
+        raise AcglError(
+            f"{table.label}{where}: the file has {counted(lines, 'line')} of values, but {source.path.name} lists "
+            f"{counted(count, noun)}. One of the two is cut short or belongs to another dataset."
+        )
+    return table

@@ -1,0 +1,107 @@
+"""Result tables as Parquet or CSV files."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from acgl.errors import AcglError
+from acgl.runtime.paths import PathLike, atomic_path
+
+_STARTS_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+def _escaped(text: pl.Series) -> pl.Series:
+    """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
+    runs = text.str.contains(_STARTS_FORMULA) & ~text.str.contains(_NUMBER)
+    return pl.select(pl.when(runs).then(pl.lit("'") + text).otherwise(text)).to_series().alias(text.name)
+
+
+class TableWriter:
+    """Appends rows, all with the first frame's columns, to a Parquet or CSV file."""
+
+    def __init__(self, path: Path, as_csv: bool) -> None:
+        self._path, self._as_csv = path, as_csv
+        self._file = path.open("wb")
+        self._parquet: Any = None
+        self._schema: pl.DataFrame | None = None
+
+    @classmethod
+    @contextmanager
+    def at(cls, path: PathLike) -> Iterator["TableWriter"]:
+        """The file appears when the block ends."""
+        check_table_path(path)
+        with atomic_path(path) as partial, closing(cls(partial, Path(path).suffix.lower() == ".csv")) as writer:
+            yield writer
+
+    def append(self, frame: pl.DataFrame) -> None:
+        if self._as_csv:
+            self._append_csv(frame)
+            return
+        from pyarrow import parquet
+
+        if self._schema is not None and frame.schema != self._schema.schema:
+            frame = pl.concat([self._schema, frame], how="vertical_relaxed")
+            if frame.schema != self._schema.schema:
+                self._rewrite(frame.clear())
+        table, self._schema = frame.to_arrow(), frame.clear()
+        self._parquet = self._parquet or parquet.ParquetWriter(self._file, table.schema, compression="zstd")
+        self._parquet.write_table(table)
+
+    def close(self) -> None:
+        with self._file:
+            if self._parquet is not None:
+                self._parquet.close()
+            elif not self._as_csv:
+                pl.DataFrame().write_parquet(self._file)
+
+    def _append_csv(self, frame: pl.DataFrame) -> None:
+        if not self._file.tell():
+            header = pl.DataFrame([_escaped(pl.Series(frame.columns, dtype=pl.String))]).transpose()
+            header.write_csv(self._file, include_header=False)
+        texts = [column for column in frame if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
+        frame.with_columns(_escaped(text.cast(pl.String)) for text in texts).write_csv(self._file, include_header=False)
+
+    def _rewrite(self, wider: pl.DataFrame) -> None:
+        """Ids that began as numbers have gone on as text, so the rows so far change type too."""
+        from pyarrow import parquet
+
+        self.close()
+        earlier = self._path.rename(self._path.with_suffix(".old.tmp"))
+        try:
+            self._file, self._parquet, self._schema = self._path.open("wb"), None, wider
+            with parquet.ParquetFile(earlier) as rows:
+                for batch in rows.iter_batches():
+                    self.append(pl.DataFrame(batch))
+        finally:
+            earlier.unlink()
+
+
+TABLE_SUFFIXES = (".parquet", ".csv")
+
+
+def check_table_path(path: PathLike) -> None:
+    check_output_path(path, TABLE_SUFFIXES)
+
+
+def check_output_path(path: PathLike, suffixes: Sequence[str]) -> None:
+    """Refuse a path that cannot be written. Call it before the work whose result goes there."""
+    path = Path(path)
+    endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+    if path.is_dir():
+        raise AcglError(f"{path} is a folder. Name a file that ends in {endings}.")
+    if path.suffix.lower() not in suffixes:
+        raise AcglError(f"Cannot tell which format to write from {path}. End the name in {endings}.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise AcglError(f"Cannot write {path}: {folder} is not a folder that you may write to.")
+
+
+def write_table(frame: pl.DataFrame, path: PathLike) -> None:
+    """Write Parquet or CSV, as the extension says. Parquet keeps text exactly; CSV escapes would-be formulas."""
+    with TableWriter.at(path) as writer:
+        writer.append(frame)

@@ -1,0 +1,102 @@
+"""Results as the command line shows them."""
+
+import json
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from acgl.config.settings import SKILL
+
+if TYPE_CHECKING:
+    from acgl.runs.record import Run
+
+_MOST_TARGETS_SHOWN = 30
+_TRIVIAL_ANSWERS = {"rmse": "mean", "r2": "mean", "mae": "median", SKILL: "constant-answer"}
+
+
+def _text(value: Any) -> str:
+    match value:
+        case None:
+            return "-"
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.4f}" if 0.001 <= abs(value) < 10 or not value else f"{value:,.6g}"
+        case list() | tuple():
+            return ", ".join(map(_text, value)) or "none"
+        case dict():
+            shown = {key: _text(each) for key, each in value.items()}
+            parts = (
+                f"{key} ({text})" if isinstance(value[key], dict) else f"{key}: {text}"
+                for key, text in shown.items()
+                if text != "none"
+            )
+            return "; ".join(parts) or "none"
+    return str(value)
+
+
+def show_rows(rows: list[dict[str, Any]], as_json: bool = False, empty: str = "") -> None:
+    """Print aligned columns. No cell is ever cut short, whatever the terminal's width."""
+    if as_json:
+        for row in rows:
+            print(json.dumps(row, default=str))
+        return
+    lines = [list(rows[0]), *([_text(value) for value in row.values()] for row in rows)] if rows else [[empty]]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def show_facts(*parts: dict[str, Any]) -> None:
+    """Print a name and its value on each line. Names may repeat from part to part."""
+    facts = [fact for part in parts for fact in part.items()]
+    width = max(len(name) for name, _ in facts)
+    for name, value in facts:
+        one_per_line = isinstance(value, list) and value and isinstance(value[0], dict | str)
+        for place, each in enumerate(value if one_per_line else [value]):
+            print(f"{'' if place else name:{width}}  {_text(each)}")
+
+
+def _scored(facts: dict[str, Any], folds: int) -> str:
+    """Put the score of a run, or of one of its targets, beside its baseline."""
+    spread = f" ± {_text(facts['std'])}" if folds > 1 else ""
+    trivial = _TRIVIAL_ANSWERS.get(facts["metric"], "majority-class")
+    return f"{facts['metric']} {_text(facts['mean'])}{spread}  ({trivial} baseline {_text(facts['baseline'])})"
+
+
+def _about_targets(run: "Run") -> dict[str, Any]:
+    """Say which class is positive and, with several targets, what the headline averages and how each scored."""
+    targets = run.record["targets"]
+    if len(targets) == 1:
+        (facts,) = targets.values()
+        return {} if facts["positive"] is None else {"positive": str(facts["positive"])}
+    averaged = "R² for a quantity and 2 · ROC-AUC - 1 for classes" if run.metric == SKILL else run.metric
+    width = max(map(len, targets))
+    lines = [
+        f"{name:{width}}  {_scored(facts, len(run.scores))}"
+        + ("" if facts["positive"] is None else f"  positive: {facts['positive']}")
+        for name, facts in targets.items()
+    ]
+    if len(lines) > _MOST_TARGETS_SHOWN:
+        lines = ["each one's score is in run.json, and in acgl report"]
+    return {"averaged": f"over {len(targets)} targets: {averaged}", "targets": lines}
+
+
+def show_run(run: "Run") -> None:
+    record = run.record
+    headline = _scored(record, len(run.scores))
+    if record["kind"] == "train":
+        details = _about_targets(run) | {"split": record["split"], "scores": run.scores}
+    else:
+        details = {"cluster sizes": record["cluster_sizes"]}
+        if run.mean is None:
+            headline = "no classes to score the clusters against"
+    if "members" in record:
+        details["models"] = {name: member["mean"] for name, member in record["members"].items()}
+    others = {
+        name: fmean(defined)
+        for name, scores in record["metrics"].items()
+        if name != run.metric and (defined := [score for score in scores if score is not None])
+    }
+    show_facts({record["dataset"]: headline}, details, {"also": others, "saved in": str(run.path)})

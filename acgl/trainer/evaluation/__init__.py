@@ -1,0 +1,1 @@
+"""What is predicted, on which graphs it is tested, and how it is scored."""

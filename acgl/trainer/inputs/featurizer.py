@@ -1,0 +1,301 @@
+"""From a dataset's columns and centralities to numbers, with vocabularies and scales fitted on training graphs."""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from acgl.data.graphset import GraphSet
+from acgl.data.structure import Indices, Structure, rows_of
+from acgl.errors import AcglError
+from acgl.trainer.inputs.ranks import rank_curve
+from acgl.trainer.inputs.rings import RING_SIZES, ring_sizes
+
+Floats = NDArray[np.float64]
+
+MAX_DEGREE = 64
+MAX_EXTRA_DEGREE = 16
+_MAX_RING_EDGES = 4
+MAX_CATEGORIES = 1000
+# A centrality's deviation within a graph, as a share of its mean, up to which it counts as constant.
+ROUNDING_NOISE = 1e-5
+# In deviations. One wild value must not swamp a graph's other features.
+_CLIP = 10
+# Larger numbers, which programs write for "no value", would overflow when squared.
+_LARGEST = 1e100
+_LEVELS = ("node", "edge", "graph")
+
+
+def standardize(centrality: Floats, offsets: Indices) -> tuple[NDArray[np.float32], Floats, Floats]:
+    """Standardise [nodes, measures] within each graph. Also returns each graph's mean and deviation.
+
+    A column whose deviation is only rounding noise becomes exactly 0.
+    """
+    sizes = np.diff(offsets)
+    mean = np.add.reduceat(centrality, offsets[:-1]) / sizes[:, None]
+    centred = centrality - np.repeat(mean, sizes, axis=0)
+    deviation = np.sqrt(np.add.reduceat(centred**2, offsets[:-1]) / sizes[:, None])
+    deviation[deviation <= ROUNDING_NOISE * np.abs(mean)] = 0
+    centred /= np.repeat(np.where(deviation > 0, deviation, np.inf), sizes, axis=0)
+    return centred.astype(np.float32), mean, deviation
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A table as numbers. `codes` holds the place of each category in a one-hot block of `categories`, or -1."""
+
+    numeric: NDArray[np.float32]
+    codes: NDArray[np.int32]
+    categories: int
+
+
+@dataclass(frozen=True)
+class TableEncoder:
+    """Scales numeric columns and numbers the categories of the others."""
+
+    scales: dict[str, list[float]]
+    with_gaps: list[str]
+    """Numeric columns that get a second column to mark missing values."""
+    vocabularies: dict[str, list[str]]
+    ranks: dict[str, list[list[float]]] = field(default_factory=dict)
+    """Numeric columns that get a second column with their ranks, because scaling squeezes most of their values."""
+
+    @classmethod
+    def fit(cls, table: pl.DataFrame, rows: Indices, unbounded: Collection[str]) -> Self:
+        """Only the columns in `unbounded` can hold extreme values, and so may get ranks."""
+        scales, with_gaps, vocabularies, ranks = {}, [], {}, {}
+        for name in sorted(table.columns):
+            column = table[name].gather(rows)
+            if column.dtype.is_float():
+                values = numbers_of(column)
+                known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
+                # Flags stay 0 and 1: scaling a rare one would make it huge.
+                is_flag = ((known == 0) | (known == 1)).all()
+                constant = is_flag or known.min() == known.max()
+                mean = 0.0 if is_flag else float(known.mean())
+                deviation = 1.0 if constant else float(known.std()) or 1.0  # tiny numbers' squares round to 0
+                scales[name] = [mean, deviation]
+                if (
+                    name in unbounded
+                    and not constant
+                    and (curve := rank_curve(known, partial(_scale, mean, deviation)))
+                ):
+                    ranks[name] = curve
+                if len(known) < len(values):
+                    with_gaps.append(name)
+            else:
+                counts = column.drop_nulls().alias("value").value_counts().cast({"value": pl.String})
+                common = counts.sort("count", "value", descending=[True, False]).head(MAX_CATEGORIES)
+                vocabularies[name] = sorted(common["value"])
+        return cls(scales, with_gaps, vocabularies, ranks)
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.scales, *self.vocabularies]
+
+    def is_flag(self, name: str) -> bool:
+        return self.scales.get(name) == [0, 1]
+
+    @property
+    def width(self) -> int:
+        return self._numeric_width + sum(map(len, self.vocabularies.values()))
+
+    @property
+    def _numeric_width(self) -> int:
+        return len(self.scales) + len(self.with_gaps) + len(self.ranks)
+
+    def encode(self, table: pl.DataFrame, height: int) -> Encoded:
+        numeric = np.empty((self._numeric_width, height), np.float32)
+        for place, (name, (mean, scale)) in enumerate(self.scales.items()):
+            values = numbers_of(table[name])
+            known = np.isfinite(values)
+            numeric[place] = np.where(known, _scale(mean, scale, values), 0)
+            if name in self.with_gaps:
+                numeric[len(self.scales) + self.with_gaps.index(name)] = ~known
+        for place, (name, (knots, scores)) in enumerate(self.ranks.items(), len(self.scales) + len(self.with_gaps)):
+            values = numbers_of(table[name])
+            numeric[place] = np.where(np.isfinite(values), np.interp(values, knots, scores), 0)
+        codes, taken = np.empty((len(self.vocabularies), height), np.int32), 0
+        for place, (name, vocabulary) in enumerate(self.vocabularies.items()):
+            codes[place] = _codes(table[name], vocabulary, taken)
+            taken += len(vocabulary)
+        return Encoded(np.ascontiguousarray(numeric.T), np.ascontiguousarray(codes.T), taken)
+
+
+def _scale(mean: float, deviation: float, values: Floats) -> Floats:
+    return np.clip((values.clip(-_LARGEST, _LARGEST) - mean) / deviation, -_CLIP, _CLIP)
+
+
+def numbers_of(column: pl.Series) -> Floats:
+    try:
+        return column.cast(pl.Float64).to_numpy()
+    except pl.exceptions.InvalidOperationError as error:
+        text = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()[0]
+        raise AcglError(f"The feature {column.name!r} was numeric in training, but here it holds {text!r}.") from error
+
+
+def _codes(column: pl.Series, vocabulary: list[str], first: int = 0) -> NDArray[np.int32]:
+    if column.dtype == pl.Null:
+        column = column.cast(pl.String)
+    # Only the distinct values are turned into text.
+    distinct = column.drop_nulls().unique()
+    places = {word: first + place for place, word in enumerate(vocabulary)}
+    codes = pl.Series([places.get(word, -1) for word in distinct.cast(pl.String)], dtype=pl.Int32)
+    return column.replace_strict(distinct, codes, default=-1, return_dtype=pl.Int32).to_numpy()
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A dataset's own columns with those derived from its structure, whose names start with `@`.
+
+    Nothing here was fitted, so all models of a run can share it.
+    """
+
+    structure: Structure
+    tables: dict[str, pl.DataFrame]
+    centrality: NDArray[np.float32]
+    standardized: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A dataset as the numbers that a model reads."""
+
+    structure: Structure
+    node: Encoded
+    edge: Encoded
+    graph: Encoded
+    centrality: NDArray[np.float32]
+    standardized: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Featurizer:
+    """All that is learned from the training graphs before the first step."""
+
+    extras: tuple[str, ...]
+    own_columns: dict[str, list[str]]
+    """The dataset's own feature columns at each level, which new data must have too."""
+    encoders: dict[str, TableEncoder]
+
+    @classmethod
+    def fit(cls, graphs: GraphSet, centrality: Floats, train: Indices, extras: tuple[str, ...]) -> tuple[Self, Inputs]:
+        """Fit on the graphs at `train`, and encode all graphs."""
+        own_columns = {level: table.columns for level, table in _all_tables(graphs).items()}
+        derived = _derive(graphs, centrality, own_columns, extras)
+        structure = graphs.structure
+        rows = rows_of(structure.node_offsets, train), rows_of(structure.edge_offsets, train), train
+        encoders = {
+            level: TableEncoder.fit(derived.tables[level], level_rows, own_columns[level])
+            for level, level_rows in zip(_LEVELS, rows, strict=True)
+        }
+        featurizer = cls(extras, own_columns, encoders)
+        return featurizer, featurizer.encode(derived)
+
+    def derive(self, graphs: GraphSet, centrality: Floats) -> Derived:
+        return _derive(graphs, centrality, self.own_columns, self.extras)
+
+    def encode(self, derived: Derived) -> Inputs:
+        structure = derived.structure
+        heights = structure.num_nodes, len(structure.edges), len(structure)
+        node, edge, graph = (
+            self.encoders[level].encode(derived.tables[level], height)
+            for level, height in zip(_LEVELS, heights, strict=True)
+        )
+        return Inputs(structure, node, edge, graph, derived.centrality, derived.standardized)
+
+    @property
+    def categorical(self) -> list[str]:
+        """The dataset's own columns that hold categories."""
+        return [
+            name
+            for level, names in self.own_columns.items()
+            for name in names
+            if name in self.encoders[level].vocabularies
+        ]
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """The numeric columns that held only 0 and 1."""
+        return tuple(
+            f"{level} {name}" for level, each in self.encoders.items() for name in each.scales if each.is_flag(name)
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        encoders = {level: TableEncoder(**saved["encoders"][level]) for level in _LEVELS}
+        return cls(tuple(saved["extras"]), saved["own_columns"], encoders)
+
+
+def count_unseen(featurizers: list[Featurizer], graphs: GraphSet) -> dict[str, int]:
+    """Count, by column, the values of categories that none of the featurizers met in training."""
+    unseen = {}
+    for level, table in _all_tables(graphs).items():
+        for name in featurizers[0].encoders[level].vocabularies.keys() & set(table.columns):
+            known = {word for each in featurizers for word in each.encoders[level].vocabularies[name]}
+            if count := int((_codes(table[name].drop_nulls(), list(known)) < 0).sum()):
+                unseen[f"{level} feature {name!r}"] = count
+    return dict(sorted(unseen.items()))
+
+
+def _all_tables(graphs: GraphSet) -> dict[str, pl.DataFrame]:
+    return dict(zip(_LEVELS, (graphs.node_features, graphs.edge_features, graphs.graph_features), strict=True))
+
+
+def own_tables(graphs: GraphSet, own_columns: dict[str, list[str]]) -> dict[str, pl.DataFrame]:
+    """Return the columns that a model was trained with, by level."""
+    tables = {}
+    for level, table in _all_tables(graphs).items():
+        if level == "edge" and not len(graphs.structure.edges):  # no edges, so nothing to tell their columns from
+            table = pl.DataFrame(schema=dict.fromkeys(own_columns[level], pl.Float64))
+        if missing := [name for name in own_columns[level] if name not in table.columns]:
+            raise AcglError(
+                f"The model was trained with the {level} features {', '.join(missing)}, which {graphs.name} lacks "
+                f"(found: {', '.join(table.columns) or 'none'})."
+            )
+        tables[level] = pl.DataFrame([table[name] for name in own_columns[level]])
+    return tables
+
+
+def _ring_columns(structure: Structure) -> dict[str, Any]:
+    edges, sizes = structure.union_edges(), ring_sizes(structure)
+
+    def ends(chosen: NDArray[np.bool_]) -> Indices:
+        return np.bincount(edges[chosen].ravel(), minlength=structure.num_nodes)
+
+    flags = {f"@ring {size}": (ends(sizes == size) > 0).astype(np.float32) for size in RING_SIZES}
+    return flags | {"@ring edges": np.minimum(ends(sizes > 0), _MAX_RING_EDGES)}
+
+
+def _derive(
+    graphs: GraphSet, centrality: Floats, own_columns: dict[str, list[str]], extras: tuple[str, ...]
+) -> Derived:
+    structure = graphs.structure
+    columns: dict[str, dict[str, Any]] = {
+        level: table.to_dict() for level, table in own_tables(graphs, own_columns).items()
+    }
+    if not columns["node"]:
+        columns["node"]["@degree"] = np.minimum(structure.degrees(), MAX_DEGREE)
+    elif "degree" in extras:
+        columns["node"]["@degree"] = np.minimum(structure.degrees(), MAX_EXTRA_DEGREE)
+    if "rings" in extras:
+        columns["node"] |= _ring_columns(structure)
+    standardized, mean, deviation = standardize(centrality, structure.node_offsets)
+    # Square roots, because most centralities have long tails.
+    for measure in range(centrality.shape[1]):
+        if "features" in extras:
+            columns["node"][f"@centrality {measure}"] = np.sqrt(centrality[:, measure])
+        if "statistics" in extras:
+            columns["graph"][f"@mean {measure}"] = np.sqrt(mean[:, measure])
+            columns["graph"][f"@deviation {measure}"] = np.sqrt(deviation[:, measure])
+    if "statistics" in extras:
+        columns["graph"] |= {"@nodes": np.log(structure.node_counts), "@edges": np.log1p(structure.edge_counts)}
+    tables = {level: pl.DataFrame(columns[level]) for level in _LEVELS}
+    return Derived(structure, tables, centrality.astype(np.float32), standardized)

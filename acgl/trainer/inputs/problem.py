@@ -1,0 +1,56 @@
+"""What a run learns from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acgl.config.settings import Settings
+from acgl.data.graphset import GraphSet
+from acgl.data.spill import RowFile, Spill
+from acgl.data.structure import Indices, rows_of, runs_within
+from acgl.trainer.evaluation.tasks import Task
+
+Floats = NDArray[np.float64]
+
+WINDOW_BYTES = 150_000_000
+# Beside their features: centralities in several forms, and what is derived from the structure.
+_NODE_BYTES, _EDGE_BYTES = 300, 50
+
+
+def bytes_of(graphs: GraphSet, positions: Indices) -> Indices:
+    """Return roughly the memory that each graph takes in training."""
+    nodes, edges = graphs.structure.node_offsets, graphs.structure.edge_offsets
+    per_node, per_edge = _NODE_BYTES + 12 * graphs.node_features.width, _EDGE_BYTES + 12 * graphs.edge_features.width
+    return (nodes[positions + 1] - nodes[positions]) * per_node + (edges[positions + 1] - edges[positions]) * per_edge
+
+
+def windows(graphs: GraphSet, positions: Indices) -> list[Indices]:
+    """Cut `positions` into runs of graphs that are comfortable to hold at once."""
+    return [positions[first:last] for first, last in runs_within(bytes_of(graphs, positions), WINDOW_BYTES)]
+
+
+def sample_within(graphs: GraphSet, positions: Indices, limit: int, random: np.random.Generator) -> Indices:
+    """Return, in ascending order, as many of `positions` at random as fit into `limit` bytes."""
+    shuffled = random.permutation(positions)
+    return np.sort(shuffled[: next(runs_within(bytes_of(graphs, shuffled), limit))[1]])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Problem:
+    """Unsupervised training has no task and no metric. With a `spill`, `graphs` is only its outline."""
+
+    graphs: GraphSet
+    centrality: Floats | RowFile
+    settings: Settings
+    task: Task | None = None
+    metric: str | None = None
+    spill: Spill | None = None
+
+    def take(self, positions: Indices) -> tuple[GraphSet, Floats]:
+        """Return the graphs at `positions` and their centralities."""
+        offsets = self.graphs.structure.node_offsets
+        graphs = self.spill.take(self.graphs, positions) if self.spill else self.graphs.take(positions)
+        if isinstance(self.centrality, RowFile):
+            return graphs, self.centrality.gather(offsets, positions)
+        return graphs, self.centrality[rows_of(offsets, positions)]

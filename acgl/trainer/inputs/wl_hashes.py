@@ -1,0 +1,27 @@
+"""Weisfeiler-Lehman colour refinement, with 64-bit hashes for colours. Saved tree models depend on these values."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acgl.data.structure import Indices
+from acgl.runtime.jit import kernel
+
+Hashes = NDArray[np.uint64]
+
+
+@kernel
+def mix(values: Any) -> Any:
+    values = (values ^ (values >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    return values ^ (values >> np.uint64(29))
+
+
+@kernel
+def refine(colours: Hashes, edges: Indices, edge_colours: Hashes) -> Hashes:
+    """Give each node a hash of its colour and of the multiset of its neighbours' and their edges' colours."""
+    around = colours.copy()
+    for edge in range(len(edges)):
+        for end in range(2):
+            around[edges[edge, end]] += mix(colours[edges[edge, 1 - end]] + edge_colours[edge] + np.uint64(1))
+    return mix(around)

@@ -1,0 +1,1 @@
+"""Trained models: what they save, and how they predict and explain."""

@@ -1,0 +1,92 @@
+"""Why a model predicted what it did: by node, and by centrality."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from acgl.data.graphset import GraphSet
+from acgl.data.structure import Indices
+from acgl.trainer.inputs.batch import Batch
+from acgl.trainer.models.network_model import Model
+from acgl.trainer.models.run_models import Ensemble
+
+Floats = NDArray[np.float64]
+
+STEPS = 12
+MIN_SHUFFLES = 3
+
+
+def node_weights(ensemble: Ensemble, graphs: GraphSet, centrality: Floats) -> Floats | None:
+    """Return the readout's weight of each node, scaled to (0, 1) within its graph. None if it has no such weights."""
+    if not hasattr(ensemble.models[0].network.readout, "node_weights"):
+        return None
+    each = [
+        model.evaluate(model.network.readout.node_weights, loader).cpu().numpy()  # type: ignore[arg-type]
+        for model, loader in ensemble.loaders(graphs, centrality)
+    ]
+    weights, structure = np.mean(each, axis=0, dtype=np.float64), graphs.structure
+    low, high = (
+        np.repeat(end.reduceat(weights, structure.node_offsets[:-1]), structure.node_counts)
+        for end in (np.minimum, np.maximum)
+    )
+    varies = high - low > 1e-5 * np.abs(high)  # or else rounding noise would be stretched to the whole range
+    return np.where(varies, (weights - low) / np.where(varies, high - low, 1), 0.5)
+
+
+def node_contributions(
+    ensemble: Ensemble, graphs: GraphSet, centrality: Floats, target: int, classes: Indices
+) -> Floats:
+    """Return each node's share of its graph's evidence for `classes`, or of its predicted value, over all models."""
+    total = np.zeros(graphs.structure.num_nodes)
+    for model, loader in ensemble.loaders(graphs, centrality):
+        model.eval()
+        parts = [
+            _integrated_gradients(model, loader.batch(positions), target, torch.from_numpy(classes[positions]))
+            for positions in loader.in_order(np.arange(len(graphs)))
+        ]
+        total += torch.cat(parts).cpu().numpy()
+    return total / len(ensemble.models)
+
+
+def evidence(model: Model, h: Tensor, batch: Batch, target: int, classes: Tensor) -> Tensor:
+    """Return [graphs]: the predicted value, or how far the class's logit lies above the mean of the other classes'."""
+    assert model.task is not None
+    raw = model.network.head(model.network.pool(h, batch))
+    if not model.task.classifies[target]:
+        return model.decoder(raw)[:, target, 0]
+    count = model.task.widths[target]
+    logits = raw.view(len(raw), -1, model.task.width)[:, target, :count]
+    own = logits.gather(1, classes.to(raw.device)[:, None]).squeeze(1)
+    return own - (logits.sum(1) - own) / (count - 1)
+
+
+def _integrated_gradients(model: Model, batch: Batch, target: int, classes: Tensor) -> Tensor:
+    """Move each node's state in a line from an average training node's to its own (Sundararajan et al., 2017)."""
+    with torch.no_grad():
+        start = model.average_state
+        change = model.network.encoder(batch) - start
+    slope = torch.zeros_like(change)
+    # cuDNN refuses to differentiate a recurrent readout in evaluation mode.
+    with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+        for step in range(STEPS):
+            h = (start + (step + 0.5) / STEPS * change).requires_grad_()
+            slope += torch.autograd.grad(evidence(model, h, batch, target, classes).sum(), h)[0]
+    return (slope * change).sum(1) / STEPS
+
+
+def measure_importance(ensemble: Ensemble, graphs: GraphSet, centrality: Floats, target: int) -> Floats:
+    """Return [shuffles, measures]: how far predictions move, on average, when one measure is shuffled over all nodes.
+
+    That is the share of probability that changes class, or the absolute change of a value. The models take turns.
+    """
+    random, changes = np.random.default_rng(0), []
+    for shuffle in range(max(MIN_SHUFFLES, len(ensemble.models))):
+        one = Ensemble.of_networks([ensemble.models[shuffle % len(ensemble.models)]], ensemble.device)
+        intact, order, row = one.outputs(graphs, centrality), random.permutation(len(centrality)), []
+        for measure in range(centrality.shape[1]):
+            shuffled = centrality.copy()
+            shuffled[:, measure] = centrality[order, measure]
+            row.append(np.abs(one.outputs(graphs, shuffled) - intact)[0, :, target].sum(1).mean())
+        changes.append(row)
+    return np.array(changes) / (2 if ensemble.task.classifies[target] else 1)

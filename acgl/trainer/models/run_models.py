@@ -1,0 +1,125 @@
+"""A saved run's models on new graphs."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import NDArray
+
+from acgl.data.graphset import GraphSet
+from acgl.data.schema import Feature, Schema
+from acgl.errors import AcglError
+from acgl.measures import MEASURE_VERSIONS
+from acgl.runs.record import Run
+from acgl.trainer.device import torch_threads
+from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.inputs.featurizer import count_unseen
+from acgl.trainer.inputs.loader import Loader
+from acgl.trainer.models.fold_model import Blend, Prepared
+from acgl.trainer.models.network_model import Model
+from acgl.trainer.nn.plugins import load_for_run
+
+Floats = NDArray[np.float64]
+
+
+class Ensemble:
+    """Models that were trained alike, such as those of a run's folds."""
+
+    def __init__(self, blends: list[Blend], device: torch.device) -> None:
+        self.blends, self.device = blends, device
+        self.first = blends[0].first
+        self.settings = self.first.settings
+        self.measures = self.settings.measures
+        self.unseen: Counter[str] = Counter()
+
+    @classmethod
+    def of_run(cls, run: Run, fold: int | None, device: torch.device, allow_import: bool = False) -> Self:
+        """Load one fold's model, or all."""
+        count = len(run.scores)
+        if fold is not None and not 0 <= fold < count:
+            raise AcglError(f"{run.path} has no fold {fold}: its folds are numbered 0 to {count - 1}.")
+        for name, version in run.record["measure_versions"].items():
+            if MEASURE_VERSIONS.get(name) != version:
+                raise AcglError(
+                    f"{run.path} was trained on version {version} of the measure {name}, which this acgl does not "
+                    "compute. Use the release that trained it, or train again."
+                )
+        run.verify_record()
+
+        @cache
+        def admit(name: str) -> None:
+            load_for_run(name, run.path, (run.provenance.plugins or {}).get(name), allow_import)
+
+        return cls([Blend.load(run, number, admit) for number in (range(count) if fold is None else [fold])], device)
+
+    @classmethod
+    def of_networks(cls, models: list[Model], device: torch.device) -> Self:
+        return cls([Blend({"network": model}, {"network": 1.0}) for model in models], device)
+
+    @property
+    def models(self) -> list[Model]:
+        """Each fold's main network."""
+        networks = [blend.first for blend in self.blends if isinstance(blend.first, Model)]
+        if not networks:
+            raise AcglError("This run has only trees, and embed and explain need a network. Train without them.")
+        return networks
+
+    @property
+    def task(self) -> Task:
+        if self.first.task is None:
+            raise AcglError("This model was trained without labels, so it predicts nothing. Use acgl embed.")
+        return self.first.task
+
+    def schema(self, saved: dict[str, Any] | None) -> Schema:
+        """Return how the training data was read, given what the run's record says of that."""
+        if saved is not None:
+            return Schema.from_json(saved)
+        featurizer = self.first.featurizer
+        # Runs before format 3 have no schema, but their models know the columns and their kinds.
+        features = {
+            level: {name: Feature(name in featurizer.encoders[level].vocabularies) for name in names}
+            for level, names in featurizer.own_columns.items()
+        }
+        return Schema(features, as_listed=True)
+
+    def loaders(self, graphs: GraphSet, centrality: Floats) -> Iterator[tuple[Model, Loader]]:
+        """Yield each fold's main network with the graphs as it reads them."""
+        if not len(graphs):
+            return
+        prepared = self._prepare(graphs, centrality)
+        for model in self.models:
+            with torch_threads(model.settings.threads):
+                yield model.to(self.device), prepared.loader(model)
+
+    def outputs(self, graphs: GraphSet, centrality: Floats) -> Floats:
+        """Return [folds, graphs, targets, width]."""
+        if not len(graphs):
+            return np.zeros((len(self.blends), 0, len(self.task.targets), self.task.width))
+        prepared = self._prepare(graphs, centrality)
+        return np.stack([blend.outputs(prepared) for blend in self.blends])
+
+    def _prepare(self, graphs: GraphSet, centrality: Floats) -> Prepared:
+        """Also counts the categories that no model has met."""
+        self.unseen.update(count_unseen([blend.first.featurizer for blend in self.blends], graphs))
+        return Prepared(graphs, centrality, self.device)
+
+    def predictions(self, graphs: GraphSet, centrality: Floats) -> pl.DataFrame:
+        """Return the models' mean and, if there are several, their standard deviation."""
+        outputs = self.outputs(graphs, centrality)
+        return self.task.table(outputs.mean(0), outputs.std(0) if len(outputs) > 1 else None)
+
+    def embeddings(self, graphs: GraphSet, centrality: Floats) -> NDArray[np.float32]:
+        """Return the embeddings of the one model."""
+        (only,) = self.models
+        embeddings = np.zeros((len(graphs), only.network.embedding_channels), np.float32)
+        for model, loader in self.loaders(graphs, centrality):
+            embeddings[:] = model.embeddings(loader)
+        return embeddings
+
+
+def embedding_table(embeddings: NDArray[np.floating]) -> pl.DataFrame:
+    return pl.DataFrame({f"embedding_{channel}": values for channel, values in enumerate(embeddings.T)})

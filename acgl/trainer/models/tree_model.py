@@ -1,0 +1,62 @@
+"""A trained tree model: all that prediction needs, and its two files."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from acgl.config.settings import Settings
+from acgl.data.graphset import GraphSet
+from acgl.runs.record import loading_model
+from acgl.trainer.evaluation.metrics import label_weights, trivial_outputs
+from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.inputs.featurizer import Featurizer
+from acgl.trainer.trees.counts import Census
+from acgl.trainer.trees.forest import Forest
+from acgl.trainer.trees.profile import Profile
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class TreeModel:
+    settings: Settings
+    task: Task
+    profile: Profile
+    typical: Floats
+    forest: Forest
+
+    @classmethod
+    def fit(cls, graphs: GraphSet, centrality: Floats, settings: Settings, task: Task, seed: int) -> Self:
+        """Learn from all of `graphs`."""
+        everything, labels = np.arange(len(graphs)), task.labels(graphs.targets)
+        profile, census = Profile.fit(graphs, centrality, settings.measures)
+        weights = label_weights(task, labels, everything, settings.class_weights)
+        forest = Forest.fit(profile.matrix(census), task, labels, weights, settings.threads, seed)
+        return cls(settings, task, profile, trivial_outputs(task, labels), forest)
+
+    @property
+    def featurizer(self) -> Featurizer:
+        return self.profile.featurizer
+
+    def outputs(self, census: Census) -> Floats:
+        return self.forest.outputs(self.profile.matrix(census), self.task, self.typical)
+
+    def save(self, folder: Path) -> None:
+        description = {name: asdict(getattr(self, name)) for name in ("settings", "task", "profile")}
+        (folder / "model.json").write_text(json.dumps(description), encoding="utf-8")
+        arrays = self.forest.arrays() | {"typical": np.ascontiguousarray(self.typical)}
+        (folder / "trees.safetensors").write_bytes(safetensors.numpy.save(arrays))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with loading_model(folder):
+            saved = json.loads((folder / "model.json").read_bytes())
+            arrays = safetensors.numpy.load_file(folder / "trees.safetensors")
+            task, profile = Task(**saved["task"]), Profile.from_json(saved["profile"])
+            forest = Forest.of_arrays(arrays, task, profile.width)
+            return cls(Settings(**saved["settings"]), task, profile, arrays["typical"], forest)

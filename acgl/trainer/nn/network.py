@@ -1,0 +1,123 @@
+"""Encoder, readout and head as one module."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from acgl.config.settings import TREES, Settings
+from acgl.data.graphset import GraphSet
+from acgl.errors import AcglError, check_choice
+from acgl.trainer.inputs.batch import Batch
+from acgl.trainer.nn.encoders import ENCODERS
+from acgl.trainer.nn.layers import BatchNorm
+from acgl.trainer.nn.plugins import Plugin, find_class, search_in
+from acgl.trainer.nn.readouts import READOUTS
+from acgl.trainer.nn.readouts.standard import FromAggregation
+
+Factory = Callable[..., nn.Module]
+
+MAX_ATTENDING_NODES = 100_000
+_ATTENDING = ("acread", "set-transformer")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shapes:
+    """The sizes that the data decides."""
+
+    in_channels: int
+    edge_channels: int
+    graph_channels: int
+    max_nodes: int
+    outputs: int
+    """0 for a network without a head."""
+
+
+def find(what: str, name: str) -> Factory:
+    """Return the encoder or readout with this name, or the user's own class at `module:Class`."""
+    table = {"encoder": ENCODERS, "readout": READOUTS}[what]
+    if ":" not in name:
+        check_choice(what, name, table)
+        return table[name]
+    return find_class(name)
+
+
+def check_names(settings: Settings, folder: Path) -> list[Plugin]:
+    """Refuse an encoder or readout that does not exist, and return the user's own, which may lie in `folder`."""
+    if settings.encoder == TREES:
+        return []
+    plugins = []
+    for what, name in {"encoder": settings.encoder, "readout": settings.readout}.items():
+        if ":" in name:
+            search_in(folder)
+            plugins.append(Plugin.load(name))
+        else:
+            find(what, name)
+    return plugins
+
+
+def check_attention(settings: Settings, graphs: GraphSet) -> None:
+    """Refuse a graph on which attention among all its nodes would take hours."""
+    sizes = graphs.structure.node_counts
+    if settings.readout in _ATTENDING and sizes.max(initial=0) > MAX_ATTENDING_NODES:
+        raise AcglError(
+            f"Graph {graphs.graph_ids[int(sizes.argmax())]} has {sizes.max():,} nodes, and the attention of "
+            f"{settings.readout} stops at {MAX_ATTENDING_NODES:,}, since its time grows with their square. "
+            "Train with --readout sum, or with --encoder trees."
+        )
+
+
+def _build(factory: Factory, offered: Mapping[str, Any]) -> nn.Module:
+    """Give a factory those of the offered values that it names."""
+    return factory(**{name: offered[name] for name in inspect.signature(factory).parameters if name in offered})
+
+
+class Network(nn.Module):
+    """Graphs in, one row of outputs per graph out."""
+
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__()
+        offered = asdict(settings) | asdict(shapes) | {"num_measures": len(settings.measures)}
+        self.encoder = _build(find("encoder", settings.encoder), offered)
+        self.node_channels: int = getattr(self.encoder, "out_channels", settings.width)
+        readout = _build(
+            find("readout", settings.readout), offered | dict.fromkeys(("channels", "in_channels"), self.node_channels)
+        )
+        pooled: int = getattr(readout, "out_channels", self.node_channels)
+        is_aggregation = "index" in inspect.signature(readout.forward).parameters
+        self.readout = FromAggregation(readout, pooled) if is_aggregation else readout
+        self.with_sum = "sum" in settings.extras and settings.readout != "sum"
+        pooled += self.node_channels * self.with_sum
+        self.embedding_channels = pooled + shapes.graph_channels
+        # Readouts differ in scale by orders of magnitude. Normalised, they all suit one learning rate.
+        self.norm = BatchNorm(pooled) if shapes.outputs else nn.Identity()
+        self.head: nn.Module = nn.Identity()
+        if shapes.outputs:
+            self.head = nn.Sequential(
+                nn.Linear(self.embedding_channels, settings.width),
+                nn.ReLU(),
+                nn.Dropout(settings.dropout),
+                nn.Linear(settings.width, shapes.outputs),
+            )
+
+    def pool(self, h: Tensor, batch: Batch) -> Tensor:
+        """Return the graphs' embeddings from their nodes' states."""
+        pooled = self.readout(h, batch)
+        if self.with_sum:
+            pooled = torch.cat([pooled, batch.segments.sum(h)], dim=1)
+        return torch.cat([self.norm(pooled), batch.graph_x], dim=1)
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self.pool(self.encoder(batch), batch)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.head(self.embed(batch))
+
+    def auxiliary_loss(self, h: Tensor, batch: Batch) -> Tensor | float:
+        """The readout's own term of the loss, if it has one."""
+        own_loss = getattr(self.readout, "auxiliary_loss", None)
+        return 0.0 if own_loss is None else own_loss(h, batch)

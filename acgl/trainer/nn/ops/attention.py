@@ -1,0 +1,210 @@
+"""Attention among the nodes of each graph, where the keys and values of all heads are the same few columns."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor, library
+
+from acgl.trainer.inputs.segments import Segments
+from acgl.trainer.nn.ops.simd import (
+    LANES,
+    LOG2_E,
+    array,
+    exp2,
+    has_kernel,
+    inlined,
+    kernel,
+    load,
+    maximum,
+    registers,
+    splat,
+    store,
+)
+
+Floats = NDArray[np.float32]
+
+
+def attend(keys: Tensor, similarity: Tensor, segments: Segments) -> Tensor:
+    """Return softmax(keys · similarity[h] · keysᵀ) · keys within each graph, in memory linear in the nodes.
+
+    `keys` is [nodes, columns] and `similarity` [heads, columns, columns]. The result is [nodes, heads · columns].
+    """
+    if has_kernel(keys) and has_kernel(similarity) and not keys.requires_grad:
+        return torch.ops.acgl.attend(keys, similarity, torch.from_numpy(segments.offsets))[0].T
+    return attend_padded(keys, similarity, segments)
+
+
+def attend_padded(keys: Tensor, similarity: Tensor, segments: Segments) -> Tensor:
+    """The same through torch's attention, on graphs of like size padded together."""
+    heads, columns, _ = similarity.shape
+    queries = torch.einsum("na,hab->nhb", keys, similarity)
+    # CUDA's memory-efficient kernel takes only aligned sizes.
+    queries, keys = F.pad(queries, (0, -columns % 8)), F.pad(keys, (0, -columns % 8))
+    parts = []
+    for bucket in segments.buckets:
+        padded_keys = keys[bucket.nodes].unsqueeze(1)
+        # With shared keys, more heads are just more queries.
+        padded_queries = queries[bucket.nodes].flatten(1, 2).unsqueeze(1)
+        mixed = F.scaled_dot_product_attention(
+            padded_queries, padded_keys, padded_keys, attn_mask=bucket.mask[:, None, None], scale=1.0
+        )
+        parts.append(mixed.reshape(bucket.nodes.numel(), heads, -1))
+    return torch.cat(parts)[segments.bucket_slots, :, :columns].flatten(1)
+
+
+# The operators keep a column per node, so that a vector holds one value of consecutive nodes.
+# Not `custom_op`, whose first call imports torch's compiler and takes a second.
+library.define("acgl::attend", "(Tensor keys, Tensor similarity, Tensor offsets) -> (Tensor, Tensor, Tensor)")
+library.define(
+    "acgl::attend_backward",
+    "(Tensor keys, Tensor similarity, Tensor offsets, Tensor mixed, Tensor peaks, Tensor totals, Tensor grad_mixed)"
+    " -> Tensor",
+)
+
+
+@library.register_fake("acgl::attend")
+def _empty_results(keys: Tensor, similarity: Tensor, offsets: Tensor) -> tuple[Tensor, ...]:
+    """Return room for the mixed keys, and for each softmax's largest score and denominator."""
+    heads, columns, _ = similarity.shape
+    return tuple(keys.new_empty(rows, keys.shape[0]) for rows in (heads * columns, heads, heads))
+
+
+@library.register_fake("acgl::attend_backward")
+def _empty_gradient(keys: Tensor, similarity: Tensor, *others: Tensor) -> Tensor:
+    return similarity.new_empty(similarity.shape)
+
+
+def _attend_on_cpu(keys: Tensor, similarity: Tensor, offsets: Tensor) -> tuple[Tensor, ...]:
+    results = _empty_results(keys, similarity, offsets)
+    forward, _ = _kernels(keys.shape[1])
+    forward(*_kernel_inputs(keys, similarity, offsets), *map(array, results))
+    return results
+
+
+def _attend_backward_on_cpu(keys: Tensor, similarity: Tensor, offsets: Tensor, *results_and_grad: Tensor) -> Tensor:
+    grad_by_lane = similarity.new_zeros(similarity.numel(), LANES)
+    _, backward = _kernels(keys.shape[1])
+    backward(*_kernel_inputs(keys, similarity, offsets), *map(array, (*results_and_grad, grad_by_lane)))
+    return grad_by_lane.sum(1).view(similarity.shape)
+
+
+def _kernel_inputs(keys: Tensor, similarity: Tensor, offsets: Tensor) -> list[NDArray[Any]]:
+    return [array(each) for each in (offsets, keys, keys.T, similarity * float(LOG2_E))]
+
+
+def _save(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, ...]) -> None:
+    ctx.save_for_backward(*inputs, *output)
+    ctx.mark_non_differentiable(*output[1:])
+    ctx.set_materialize_grads(False)
+
+
+def _gradients(ctx: Any, grad_mixed: Tensor, *unused: Tensor) -> tuple[None, Tensor, None]:
+    return None, torch.ops.acgl.attend_backward(*ctx.saved_tensors, grad_mixed), None
+
+
+library.impl("acgl::attend", "cpu", _attend_on_cpu)
+library.impl("acgl::attend_backward", "cpu", _attend_backward_on_cpu)
+library.register_autograd("acgl::attend", _gradients, setup_context=_save)
+
+
+@cache
+def _kernels(columns: int) -> tuple[Any, Any]:
+    """Compile for one number of columns, so that the loops over them unroll."""
+
+    def forward(
+        offsets: Any, keys: Floats, by_column: Floats, similarity: Floats, mixed: Floats, peaks: Floats, totals: Floats
+    ) -> None:
+        query, weighted = registers(columns), registers(columns)
+        scores = np.empty((np.diff(offsets).max(), LANES), np.float32)
+        for graph in range(len(offsets) - 1):
+            first, end = offsets[graph], offsets[graph + 1]
+            own_keys = keys[first:end]
+            for head in range(len(similarity)):
+                for start in range(first, end, LANES):
+                    _ask(by_column, similarity[head], start, end, columns, query)
+                    peak, total = splat(-np.inf), splat(0)
+                    for key in range(len(own_keys)):
+                        score = _dot(query, own_keys, key, columns)
+                        store(scores, key, 0, LANES, score)
+                        peak = maximum(peak, score)
+                    for c in range(columns):
+                        weighted[c] = splat(0)
+                    for key in range(len(own_keys)):
+                        weight = exp2(load(scores, key, 0, LANES) - peak)
+                        total += weight
+                        for c in range(columns):
+                            weighted[c] += weight * splat(own_keys[key, c])
+                    store(peaks, head, start, end, peak)
+                    store(totals, head, start, end, total)
+                    for c in range(columns):
+                        store(mixed, head * columns + c, start, end, weighted[c] / total)
+
+    def backward(
+        offsets: Any,
+        keys: Floats,
+        by_column: Floats,
+        similarity: Floats,
+        mixed: Floats,
+        peaks: Floats,
+        totals: Floats,
+        grad_mixed: Floats,
+        grad_similarity: Floats,
+    ) -> None:
+        query, grad, grad_query = registers(columns), registers(columns), registers(columns)
+        weights = np.empty((np.diff(offsets).max(), LANES), np.float32)
+        for graph in range(len(offsets) - 1):
+            first, end = offsets[graph], offsets[graph + 1]
+            own_keys = keys[first:end]
+            for head in range(len(similarity)):
+                for start in range(first, end, LANES):
+                    _ask(by_column, similarity[head], start, end, columns, query)
+                    peak, expected = load(peaks, head, start, end), splat(0)
+                    for key in range(len(own_keys)):
+                        store(weights, key, 0, LANES, exp2(_dot(query, own_keys, key, columns) - peak))
+                    # A real total is at least 1; the unused lanes have 0.
+                    total = maximum(splat(1), load(totals, head, start, end))
+                    for c in range(columns):
+                        grad[c], grad_query[c] = load(grad_mixed, head * columns + c, start, end) / total, splat(0)
+                        expected += grad[c] * load(mixed, head * columns + c, start, end)
+                    for key in range(len(own_keys)):
+                        grad_score = load(weights, key, 0, LANES) * (_dot(grad, own_keys, key, columns) - expected)
+                        for c in range(columns):
+                            grad_query[c] += grad_score * splat(own_keys[key, c])
+                    for a in range(columns):
+                        asking = load(by_column, a, start, end)
+                        for c in range(columns):
+                            row = (head * columns + a) * columns + c
+                            store(
+                                grad_similarity,
+                                row,
+                                0,
+                                LANES,
+                                load(grad_similarity, row, 0, LANES) + asking * grad_query[c],
+                            )
+
+    # Names of their own give them cache files of their own, which processes that compile at once cannot mix up.
+    forward.__qualname__, backward.__qualname__ = f"forward_{columns}", f"backward_{columns}"
+    return kernel(forward), kernel(backward)
+
+
+@inlined
+def _ask(by_column: Floats, similarity: Floats, start: int, end: int, columns: int, query: Any) -> None:
+    """Fill `query` with the queries of the nodes from `start` on."""
+    for c in range(columns):
+        query[c] = splat(0)
+    for a in range(columns):
+        asking = load(by_column, a, start, end)
+        for c in range(columns):
+            query[c] += asking * splat(similarity[a, c])
+
+
+@inlined
+def _dot(vectors: Any, keys: Floats, key: int, columns: int) -> Any:
+    total = vectors[0] * splat(keys[key, 0])
+    for c in range(1, columns):
+        total += vectors[c] * splat(keys[key, c])
+    return total

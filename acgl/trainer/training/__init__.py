@@ -1,0 +1,1 @@
+"""Fitting models, from one step to all folds of a run."""

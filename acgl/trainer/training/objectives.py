@@ -1,0 +1,153 @@
+"""What training minimises. An objective takes the network, a batch and the batch's positions in the dataset."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from acgl.data.structure import Indices
+from acgl.trainer.evaluation.metrics import label_weights, trivial_outputs
+from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.inputs.batch import Batch
+from acgl.trainer.nn.layers import Linear, mlp
+from acgl.trainer.nn.network import Network
+from acgl.trainer.training.augment import two_views
+
+TEMPERATURE = 0.2
+
+
+class Decoder(nn.Module):
+    """Turns the head's raw outputs into [graphs, targets, width] probabilities, or values in the labels' units."""
+
+    shift: Tensor
+    scale: Tensor
+    classifies: Tensor
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.kind = task.kind
+        shift = torch.zeros(len(task.targets), task.width, dtype=torch.float64)
+        scale = torch.ones_like(shift)
+        for place, classes in enumerate(task.target_classes):
+            if classes is None:
+                scale[place, 1:] = 0  # a quantity has only one output
+            else:
+                shift[place, len(classes) :] = -1e9  # this target has no such class
+        self.register_buffer("shift", shift)
+        self.register_buffer("scale", scale)
+        self.register_buffer("classifies", torch.from_numpy(task.classifies), persistent=False)
+
+    def by_target(self, raw: Tensor) -> Tensor:
+        return raw.view(-1, *self.shift.shape)
+
+    def log_probabilities(self, raw: Tensor) -> Tensor:
+        return (self.by_target(raw) + self.shift.to(raw.dtype)).log_softmax(2)
+
+    def forward(self, raw: Tensor) -> Tensor:
+        """Return probabilities or values."""
+        raw = raw.double()
+        values = self.by_target(raw) * self.scale + self.shift
+        return torch.where(self.classifies[:, None], self.log_probabilities(raw).exp(), values)
+
+
+class Supervised(nn.Module):
+    """Cross-entropy for classes and the squared error of standardised quantities, over the labels that are known."""
+
+    numbers: Tensor
+    """[graphs, targets]: each label's class, and 0 for a quantity."""
+    values: Tensor
+    """[graphs, targets]: each label standardised."""
+    weights: Tensor
+
+    def __init__(self, task: Task, labels: NDArray[np.float64], train: Indices, class_weights: bool) -> None:
+        super().__init__()
+        self.decoder = Decoder(task)
+        quantities = np.flatnonzero(~task.classifies).tolist()
+        mean = trivial_outputs(task, labels[train])[:, 0]
+        deviation = np.sqrt(trivial_outputs(task, (labels[train] - mean) ** 2)[:, 0])
+        deviation[deviation == 0] = 1
+        self.decoder.shift[quantities, 0] = torch.from_numpy(mean[quantities])
+        self.decoder.scale[quantities, 0] = torch.from_numpy(deviation[quantities])
+        buffers = {
+            "numbers": np.nan_to_num(labels * task.classifies).astype(np.int64),
+            "values": np.nan_to_num((labels - mean) / deviation).astype(np.float32),
+            "weights": label_weights(task, labels, train, class_weights).astype(np.float32),
+        }
+        for name, array in buffers.items():
+            self.register_buffer(name, torch.from_numpy(array), persistent=False)
+
+    def of_outputs(self, raw: Tensor, positions: Tensor) -> Tensor:
+        match self.decoder.kind:
+            case "classification":
+                losses = self._entropies(raw, positions)
+            case "regression":
+                losses = self._squared_errors(raw, positions)
+            case _:
+                losses = self._entropies(raw, positions).where(
+                    self.decoder.classifies, self._squared_errors(raw, positions)
+                )
+        weights = self.weights[positions]
+        return (losses * weights).sum() / weights.count_nonzero().clamp(min=1)
+
+    def _entropies(self, raw: Tensor, positions: Tensor) -> Tensor:
+        return -self.decoder.log_probabilities(raw).gather(2, self.numbers[positions][..., None]).squeeze(2)
+
+    def _squared_errors(self, raw: Tensor, positions: Tensor) -> Tensor:
+        return (self.decoder.by_target(raw)[..., 0] - self.values[positions]).square()
+
+    def forward(self, network: Network, batch: Batch, positions: Indices) -> Tensor:
+        h = network.encoder(batch)
+        raw = network.head(network.pool(h, batch))
+        return self.of_outputs(raw, batch.segments.tensor(positions)) + network.auxiliary_loss(h, batch)
+
+
+class _Projection(nn.Module):
+    def __init__(self, in_channels: int, width: int) -> None:
+        super().__init__()
+        self.mlp, self.shortcut = mlp(in_channels, width, width), Linear(in_channels, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.mlp(x) + self.shortcut(x)
+
+
+class InfoGraph(nn.Module):
+    """Sun et al., 2020: tell a graph's own nodes from those of the batch's other graphs."""
+
+    def __init__(self, network: Network, width: int) -> None:
+        super().__init__()
+        self.node = _Projection(network.node_channels, width)
+        self.graph = _Projection(network.embedding_channels, width)
+
+    def forward(self, network: Network, batch: Batch, positions: Indices) -> Tensor:
+        h = network.encoder(batch)
+        agreement = self.node(h) @ self.graph(network.pool(h, batch)).T
+        own = agreement.gather(1, batch.batch[:, None])
+        others = F.softplus(agreement).scatter(1, batch.batch[:, None], 0).sum() / max(1, agreement.numel() - len(h))
+        return F.softplus(-own).mean() + others + network.auxiliary_loss(h, batch)
+
+
+class GraphCL(nn.Module):
+    """You et al., 2020: match two differently damaged views of each graph."""
+
+    def __init__(self, network: Network, width: int) -> None:
+        super().__init__()
+        self.projection = mlp(network.embedding_channels, width, width)
+
+    def forward(self, network: Network, batch: Batch, positions: Indices) -> Tensor:
+        views = two_views(batch)
+        states = [network.encoder(view) for view in views]
+        first, second = (self.projection(network.pool(h, view)) for h, view in zip(states, views, strict=True))
+        return nt_xent(first, second) + network.auxiliary_loss(states[0], views[0])
+
+
+def nt_xent(first: Tensor, second: Tensor) -> Tensor:
+    """Each of the 2·graphs views has to pick its partner from all the other views, by cosine similarity."""
+    views = F.normalize(torch.cat([first, second]))
+    similarity = views @ views.T / TEMPERATURE
+    itself = torch.eye(len(views), dtype=torch.bool, device=views.device)
+    partners = torch.arange(len(views), device=views.device).roll(len(first))
+    return F.cross_entropy(similarity.masked_fill(itself, -torch.inf), partners)
+
+
+UNSUPERVISED = {"infograph": InfoGraph, "graphcl": GraphCL}

@@ -1,0 +1,51 @@
+"""The settings that follow the size and kind of the training data, and the learning rate's schedule."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from acgl.config.settings import Settings
+from acgl.data.structure import Indices
+from acgl.trainer.inputs.problem import Problem
+
+MAX_EPOCHS, MIN_EPOCHS = 30, 12
+_NODE_VISITS, _NODE_VISITS_PER_GRAPH = 3_600_000, 600
+
+
+def default_batch_size(graphs: int) -> int:
+    """Small sets get small batches, so that an epoch still has enough steps."""
+    return min(128, max(32, graphs // 16))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    settings: Settings
+    epochs: int
+    steps: int
+    """In one epoch."""
+    weight_decay: float
+
+    @classmethod
+    def of(cls, problem: Problem, train: Indices) -> Self:
+        settings, nodes = problem.settings, int(problem.graphs.structure.node_counts[train].sum())
+        # With many nodes to each label, more passes only memorise them.
+        visits = max(_NODE_VISITS, _NODE_VISITS_PER_GRAPH * len(train))
+        epochs = settings.epochs or min(MAX_EPOCHS, max(MIN_EPOCHS, visits // nodes))
+        steps = math.ceil(len(train) / (settings.batch_size or default_batch_size(len(train))))
+        # Strong decay keeps small sets from being memorised, and classes are noisier labels than quantities.
+        classifies = problem.task is not None and problem.task.kind == "classification"
+        gentle = 4500 / len(train)
+        decays = {
+            "muon": min(6.0, max(gentle, min(1.0, 40_000 / len(train)))) if classifies else min(1.0, gentle),
+            "adamw": min(1.0, 1000 / (epochs * steps)),
+            "adam": 0.0,
+        }
+        decay = decays[settings.optimizer] if settings.weight_decay is None else settings.weight_decay
+        return cls(settings, epochs, steps, decay)
+
+    def learning_rate(self, step: int) -> float:
+        """One cycle: up in a straight line for a fifth of the steps, then down along a cosine."""
+        peak, done = self.settings.learning_rate, (step + 0.5) / (self.epochs * self.steps)
+        if self.settings.schedule == "constant":
+            return peak
+        return peak * (done / 0.2 if done < 0.2 else math.cos(math.pi / 2 * (done - 0.2) / 0.8) ** 2)

@@ -1,0 +1,146 @@
+"""All that can be counted or summarised in each graph without fitting anything."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+from xxhash import xxh3_64_intdigest
+
+from acgl.data.graphset import GraphSet
+from acgl.data.structure import Indices, Structure, owners
+from acgl.runtime.jit import kernel
+from acgl.trainer.inputs.featurizer import Featurizer, TableEncoder, numbers_of, own_tables, standardize
+from acgl.trainer.inputs.rings import ring_sizes
+from acgl.trainer.inputs.wl_hashes import Hashes, mix, refine
+
+Floats = NDArray[np.float64]
+
+STATISTICS = ("sum", "mean", "deviation", "min", "q25", "median", "q75", "max")
+# In deviations from the graph's own mean. Not round numbers, which small symmetric graphs would hit exactly.
+HISTOGRAM_EDGES = (-0.84, -0.26, 0.26, 0.84)
+# A long vector per node, such as an embedding, gets only sums and means.
+_MAX_DETAILED_COLUMNS = 32
+_RING_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How often each of the sorted `tokens` occurs in each graph."""
+
+    tokens: Hashes
+    counts: sparse.csr_array
+
+    @classmethod
+    def of(cls, tokens: NDArray[np.integer], offsets: Indices) -> Self:
+        distinct, numbers = np.unique(tokens.astype(np.uint64), return_inverse=True)
+        shape = len(offsets) - 1, len(distinct)
+        counts = sparse.csr_array((np.ones(len(tokens), np.float32), numbers, offsets.copy()), shape)
+        counts.sum_duplicates()
+        return cls(distinct, counts)
+
+
+@dataclass(frozen=True)
+class Census:
+    summaries: dict[str, Floats]
+    """A value per graph, NaN where there is none."""
+    tallies: dict[str, Tally]
+    words: dict[int, str]
+    """The category that a token stands for."""
+
+    @classmethod
+    def of(cls, graphs: GraphSet, centrality: Floats, measures: tuple[str, ...], featurizer: Featurizer) -> Self:
+        """`featurizer` says only which columns there are, and which hold numbers, flags or categories."""
+        structure, census = graphs.structure, cls({}, {}, {})
+        census.summaries.update(nodes=structure.node_counts.astype(float), edges=structure.edge_counts.astype(float))
+        census.summaries["edges less nodes"] = census.summaries["edges"] - census.summaries["nodes"]
+        census._add_centralities(structure, centrality, measures)
+        offsets = {"node": structure.node_offsets, "edge": structure.edge_offsets, "graph": np.arange(len(graphs) + 1)}
+        colours = {
+            level: census._add_columns(level, table, featurizer.encoders[level], offsets[level])
+            for level, table in own_tables(graphs, featurizer.own_columns).items()
+        }
+        for name, level, tokens in _patterns(structure, colours["node"], colours["edge"]):
+            census.tallies[name] = Tally.of(tokens, offsets[level])
+        return census
+
+    def _summarise(self, name: str, values: Floats, offsets: Indices, detailed: bool = True) -> None:
+        columns = _statistics(np.array(values, np.float64), offsets)
+        self.summaries.update(
+            (f"{name} {each}", columns[place]) for place, each in enumerate(STATISTICS[: None if detailed else 2])
+        )
+
+    def _add_centralities(self, structure: Structure, centrality: Floats, measures: tuple[str, ...]) -> None:
+        self._summarise("neighbours", structure.degrees().astype(float), structure.node_offsets)
+        standardized, bins = standardize(centrality, structure.node_offsets)[0], len(HISTOGRAM_EDGES) + 1
+        first_bins = owners(structure.node_counts) * bins
+        for place, name in enumerate(measures):
+            self._summarise(name, centrality[:, place], structure.node_offsets)
+            cells = first_bins + np.searchsorted(HISTOGRAM_EDGES, standardized[:, place])
+            shares = np.bincount(cells, minlength=len(structure) * bins).reshape(-1, bins).T / structure.node_counts
+            self.summaries.update((f"{name} bin {number}", share) for number, share in enumerate(shares))
+
+    def _add_columns(self, level: str, table: pl.DataFrame, encoder: TableEncoder, offsets: Indices) -> Hashes | None:
+        """Return each row's colour from its categories and flags, if it has any."""
+        colours = None
+        for column in table:
+            name, tokens = f"{level} {column.name}", None
+            if column.name in encoder.vocabularies:
+                tokens = self._tokens(column)
+                self.tallies[name] = Tally.of(tokens, offsets)
+            elif level == "graph":
+                self.summaries[name] = numbers_of(column)
+            else:
+                values, is_flag = numbers_of(column), encoder.is_flag(column.name)
+                self._summarise(name, values, offsets, not is_flag and table.width <= _MAX_DETAILED_COLUMNS)
+                tokens = (values == 1).astype(np.uint64) if is_flag else None
+            if tokens is not None:
+                own = mix(tokens + np.uint64(xxh3_64_intdigest(name.encode())))
+                colours = own if colours is None else colours + own
+        return colours
+
+    def _tokens(self, column: pl.Series) -> Hashes:
+        """Hash each category's text, which no library version changes. A missing one is 0."""
+        column = column.cast(pl.String) if column.dtype == pl.Null else column
+        distinct = column.drop_nulls().unique()
+        words = {xxh3_64_intdigest(word.encode()): word for word in distinct.cast(pl.String)}
+        self.words.update(words)
+        tokens = pl.Series(list(words), dtype=pl.UInt64)
+        return column.replace_strict(distinct, tokens, default=0, return_dtype=pl.UInt64).to_numpy()
+
+
+def _patterns(
+    structure: Structure, colours: Hashes | None, edge_colours: Hashes | None
+) -> Iterator[tuple[str, str, NDArray[np.integer]]]:
+    """Yield a name, a level, and a token for each node or edge that stands for its surroundings."""
+    edges, degrees, rings = structure.union_edges(), structure.degrees(), ring_sizes(structure)
+    yield "neighbours", "node", degrees
+    yield "ring", "edge", rings
+    colours = mix(degrees.astype(np.uint64) + np.uint64(1)) if colours is None else colours
+    edge_colours = np.zeros(len(edges), np.uint64) if edge_colours is None else edge_colours
+    for number, own in enumerate((colours, refine(colours, edges, edge_colours))):
+        yield f"wl{number}", "node", own
+        yield f"wl{number} pair", "edge", mix(own[edges]).sum(1, dtype=np.uint64)
+    colours = colours.copy()
+    np.add.at(colours, edges.ravel(), np.repeat(mix(rings.astype(np.uint64) + np.uint64(1)), 2))
+    for number in range(_RING_ROUNDS + 1):
+        colours = refine(colours, edges, edge_colours) if number else mix(colours)
+        yield f"ring wl{number}", "node", colours
+
+
+@kernel
+def _statistics(values: Floats, offsets: Indices) -> Floats:
+    """Return [STATISTICS, graphs] over the values that are not missing."""
+    result = np.full((len(STATISTICS), len(offsets) - 1), np.nan)
+    for graph in range(len(offsets) - 1):
+        own = values[offsets[graph] : offsets[graph + 1]]
+        own = np.sort(own[np.isfinite(own)])
+        result[0, graph] = own.sum()
+        if len(own):
+            result[1, graph], result[2, graph] = own.mean(), own.std()
+            for quarter in range(5):
+                result[3 + quarter, graph] = own[(quarter * (len(own) - 1) + 2) // 4]
+    return result

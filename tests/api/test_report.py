@@ -1,0 +1,125 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import acgl
+from acgl.data.read import read_graphs
+from acgl.reporting.statistics import average_ranks, critical_difference, paired_interval
+from acgl.reporting.terminal import show_run
+from tests.api.conftest import QUICK, networks
+
+HOSTILE = "<b>x</b> & $a_b$|"
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder, graphs = tmp_path_factory.mktemp("report"), replace(read_graphs("demo"), name=HOSTILE)
+    models = {
+        "acread": {},
+        "one-head": {"heads": 1},
+        "sum": {"readout": "sum"},
+        "degree": {"readout": "centrality", "measures": "degree"},
+    }
+    for name, options in models.items():
+        acgl.train(
+            graphs, out=folder / "runs" / name, cache=folder / "cache", extras="none", **QUICK | {"folds": 4} | options
+        )
+    return folder / "runs"
+
+
+def rescored(runs, **scores):
+    for name, own in scores.items():
+        record = shutil.copytree(runs / name, Path("runs") / name) / "run.json"
+        record.write_text(json.dumps(json.loads(record.read_text()) | {"scores": own, "metrics": {"accuracy": own}}))
+    return "runs"
+
+
+def test_without_overlap_the_interval_is_students():
+    differences = np.random.default_rng(0).normal(size=10)
+    assert paired_interval(differences, 0) == pytest.approx(stats.ttest_1samp(differences, 0).confidence_interval())
+    assert np.ptp(paired_interval(differences, 1 / 9)) / np.ptp(paired_interval(differences, 0)) == pytest.approx(
+        np.sqrt(19 / 9)
+    )
+    assert paired_interval([0.1], 0) is None
+
+
+def test_ranks_share_ties_and_the_critical_difference_is_nemenyis():
+    assert average_ranks(np.array([[0.9, 0.8, 0.8], [0.1, 0.3, 0.2]])).tolist() == [2, 1.75, 2.25]
+    # With two models, it is the sign test's normal bound.
+    assert critical_difference(16, 2) == pytest.approx(1.96 / 4, abs=1e-3)
+
+
+def test_a_difference_that_only_an_uncorrected_test_would_believe_is_within_noise(runs):
+    base = np.array([0.5, 0.6, 0.7, 0.8])
+    gaps = np.array([0.01, 0.02, 0.03, 0.04])
+    assert stats.ttest_1samp(gaps, 0).pvalue < 0.05
+    folder = rescored(runs, acread=base.tolist(), sum=(base + gaps).tolist(), degree=(base - 0.2 + gaps).tolist())
+    tables = acgl.report(folder)
+    degree, total = tables["differences"].sort("model").iter_rows(named=True)
+    assert (total["verdict"], degree["verdict"]) == ("within noise", "worse")
+    assert total["difference"] == pytest.approx(0.025) and total["reference"].startswith("acread")
+    assert [name.split(",")[0] for name in tables["ranks"]["model"]] == ["sum", "acread", "centrality"]
+    assert tables["scores"].filter(readout="acread").select("mean", "std").row(0) == pytest.approx((0.65, base.std()))
+
+
+def test_runs_on_other_folds_are_not_paired(runs):
+    graphs = replace(read_graphs("demo"), name=HOSTILE)
+    other = acgl.train(graphs, readout="sum", extras="none", seed=5, **QUICK | {"folds": 4})
+    assert acgl.report([runs / "acread", other])["differences"]["verdict"].to_list() == ["not on the same folds"]
+
+
+def test_tables_come_in_three_formats_with_text_escaped(runs):
+    acgl.report(runs, out="report.html")
+    assert r"\<b\>x\</b\> \& \$a_b\$\|" in Path("report.tables/scores.md").read_text()
+    assert r"$<$b$>$x$<$/b$>$ \& \$a\_b\$$|$" in Path("report.tables/scores.tex").read_text()
+    table = pl.read_csv("report.tables/scores.csv")
+    assert table["dataset"].to_list() == [HOSTILE] * 4
+    assert table.filter(readout="sum")["mean"].item() == pytest.approx(acgl.Run.open(runs / "sum").mean)
+
+
+def test_the_baseline_of_four_equal_classes_is_chance_and_is_reported(capsys):
+    graphs = networks(8)
+    for number, graph in enumerate(graphs):
+        graph.graph["y"] = number % 4
+    run = acgl.train(replace(read_graphs(graphs), name="split"), **QUICK | {"folds": 8, "epochs": 1})
+    assert acgl.report(run, out="report.md")["scores"]["baseline"].to_list() == [0.25]
+    assert "| baseline |  | 25.0 |" in Path("report.md").read_text()
+    show_run(run)
+    assert "majority-class baseline 0.2500" in capsys.readouterr().out
+
+
+def test_a_folder_without_results_is_named():
+    Path("empty").mkdir()
+    with pytest.raises(acgl.AcglError, match="empty holds no finished run"):
+        acgl.report("empty", out="report.html")
+
+
+@pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromium and chromedriver on PATH")
+def test_the_page_in_a_browser(runs):
+    from selenium import webdriver
+
+    acgl.report(runs, out="report.html")
+    options = webdriver.ChromeOptions()
+    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]
+    flags += ["disable-component-update", "disable-sync", "host-resolver-rules=MAP * ~NOTFOUND", "window-size=500,800"]
+    for flag in flags + ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
+        browser.get(Path("report.html").absolute().as_uri())
+        ask = browser.execute_script
+        titles = ask("return [...document.images].filter(image => image.naturalWidth > 100).map(image => image.alt)")
+        assert titles == ["Single centralities", "Number of heads", "Learning curves"]
+        assert ask("return [...document.images].every(image => image.src.startsWith('data:'))")
+        assert ask("return [...document.links].every(link => document.querySelector(link.hash))")
+        assert ask("return document.documentElement.scrollWidth <= innerWidth")
+        text = ask("return document.body.innerText")
+        assert HOSTILE in text and not browser.find_elements("css selector", "b, script, link")
+        assert f"{100 * acgl.Run.open(runs / 'sum').mean:.1f} ± " in text and "within noise" in text
+        assert not browser.get_log("browser")
