@@ -12,7 +12,7 @@ from acgl.data.columns.part_roles import Parts, sort_columns
 from acgl.data.graphset import REJECTED_SCHEMA, GraphSet, gather
 from acgl.data.parsing.chunks import CannotStreamError
 from acgl.data.parsing.context import Purpose, Reading
-from acgl.data.parsing.raw_table import Table, counted, listing, plain
+from acgl.data.parsing.raw_table import RawTable, counted, listing, plain
 from acgl.data.schema import Schema
 from acgl.data.structure import Indices, Structure, offsets_of
 
@@ -32,9 +32,9 @@ class Listed:
     sources: Indices
     destinations: Indices
     """Positions in `node_ids`. The reader has checked that both ends lie in one graph."""
-    graphs: Table
-    nodes: Table = field(default_factory=lambda: Table("nodes"))
-    edges: Table = field(default_factory=lambda: Table("edges"))
+    graphs: RawTable
+    nodes: RawTable = field(default_factory=lambda: RawTable("nodes"))
+    edges: RawTable = field(default_factory=lambda: RawTable("edges"))
     id_source: str = GraphSet.id_source
     usual_targets: Sequence[str] = ()
     smiles: pl.Series | None = None
@@ -101,7 +101,7 @@ def _with_columns(graphs: GraphSet, columns: GraphColumns, rows: Indices) -> Gra
     )
 
 
-def _set_aside(listed: Listed, table: Table, reading: Reading) -> None:
+def _set_aside(listed: Listed, table: RawTable, reading: Reading) -> None:
     if reading.purpose is Purpose.TRAIN and not reading.set_aside:
         check_named_targets(table, reading)  # a misspelt name should not wait for millions of rows
     counter = pl.repeat(True, len(listed.graph_ids), eager=True).alias(_ROW)  # a frame without columns has no rows
@@ -115,14 +115,14 @@ def with_columns_set_aside(outline: GraphSet, reading: Reading) -> GraphSet:
     tables, (usual, *_), (finish, *_) = zip(*reading.set_aside, strict=True)
     reading.set_aside.clear()
     try:
-        table = Table.joined(tables).without(_ROW)
+        table = RawTable.joined(tables).without(_ROW)
     except pl.exceptions.PolarsError as error:
         raise CannotStreamError("a column holds lists in some rows and single values in others") from error
     _note_rejected(outline.rejected, outline.input_size, reading)
     return finish(_with_columns(outline, graph_columns(table, reading, usual), outline.rows))
 
 
-def _settled_features(listed: Listed, all_parts: list[Parts], reading: Reading) -> tuple[list[pl.DataFrame], Table]:
+def _settled_features(listed: Listed, all_parts: list[Parts], reading: Reading) -> tuple[list[pl.DataFrame], RawTable]:
     """Return the features of nodes and edges, and the table of graphs with all that describes whole graphs."""
     features, graphs = [], listed.graphs
     for parts in all_parts:

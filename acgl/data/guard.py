@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from acgl.data.formats.downloads import benchmark_name, find_named
-from acgl.data.parsing.input_files import Member, file_member, folder_files, is_within_reach
+from acgl.data.parsing.input_files import InputFile, file_member, folder_files, is_within_reach
 from acgl.data.parsing.table_readers import has_tables
 from acgl.data.sources import FORMATS
 from acgl.errors import AcglError
@@ -27,7 +27,7 @@ def _identity(path: Path) -> object:
     return os.path.realpath(path)
 
 
-def _format_of(members: list[Member]) -> str | None:
+def _format_of(members: list[InputFile]) -> str | None:
     return next((name for name, (recognises, _) in FORMATS.items() if recognises(members)), None)
 
 
@@ -41,10 +41,10 @@ class _DataFolder:
         self._members = {file: self._member(file) for _, files in listing for file in files}
         self._format = _format_of(list(self._members.values()))
 
-    def _member(self, file: Path) -> Member:
+    def _member(self, file: Path) -> InputFile:
         return file_member(file.relative_to(self.path).as_posix(), file)
 
-    def _reads(self, member: Member) -> bool:
+    def _reads(self, member: InputFile) -> bool:
         if member.suffix not in _WRITTEN_SUFFIXES:
             return True
         return has_tables([member]) and self._format not in _FORMATS_WITHOUT_TABLES

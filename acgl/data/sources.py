@@ -12,15 +12,15 @@ from acgl.data.formats.graph_files import folder
 from acgl.data.formats.tables import dgl, recognise, shards
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Reading
-from acgl.data.parsing.input_files import Member, open_members
+from acgl.data.parsing.input_files import InputFile, open_input
 from acgl.data.parsing.table_readers import has_tables
 from acgl.errors import AcglError
 from acgl.runtime.paths import PathLike
 
-Reader = Callable[[list[Member], Reading], GraphSet | Iterator[GraphSet]]
+Reader = Callable[[list[InputFile], Reading], GraphSet | Iterator[GraphSet]]
 """Returns all the graphs, or pieces if it can stream. Unless `Reading.streaming` is set, there is just one piece."""
 
-FORMATS: dict[str, tuple[Callable[[list[Member]], bool], Reader]] = {
+FORMATS: dict[str, tuple[Callable[[list[InputFile]], bool], Reader]] = {
     "TU": (tu.is_tu, tu.read_tu),
     "OGB": (ogb.is_ogb, ogb.read_ogb),
     "GraphML or GML": (folder.has_graph_files, folder.read_graph_files),
@@ -39,7 +39,7 @@ def _path(source: PathLike) -> Path:
 
 
 def _read_path(path: Path, reading: Reading) -> Iterator[GraphSet]:
-    with open_members(path) as members:
+    with open_input(path) as members:
         read = next((read for recognises, read in FORMATS.values() if recognises(members)), None)
         if read is None:
             raise AcglError(f"{path} is in no format that acgl reads. The formats are: {'; '.join(FORMATS)}.")
@@ -51,7 +51,7 @@ def _hides_benchmark(name: str) -> bool:
     """Say whether a folder has a benchmark's name but not its files, as a run saved under that name does."""
     if not benchmark_name(name):
         return False
-    with open_members(Path(name)) as members:
+    with open_input(Path(name)) as members:
         return not tu.is_tu(members) and not ogb.is_ogb(members)
 
 

@@ -72,7 +72,7 @@ class RowFile:
 
 
 @dataclass
-class TableFile:
+class FeatureFile:
     """The features of nodes or edges: numbers as they are, and categories by their place in a list."""
 
     rows: RowFile
@@ -80,7 +80,7 @@ class TableFile:
     categories: dict[str, pl.Series] = field(default_factory=dict)
 
     @classmethod
-    def like(cls, path: Path, table: pl.DataFrame, others: list[Any]) -> "TableFile":
+    def like(cls, path: Path, table: pl.DataFrame, others: list[Any]) -> "FeatureFile":
         fields = [(f"f{place}", "f8" if column.dtype.is_float() else "i4") for place, column in enumerate(table)]
         categories = {column.name: column.clear(1) for column in table if not column.dtype.is_float()}
         return cls(RowFile(path, np.dtype(others + fields)), table.columns, categories)
@@ -119,8 +119,8 @@ class TableFile:
 
 @dataclass(frozen=True)
 class Spill:
-    nodes: TableFile
-    edges: TableFile
+    nodes: FeatureFile
+    edges: FeatureFile
 
     @classmethod
     def write(cls, pieces: Iterable[GraphSet], folder: Path) -> tuple["Spill", GraphSet]:
@@ -130,8 +130,8 @@ class Spill:
             structure = piece.structure
             if len(piece):
                 spill = spill or cls(
-                    TableFile.like(folder / "nodes", piece.node_features, []),
-                    TableFile.like(folder / "edges", piece.edge_features, [(_ENDS, "i4", 2)]),
+                    FeatureFile.like(folder / "nodes", piece.node_features, []),
+                    FeatureFile.like(folder / "edges", piece.edge_features, [(_ENDS, "i4", 2)]),
                 )
                 spill.nodes.append(piece.node_features, structure.num_nodes, {})
                 spill.edges.append(piece.edge_features, len(structure.edges), {_ENDS: structure.edges})

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Indices = NDArray[np.int64]
+Floats = NDArray[np.float64]
 
 
 def offsets_of(counts: ArrayLike) -> Indices:

@@ -9,7 +9,7 @@ import polars as pl
 
 from acgl.data.columns.numerals import MISSING, as_numbers, null_where, parse
 from acgl.data.parsing.context import Reading
-from acgl.data.parsing.raw_table import Table, counted, listing, numbered
+from acgl.data.parsing.raw_table import RawTable, counted, listing, numbered
 from acgl.errors import AcglError
 
 _WHOLE_AS_FLOAT = r"^-?((0|[1-9]\d*)[.,]0{1,2}|[1-9](\.\d+)?e\+\d+)$"
@@ -91,7 +91,7 @@ def note_lookalikes(values: pl.Series, reading: Reading) -> None:
         )
 
 
-def as_labels(table: Table, column: str, reading: Reading) -> pl.Series:
+def as_labels(table: RawTable, column: str, reading: Reading) -> pl.Series:
     """Return a target: Int64 for whole numbers, Float64 for other numbers, else text with one spelling per class."""
     values = table.frame[column]
     if values.dtype.is_integer():
@@ -118,7 +118,7 @@ def _without_missing_labels(labels: pl.Series, reading: Reading) -> pl.Series:
     return null_where(missing, labels)
 
 
-def _one_spelling_each(table: Table, labels: pl.Series, reading: Reading) -> pl.Series:
+def _one_spelling_each(table: RawTable, labels: pl.Series, reading: Reading) -> pl.Series:
     """Merge classes that differ only in letter case, under their commonest spelling."""
     spellings = labels.drop_nulls().alias("typed").value_counts().sort("count", "typed", descending=[True, True])
     folded = pl.col("typed").str.to_lowercase()
@@ -140,7 +140,7 @@ def _one_spelling_each(table: Table, labels: pl.Series, reading: Reading) -> pl.
     return labels.replace(usual)
 
 
-def as_vectors(table: Table, column: str, reading: Reading, expected: bool = False) -> pl.Series | None:
+def as_vectors(table: RawTable, column: str, reading: Reading, expected: bool = False) -> pl.Series | None:
     """Return a column of lists, or of text such as `0.1, 0.2` or `[0.1, 0.2]`, as lists.
 
     `1,5` is a number, unless a vector is `expected`.
@@ -159,7 +159,7 @@ def as_vectors(table: Table, column: str, reading: Reading, expected: bool = Fal
     return vectors if expected or parse(table, column, reading).unreadable.any() else None
 
 
-def vector_parts(table: Table, vectors: pl.Series) -> list[pl.Series]:
+def vector_parts(table: RawTable, vectors: pl.Series) -> list[pl.Series]:
     """Give each position of a vector a column of its own: `feat` becomes `feat_0`, `feat_1` and so on."""
     lengths = vectors.list.len()
     if not lengths.max():
@@ -175,7 +175,7 @@ def vector_parts(table: Table, vectors: pl.Series) -> list[pl.Series]:
     return [vectors.list.get(index).alias(name) for index, name in enumerate(numbered(vectors.name, width))]
 
 
-def spread_vectors(table: Table, reading: Reading) -> Table:
+def spread_vectors(table: RawTable, reading: Reading) -> RawTable:
     """Replace each vector column by its parts. One of uneven lengths becomes a fault, in case it is used."""
     columns: list[pl.Series] = []
     faults = dict(table.faults)

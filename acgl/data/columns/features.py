@@ -8,12 +8,12 @@ import polars as pl
 from acgl.data.columns.cells import as_categories, as_vectors, note_lookalikes, vector_parts
 from acgl.data.columns.numerals import as_numbers
 from acgl.data.parsing.context import Reading
-from acgl.data.parsing.raw_table import Table, listing, plain
+from acgl.data.parsing.raw_table import RawTable, listing, plain
 from acgl.data.schema import Feature
 from acgl.errors import AcglError
 
 
-def settle_features(table: Table, columns: Sequence[str], level: str, reading: Reading) -> pl.DataFrame:
+def settle_features(table: RawTable, columns: Sequence[str], level: str, reading: Reading) -> pl.DataFrame:
     """Return the columns as numbers or categories, whichever they hold, and enter each in the reading's schema."""
     categorical = {*table.codes, *reading.select("categorical", table.columns)}
     spellings = Counter(map(plain, columns))
@@ -34,7 +34,7 @@ def settle_features(table: Table, columns: Sequence[str], level: str, reading: R
     return pl.DataFrame(features)
 
 
-def find_features(table: Table, wanted: Mapping[str, Feature], reading: Reading) -> Table:
+def find_features(table: RawTable, wanted: Mapping[str, Feature], reading: Reading) -> RawTable:
     """Return the `wanted` features that a table has, under the schema's names. No other column is looked at."""
     found: dict[str, pl.Series] = {}
     for column in table.columns:
@@ -50,7 +50,7 @@ def find_features(table: Table, wanted: Mapping[str, Feature], reading: Reading)
     return table.holding(pl.DataFrame(list(found.values())))
 
 
-def read_features(table: Table, wanted: Mapping[str, Feature], reading: Reading) -> list[pl.Series]:
+def read_features(table: RawTable, wanted: Mapping[str, Feature], reading: Reading) -> list[pl.Series]:
     """Read the columns that `find_features` returned just as training read them."""
     features = []
     for column in table.columns:
@@ -59,7 +59,7 @@ def read_features(table: Table, wanted: Mapping[str, Feature], reading: Reading)
     return features
 
 
-def check_present(found: Sequence[str], wanted: Mapping[str, Feature], level: str, table: Table) -> None:
+def check_present(found: Sequence[str], wanted: Mapping[str, Feature], level: str, table: RawTable) -> None:
     if missing := [name for name in wanted if name not in found]:
         raise AcglError(
             f"The model was trained with the {level} features {listing(missing)}, which {table.label} lacks "

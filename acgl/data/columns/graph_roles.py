@@ -12,7 +12,7 @@ from acgl.data.columns.numerals import found_numbers, holds_quantities
 from acgl.data.columns.patterns import ROWS_TO_JUDGE, is_id, is_whole, never_repeats
 from acgl.data.graphset import PART_NAMES, Fold
 from acgl.data.parsing.context import Purpose, Reading, known_column, named_by
-from acgl.data.parsing.raw_table import Table, counted, listing, plain
+from acgl.data.parsing.raw_table import RawTable, counted, listing, plain
 from acgl.errors import AcglError
 
 LABEL_NAMES = ("label", "labels", "target", "class", "y", "graph_label")
@@ -31,7 +31,7 @@ class GraphColumns:
     split: Fold | None = None
 
 
-def without_ignored(table: Table, reading: Reading) -> Table:
+def without_ignored(table: RawTable, reading: Reading) -> RawTable:
     """Return the table with vectors spread out and without the columns to ignore."""
     table = spread_vectors(table.without(*reading.select("ignore", table.columns)), reading)
     return table.without(*reading.select("ignore", table.columns))
@@ -41,12 +41,12 @@ def _is_label(column: str) -> bool:
     return known_column([column], LABEL_NAMES) is not None
 
 
-def _is_binary(table: Table, column: str, reading: Reading) -> bool:
+def _is_binary(table: RawTable, column: str, reading: Reading) -> bool:
     numbers = found_numbers(table, column, reading)
     return numbers is not None and numbers.drop_nulls().is_in([0.0, 1.0]).all()
 
 
-def _tells_rows_apart(table: Table, column: str, reading: Reading) -> bool:
+def _tells_rows_apart(table: RawTable, column: str, reading: Reading) -> bool:
     """Say whether a column's values mark it as an id: names that never repeat, or numbers that count the rows."""
     values = table.frame[column]
     if not never_repeats(values, _NAMES_TO_JUDGE if _is_label(column) else ROWS_TO_JUDGE):
@@ -57,7 +57,7 @@ def _tells_rows_apart(table: Table, column: str, reading: Reading) -> bool:
     return not _is_label(column) and (numbers.diff().drop_nulls().abs() == 1).all()
 
 
-def _may_be_id(table: Table, column: str, reading: Reading) -> bool:
+def _may_be_id(table: RawTable, column: str, reading: Reading) -> bool:
     """Say whether a column could be a measurement, but also an id: `num`, or whole numbers that never repeat."""
     if plain(column) == "num":
         return True
@@ -67,7 +67,7 @@ def _may_be_id(table: Table, column: str, reading: Reading) -> bool:
     return numbers is not None and numbers.count() == table.frame[column].count() and is_whole(numbers)
 
 
-def _candidates(table: Table, columns: list[str], reading: Reading) -> list[str]:
+def _candidates(table: RawTable, columns: list[str], reading: Reading) -> list[str]:
     """Return the columns that could be a target."""
     return [
         column
@@ -81,12 +81,12 @@ def _is_glob(pattern: str, columns: list[str]) -> bool:
     return any(wildcard in pattern for wildcard in "*?") and plain(pattern) not in map(plain, columns)
 
 
-def _holds_numbers(table: Table, column: str, reading: Reading) -> bool:
+def _holds_numbers(table: RawTable, column: str, reading: Reading) -> bool:
     values = table.frame[column]
     return found_numbers(table, column, reading) is not None or (values.dtype == pl.String and holds_quantities(values))
 
 
-def _named_targets(table: Table, free: list[str], reading: Reading) -> list[str]:
+def _named_targets(table: RawTable, free: list[str], reading: Reading) -> list[str]:
     """Return what --target names. A glob pattern takes numeric candidates only."""
     reading.select("target", free)
     targets = []
@@ -103,14 +103,14 @@ def _named_targets(table: Table, free: list[str], reading: Reading) -> list[str]
     return list(dict.fromkeys(targets))
 
 
-def check_named_targets(table: Table, reading: Reading) -> None:
+def check_named_targets(table: RawTable, reading: Reading) -> None:
     """Refuse a --target that names no column, whatever the columns hold."""
     columns = without_ignored(table, reading).columns
     if not all(named_by(pattern, columns) for pattern in reading.options.target):
         _named_targets(table, columns, reading)
 
 
-def _guessed_targets(table: Table, free: list[str], usual: Sequence[str], reading: Reading) -> list[str]:
+def _guessed_targets(table: RawTable, free: list[str], usual: Sequence[str], reading: Reading) -> list[str]:
     own = [column for column in free if column not in table.lifted]
     if defined := [column for name in usual for column in named_by(name, own)]:
         return defined
@@ -141,12 +141,12 @@ def _guessed_targets(table: Table, free: list[str], usual: Sequence[str], readin
     )
 
 
-def _own_first(columns: list[str], table: Table) -> list[str]:
+def _own_first(columns: list[str], table: RawTable) -> list[str]:
     """A column of the graphs' own table outranks one that was found among the nodes or edges."""
     return [column for column in columns if column not in table.lifted] or columns
 
 
-def _first_fault(table: Table, columns: list[str], reading: Reading) -> str:
+def _first_fault(table: RawTable, columns: list[str], reading: Reading) -> str:
     try:
         for column in columns:
             _labels(table, column, reading)
@@ -155,14 +155,14 @@ def _first_fault(table: Table, columns: list[str], reading: Reading) -> str:
     return ""
 
 
-def _labels(table: Table, column: str, reading: Reading) -> pl.Series:
+def _labels(table: RawTable, column: str, reading: Reading) -> pl.Series:
     table.check(column)
     values = table.frame[column]
     as_typed = values.dtype == pl.String and column in reading.select("categorical", table.columns)
     return values if as_typed else as_labels(table, column, reading)
 
 
-def _named_features(table: Table, reading: Reading) -> list[str]:
+def _named_features(table: RawTable, reading: Reading) -> list[str]:
     names = [name for name in reading.options.feature if not _is_glob(name, table.columns)]
     columns = [column for name in names for column in named_by(name, table.columns)]
     if both := [column for column in columns if plain(column) in map(plain, reading.options.target)]:
@@ -179,14 +179,14 @@ def _parts_named(values: pl.Series) -> pl.Series | None:
     return parts if "train" in found and len(found) > 1 and "other" not in found else None
 
 
-def _masks(table: Table, free: list[str]) -> tuple[list[str], dict[str, pl.Series]]:
+def _masks(table: RawTable, free: list[str]) -> tuple[list[str], dict[str, pl.Series]]:
     columns = {part: column for part, names in _MASK_NAMES.items() if (column := known_column(free, names))}
     texts = {part: as_text(table.frame[column]).str.to_lowercase() for part, column in columns.items()}
     masks = {part: text.is_in(["true", "1", "1.0"]) for part, text in texts.items()}
     return list(columns.values()), masks
 
 
-def _own_split(table: Table, free: list[str], reading: Reading) -> tuple[list[str], Fold | None]:
+def _own_split(table: RawTable, free: list[str], reading: Reading) -> tuple[list[str], Fold | None]:
     """Return the split that a column of train, valid and test gives, or else DGL's masks, and those columns."""
     named = {column: parts for column in free if (parts := _parts_named(table.frame[column])) is not None}
     columns, masks = _masks(table, free)
@@ -208,7 +208,7 @@ def _own_split(table: Table, free: list[str], reading: Reading) -> tuple[list[st
     return columns, Fold(rows["train"], test, rows.get("valid"))
 
 
-def graph_columns(table: Table, reading: Reading, usual: Sequence[str] = ()) -> GraphColumns:
+def graph_columns(table: RawTable, reading: Reading, usual: Sequence[str] = ()) -> GraphColumns:
     """Sort a table with one row per graph. A column is a feature only when an option says so.
 
     `usual` names the targets where the format defines them.

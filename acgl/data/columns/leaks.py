@@ -4,16 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from acgl.config.read_options import ReadOptions
 from acgl.data.columns.numerals import FEW_VALUES
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import named_by
-from acgl.data.structure import Indices, Structure, owners
+from acgl.data.structure import Floats, Indices, Structure, owners
 from acgl.errors import AcglError
-
-Floats = NDArray[np.float64]
 
 _FEWEST_GRAPHS, _MOST_GRAPHS, _MOST_ROWS = 12, 2000, 200_000
 _MOST_CLASSES = 100

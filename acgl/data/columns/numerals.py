@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from acgl.data.parsing.context import Purpose, Reading
-from acgl.data.parsing.raw_table import CHUNK_ROWS, Table, counted
+from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, counted
 from acgl.data.schema import Feature
 
 MISSING = ["na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "-", "--", "–", "—", "?", "."]
@@ -61,7 +61,7 @@ def _best_mark(by_mark: dict[str, pl.Series]) -> str | None:
     return "point" if point > comma else "comma"
 
 
-def _mark_of_table(table: Table, reading: Reading) -> str | None:
+def _mark_of_table(table: RawTable, reading: Reading) -> str | None:
     """Return the decimal mark that the table's unambiguous columns agree on."""
     if table.label not in reading.decimal_marks:
         marks = {_best_mark(_by_mark(column.head(CHUNK_ROWS))) for column in table.frame if column.dtype == pl.String}
@@ -103,7 +103,7 @@ def _differs(by_mark: dict[str, pl.Series]) -> pl.Series:
     return (by_mark["point"].fill_nan(None) != by_mark["comma"]).fill_null(False)
 
 
-def parse(table: Table, column: str, reading: Reading) -> Parsed:
+def parse(table: RawTable, column: str, reading: Reading) -> Parsed:
     """Read a column of text as numbers, and work out its notation from the column, or else from the table."""
     text = table.frame[column]
     commas_likely = table.separator in (";", "\t")
@@ -125,7 +125,7 @@ def parse(table: Table, column: str, reading: Reading) -> Parsed:
     return Parsed(numbers, numbers.is_null() & text.is_not_null(), ambiguous, Feature(False, mark or "point", unit))
 
 
-def _parse_as(table: Table, column: str, notation: Feature, reading: Reading) -> Parsed:
+def _parse_as(table: RawTable, column: str, notation: Feature, reading: Reading) -> Parsed:
     """Read a column in a notation that is already settled, so that no cell's value depends on the other cells.
 
     A file with the other decimal mark is read too, unless it has a cell that both marks can read.
@@ -152,7 +152,7 @@ def _parse_as(table: Table, column: str, notation: Feature, reading: Reading) ->
     return Parsed(numbers, numbers.is_null() & text.is_not_null(), ambiguous, replace(notation, decimal=mark))
 
 
-def found_numbers(table: Table, column: str, reading: Reading) -> pl.Series | None:
+def found_numbers(table: RawTable, column: str, reading: Reading) -> pl.Series | None:
     """Return the numbers in a column if it holds more of them than of anything else. Nothing is refused."""
     values = table.frame[column]
     if values.dtype != pl.String:
@@ -162,7 +162,7 @@ def found_numbers(table: Table, column: str, reading: Reading) -> pl.Series | No
 
 
 def as_numbers(
-    table: Table, column: str, reading: Reading, notation: Feature | None = None
+    table: RawTable, column: str, reading: Reading, notation: Feature | None = None
 ) -> tuple[pl.Series, Feature] | None:
     """Return a column as floats, with null for what is missing, and the notation in which it was written.
 
@@ -188,7 +188,7 @@ def as_numbers(
     return _finite(parsed.numbers, reading), parsed.notation
 
 
-def _refuse_bad_cells(table: Table, text: pl.Series, parsed: Parsed, was_numeric: bool) -> None:
+def _refuse_bad_cells(table: RawTable, text: pl.Series, parsed: Parsed, was_numeric: bool) -> None:
     def unreadable(row: int) -> str:
         if was_numeric:
             return f"{text.name!r} was numeric in training, but here it holds {text[row]!r}. Correct or empty the cell."

@@ -20,7 +20,7 @@ from acgl.data.columns.patterns import (
 )
 from acgl.data.parsing.chunks import CannotStreamError
 from acgl.data.parsing.context import Reading, known_column, named_by
-from acgl.data.parsing.raw_table import Table, listing, plain
+from acgl.data.parsing.raw_table import RawTable, listing, plain
 from acgl.data.structure import Indices
 
 # A column called `label` is the graphs' label despite this many slips for each cell of the rarer classes.
@@ -41,7 +41,7 @@ class Parts:
     """The table of the nodes or of the edges."""
 
     level: str
-    table: Table
+    table: RawTable
     owners: Indices
     """Each row's graph."""
     graphs: int
@@ -55,7 +55,7 @@ class Parts:
         change = f"{column!r} changes within a graph, from {usual!r} to {values[row]!r}"
         return str(self.table.error(row, f"{change}, but it needs one value per graph."))
 
-    def lifted(self, agreements: dict[str, Agreement], graphs: Table) -> Table:
+    def lifted(self, agreements: dict[str, Agreement], graphs: RawTable) -> RawTable:
         """Return the table of graphs with one value per graph of these columns. A disagreement becomes a fault."""
         new = {column: agreed for column, agreed in agreements.items() if not known_column(graphs.columns, [column])}
         if not new:
@@ -64,7 +64,9 @@ class Parts:
             first_rows = np.zeros(self.graphs, np.int64)
             first_rows[self.owners[::-1]] = np.arange(len(self.owners))[::-1]
             place = self.table.place
-            graphs = Table(self.table.label, place=lambda row: place(first_rows[row]), separator=self.table.separator)
+            graphs = RawTable(
+                self.table.label, place=lambda row: place(first_rows[row]), separator=self.table.separator
+            )
         columns = [self.table.frame[column].gather(agreed.rows) for column, agreed in new.items()]
         faults = {column: self.stray_message(column, agreed) for column, agreed in new.items() if len(agreed.strays)}
         faults |= {column: fault for column, fault in self.table.faults.items() if column in new}
@@ -77,7 +79,7 @@ class Parts:
         )
 
 
-def sort_columns(parts: Parts, graphs: Table, reading: Reading) -> tuple[Table, Table]:
+def sort_columns(parts: Parts, graphs: RawTable, reading: Reading) -> tuple[RawTable, RawTable]:
     """Return the table of features, and the table of graphs with the columns added that describe whole graphs."""
     parts = replace(parts, table=without_ignored(parts.table, reading))
     table = parts.table
@@ -94,7 +96,7 @@ def sort_columns(parts: Parts, graphs: Table, reading: Reading) -> tuple[Table, 
 class _Judge:
     """Gives the columns of one table their roles."""
 
-    def __init__(self, parts: Parts, graphs: Table, reading: Reading) -> None:
+    def __init__(self, parts: Parts, graphs: RawTable, reading: Reading) -> None:
         self.parts, self.graphs, self.reading = parts, graphs, reading
         self.table = parts.table
         self.drawing = drawing_columns(self.table)

@@ -8,7 +8,7 @@ import polars as pl
 
 from acgl.data.columns.cells import as_text
 from acgl.data.columns.numerals import MISSING, null_where
-from acgl.data.parsing.raw_table import Table, plain
+from acgl.data.parsing.raw_table import RawTable, plain
 from acgl.data.structure import Indices
 
 ROWS_TO_JUDGE = 10
@@ -56,7 +56,7 @@ def counts_rows(numbers: pl.Series, owners: Indices) -> bool:
     return one_range_each or (never_repeats(numbers) and span < 2 * distinct)
 
 
-def drawing_columns(table: Table) -> list[str]:
+def drawing_columns(table: RawTable) -> list[str]:
     """Return the columns that say how to draw a graph: colour codes and, beside those, sizes and positions."""
     names = {plain(column): column for column in table.columns}
     colours = [

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from acgl.data.assemble import Listed
-from acgl.data.parsing.raw_table import Table
+from acgl.data.parsing.raw_table import RawTable
 from acgl.data.structure import offsets_of, owners, positions_within
 
 MOTIFS = {
@@ -42,7 +42,7 @@ def _generate() -> tuple[Listed, NDArray[np.bool_]]:
         node_graphs=owners(sizes),
         sources=sources,
         destinations=destinations,
-        graphs=Table("demo", pl.DataFrame({"motif": labels})),
+        graphs=RawTable("demo", pl.DataFrame({"motif": labels})),
     )
     return listed, np.concatenate(planted)
 

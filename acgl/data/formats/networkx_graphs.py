@@ -12,14 +12,14 @@ from acgl.data.columns.cells import column_of
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Reading
-from acgl.data.parsing.raw_table import Table
+from acgl.data.parsing.raw_table import RawTable
 from acgl.data.structure import Indices, offsets_of, owners
 
 Attributes = dict[Any, Any]
 
 
 @dataclass(frozen=True)
-class Network:
+class ListedGraph:
     """What a NetworkX graph holds, in a form that is quick to send between processes."""
 
     ids: list[Any]
@@ -52,17 +52,17 @@ def attribute_frame(records: Sequence[Mapping[Any, Any]]) -> pl.DataFrame:
     return pl.DataFrame([column_of(name, [record.get(key) for record in records]) for name, key in keys.items()])
 
 
-def _attributes(kind: str, by_graph: list[list[Attributes]], rows: Rows) -> Table:
+def _attributes(kind: str, by_graph: list[list[Attributes]], rows: Rows) -> RawTable:
     offsets = offsets_of(np.array([len(records) for records in by_graph]))
 
     def place(row: int) -> str:
         graph = int(np.searchsorted(offsets, row, side="right")) - 1
         return f"graph {rows.ids[graph]!r}, {kind} at position {row - offsets[graph]}"
 
-    return Table(rows.table.label, attribute_frame([record for records in by_graph for record in records]), place)
+    return RawTable(rows.table.label, attribute_frame([record for records in by_graph for record in records]), place)
 
 
-def assemble_networks(networks: Sequence[Network], rows: Rows, reading: Reading) -> GraphSet:
+def assemble_networks(networks: Sequence[ListedGraph], rows: Rows, reading: Reading) -> GraphSet:
     if any(network.directed for network in networks):
         reading.note("Some graphs are directed. Direction is ignored.")
     ids = [node for network in networks for node in network.ids]
@@ -86,8 +86,8 @@ def assemble_networks(networks: Sequence[Network], rows: Rows, reading: Reading)
 
 def read_networkx(graphs: Sequence[Any], reading: Reading) -> GraphSet:
     """Read graphs whose node and edge attributes are features, and whose own attributes may be targets."""
-    networks = [Network.of(graph) for graph in graphs]
-    table = Table.of_frame(reading.name, attribute_frame([network.own for network in networks]), 0, "graph")
+    networks = [ListedGraph.of(graph) for graph in graphs]
+    table = RawTable.of_frame(reading.name, attribute_frame([network.own for network in networks]), 0, "graph")
     rows = Rows(table, pl.Series(np.arange(len(graphs))), GraphSet.id_source, 0)
     if table.columns or reading.options.id_column:
         rows = next(identified([table], ("graph_id", "id"), reading))

@@ -15,7 +15,7 @@ from acgl.data.formats.smiles import read_smiles
 from acgl.data.formats.tables.recognise import read_table
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading
-from acgl.data.parsing.raw_table import CHUNK_ROWS, Table, in_chunks
+from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, in_chunks
 from acgl.errors import AcglError
 
 _EXPECTED = "a path, a dataset's name, a data frame, or a list of PyG graphs, NetworkX graphs or SMILES"
@@ -62,15 +62,15 @@ def _pyg_record(data: Any, reading: Reading) -> dict[str, Any]:
     return record
 
 
-def _record_chunks(records: Iterable[Mapping[str, Any]], reading: Reading) -> Iterator[Table]:
+def _record_chunks(records: Iterable[Mapping[str, Any]], reading: Reading) -> Iterator[RawTable]:
     in_pieces = reading.streams(reading.purpose is Purpose.FEATURES)
     for index, chunk in enumerate(in_chunks(records) if in_pieces else [list(records)]):
         yield table_of_records(reading.name, chunk, index * CHUNK_ROWS)
 
 
-def _frame_chunks(frame: pl.DataFrame, reading: Reading) -> Iterator[Table]:
+def _frame_chunks(frame: pl.DataFrame, reading: Reading) -> Iterator[RawTable]:
     for start in range(0, max(frame.height, 1), CHUNK_ROWS):
-        yield Table.of_frame(reading.name, frame.slice(start, CHUNK_ROWS), start)
+        yield RawTable.of_frame(reading.name, frame.slice(start, CHUNK_ROWS), start)
 
 
 def read_objects(source: Any, reading: Reading) -> Iterator[GraphSet]:
@@ -97,7 +97,7 @@ def read_objects(source: Any, reading: Reading) -> Iterator[GraphSet]:
     items = _alike(chain([first], items), kind)
     if kind == "SMILES":
         frames = (pl.DataFrame({"smiles": chunk}, {"smiles": pl.String}) for chunk in in_chunks(items))
-        yield from read_smiles((Table(reading.name, frame) for frame in frames), reading)
+        yield from read_smiles((RawTable(reading.name, frame) for frame in frames), reading)
     elif kind == "NetworkX graph":
         yield read_networkx(list(items), reading)
     else:

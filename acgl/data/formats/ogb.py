@@ -13,9 +13,9 @@ from acgl.data.graphset import Fold, GraphSet
 from acgl.data.molecules.chemistry import ATOM_FEATURES, BOND_FEATURES
 from acgl.data.parsing.chunks import PIECE_ROWS, Cursor
 from acgl.data.parsing.context import Reading
-from acgl.data.parsing.input_files import Member, only_dataset
+from acgl.data.parsing.input_files import InputFile, only_dataset
 from acgl.data.parsing.number_files import check_length, number_chunks, read_labels, read_numbers
-from acgl.data.parsing.raw_table import Table
+from acgl.data.parsing.raw_table import RawTable
 from acgl.data.structure import Indices, offsets_of, owners, positions_within, runs_within
 from acgl.errors import AcglError
 
@@ -25,18 +25,18 @@ _LONG = ("edge", "node-feat", "edge-feat")
 _NODES_PER_EDGE_BYTE = 8
 
 
-def is_ogb(members: list[Member]) -> bool:
+def is_ogb(members: list[InputFile]) -> bool:
     return any(member.path.name in ("num-node-list.csv", "num-edge-list.csv") for member in members)
 
 
-def _counts(member: Member) -> Table:
+def _counts(member: InputFile) -> RawTable:
     table = read_numbers(member, "count", whole=True, width=1)
     counts = table.frame["count"]
     table.refuse((counts < 0) | (counts > MAX_UNLISTED_NODES), lambda row: f"the count {counts[row]} is out of range.")
     return table
 
 
-def _features(table: Table, molecular: tuple[str, ...]) -> Table:
+def _features(table: RawTable, molecular: tuple[str, ...]) -> RawTable:
     if table.codes and table.frame.width == len(molecular):
         # The names that molecules read from SMILES have, so that one model serves both.
         frame = table.frame.rename(dict(zip(table.columns, molecular, strict=True)))
@@ -47,14 +47,14 @@ def _features(table: Table, molecular: tuple[str, ...]) -> Table:
 class _Rows:
     """Hands out the lines of the files that have one per node or edge."""
 
-    def __init__(self, raw: dict[str, Member], in_pieces: bool) -> None:
+    def __init__(self, raw: dict[str, InputFile], in_pieces: bool) -> None:
         self.raw = raw
         self.cursors = {name: Cursor(self._read(number_chunks, name)) for name in _LONG if in_pieces and name in raw}
 
-    def take(self, name: str, count: int) -> Table:
+    def take(self, name: str, count: int) -> RawTable:
         level, source = self._source(name)
         if name not in self.raw:
-            return Table(level)
+            return RawTable(level)
         if self.cursors:
             return self.cursors[name].take_exactly(count, level, source.path.name)
         return check_length(self._read(read_numbers, name), count, level, source)
@@ -64,7 +64,7 @@ class _Rows:
             level, source = self._source(name)
             cursor.check_finished(level, source.path.name)
 
-    def _source(self, name: str) -> tuple[str, Member]:
+    def _source(self, name: str) -> tuple[str, InputFile]:
         level = name.partition("-")[0]
         return level, self.raw[f"num-{level}-list"]
 
@@ -74,7 +74,7 @@ class _Rows:
         return read(self.raw[name], name.replace("-", "_"), whole=None)  # a few sets have measurements, not categories
 
 
-def _pairs(table: Table, node_counts: Indices, edge_counts: Indices) -> tuple[Indices, Indices]:
+def _pairs(table: RawTable, node_counts: Indices, edge_counts: Indices) -> tuple[Indices, Indices]:
     sources, destinations = (column.to_numpy() for column in table.frame)
     sizes = np.repeat(node_counts, edge_counts)
     table.refuse(
@@ -88,7 +88,7 @@ def _pairs(table: Table, node_counts: Indices, edge_counts: Indices) -> tuple[In
     return sources + starts, destinations + starts
 
 
-def _official_split(members: list[Member], count: int) -> Fold | None:
+def _official_split(members: list[InputFile], count: int) -> Fold | None:
     if not members:
         return None
     files = {member.path.stem: member for member in members if member.path.parent == members[0].path.parent}
@@ -101,7 +101,7 @@ def _official_split(members: list[Member], count: int) -> Fold | None:
     return Fold(**parts)
 
 
-def _split_part(member: Member, taken: np.ndarray) -> Indices:
+def _split_part(member: InputFile, taken: np.ndarray) -> Indices:
     table = read_numbers(member, "graph", whole=True, width=1)
     positions = table.frame.to_series().to_numpy(writable=True)
     table.refuse(
@@ -113,7 +113,7 @@ def _split_part(member: Member, taken: np.ndarray) -> Indices:
     return positions
 
 
-def _mapping(member: Member | None, count: int, reading: Reading) -> pl.DataFrame:
+def _mapping(member: InputFile | None, count: int, reading: Reading) -> pl.DataFrame:
     """Return the optional table of the tasks' names and each molecule's SMILES."""
     if member is None:
         return pl.DataFrame()
@@ -136,7 +136,7 @@ def _with_task(graphs: GraphSet, folder: str) -> GraphSet:
     return replace(graphs, task="classification", metric=ogb_metric(folder) if binary else None)
 
 
-def read_ogb(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
+def read_ogb(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read an OGB dataset with its official split and metric."""
     marker = only_dataset(list({each.path.parent: each for each in members if is_ogb([each])}.values()))
     root = marker.path.parent.parent
@@ -160,7 +160,7 @@ def read_ogb(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
         raise AcglError(f"{node_list.label} claims {num_nodes:,} nodes; the limit is {MAX_UNLISTED_NODES:,}.")
 
     mapping = _mapping(next((each for each in members if each.path == root / "mapping/mol.csv"), None), count, reading)
-    labels = Table(reading.name)
+    labels = RawTable(reading.name)
     if "graph-label" in raw:
         labels = check_length(read_labels(raw["graph-label"], "label", count), count, "graph", node_list)
         tasks = [column for column in mapping.columns if column not in ("smiles", "mol_id")]

@@ -14,8 +14,8 @@ from acgl.data.columns.cells import column_of
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading, known_column
-from acgl.data.parsing.input_files import Member, only_dataset
-from acgl.data.parsing.raw_table import CHUNK_ROWS, Table, counted, listing, numbered
+from acgl.data.parsing.input_files import InputFile, only_dataset
+from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, counted, listing, numbered
 from acgl.data.structure import Indices, offsets_of, owners, positions_within
 from acgl.errors import AcglError
 
@@ -25,7 +25,7 @@ _ARRAYS = {"edge_index": ("edge_index",), "node_feat": ("node_feat", "x"), "edge
 _ARRAY_NAMES = [name for names in _ARRAYS.values() for name in names]
 
 
-def table_of_records(label: str, records: Sequence[Mapping[str, Any]], start: int = 0, unit: str = "graph") -> Table:
+def table_of_records(label: str, records: Sequence[Mapping[str, Any]], start: int = 0, unit: str = "graph") -> RawTable:
     """Return records as rows. Their arrays stay Python objects, since they differ in size."""
     columns = []
     for name, key in {str(key): key for record in records for key in record}.items():
@@ -36,10 +36,10 @@ def table_of_records(label: str, records: Sequence[Mapping[str, Any]], start: in
             columns.append(pl.Series(name, boxed, dtype=pl.Object))
         else:
             columns.append(column_of(name, values))
-    return Table.of_frame(label, pl.DataFrame(columns), start, unit)
+    return RawTable.of_frame(label, pl.DataFrame(columns), start, unit)
 
 
-def _arrays(table: Table, column: str | None) -> list[NDArray[Any] | None]:
+def _arrays(table: RawTable, column: str | None) -> list[NDArray[Any] | None]:
     if column is None:
         return [None] * table.frame.height
     arrays: list[NDArray[Any] | None] = []
@@ -52,7 +52,7 @@ def _arrays(table: Table, column: str | None) -> list[NDArray[Any] | None]:
     return arrays
 
 
-def _pairs(table: Table, row: int, array: NDArray[Any] | None) -> Indices:
+def _pairs(table: RawTable, row: int, array: NDArray[Any] | None) -> Indices:
     if array is None:
         raise table.error(row, "edge_index is missing. For a graph without edges, write [[], []].")
     if not array.size:
@@ -64,7 +64,7 @@ def _pairs(table: Table, row: int, array: NDArray[Any] | None) -> Indices:
     return array.astype(np.int64, copy=False)
 
 
-def _lengths(table: Table, column: str | None) -> list[int | None]:
+def _lengths(table: RawTable, column: str | None) -> list[int | None]:
     """Return how many rows each graph has in a column of arrays, whatever they hold."""
     if column is None:
         return [None] * table.frame.height
@@ -76,7 +76,7 @@ def _lengths(table: Table, column: str | None) -> list[int | None]:
     return [None if rows is None else length for rows, length in zip(cells, lengths, strict=True)]
 
 
-def _node_counts(table: Table, pairs: list[Indices], feature_rows: list[int | None]) -> Indices:
+def _node_counts(table: RawTable, pairs: list[Indices], feature_rows: list[int | None]) -> Indices:
     """Return `num_nodes` where it is given, else the rows of features, else as many nodes as the edges need."""
     needed = np.array([ends.max(initial=-1) + 1 for ends in pairs])
     counts = np.array([least if rows is None else rows for least, rows in zip(needed, feature_rows, strict=True)])
@@ -104,11 +104,11 @@ def _node_counts(table: Table, pairs: list[Indices], feature_rows: list[int | No
     return counts
 
 
-def _features(table: Table, name: str, arrays: list[NDArray[Any] | None], counts: Indices, typed: bool) -> Table:
+def _features(table: RawTable, name: str, arrays: list[NDArray[Any] | None], counts: Indices, typed: bool) -> RawTable:
     """Stack each graph's rows of features. A graph without any has missing values."""
     given = {row: np.atleast_1d(array) for row, array in enumerate(arrays) if array is not None and array.size}
     if not given:
-        return Table(table.label)
+        return RawTable(table.label)
     width = next(iter(given.values()))[0].size
     for row, array in given.items():
         if len(array) != counts[row] or array[0].size != width:
@@ -119,7 +119,7 @@ def _features(table: Table, name: str, arrays: list[NDArray[Any] | None], counts
     if len(stacked) < counts.sum():
         present = np.repeat([row in given for row in range(len(counts))], counts)
         frame = frame.select(pl.all().gather(pl.Series(np.cumsum(present) - 1).set(pl.Series(~present), None)))
-    return Table(table.label, frame, codes=frozenset(names if typed and stacked.dtype.kind in "iu" else ()))
+    return RawTable(table.label, frame, codes=frozenset(names if typed and stacked.dtype.kind in "iu" else ()))
 
 
 def _graphs(rows: Rows, reading: Reading, typed: bool) -> GraphSet:
@@ -149,7 +149,7 @@ def _graphs(rows: Rows, reading: Reading, typed: bool) -> GraphSet:
     return assemble(listed, reading)
 
 
-def read_records(chunks: Iterable[Table], reading: Reading, *, typed: bool = False) -> Iterator[GraphSet]:
+def read_records(chunks: Iterable[RawTable], reading: Reading, *, typed: bool = False) -> Iterator[GraphSet]:
     """Read a graph per row. With `typed`, an integer array means categories, as it does in PyG."""
     for rows in identified(chunks, ID_NAMES, reading):
         yield _graphs(rows, reading, typed)
@@ -170,12 +170,12 @@ def _record(label: str, number: int, line: str) -> dict[str, Any]:
     return record
 
 
-def _json_table(label: str, records: dict[int, dict[str, Any]]) -> Table:
+def _json_table(label: str, records: dict[int, dict[str, Any]]) -> RawTable:
     numbers = np.array(list(records))
     return replace(table_of_records(label, list(records.values())), place=lambda row: f"line {numbers[row]}")
 
 
-def json_chunks(member: Member, in_pieces: bool) -> Iterator[Table]:
+def json_chunks(member: InputFile, in_pieces: bool) -> Iterator[RawTable]:
     records: dict[int, dict[str, Any]] = {}
     size = 0
     with member.open_text() as file:
@@ -188,13 +188,13 @@ def json_chunks(member: Member, in_pieces: bool) -> Iterator[Table]:
     yield _json_table(member.label, records)
 
 
-def is_json_lines(members: list[Member]) -> bool:
+def is_json_lines(members: list[InputFile]) -> bool:
     return any(member.suffix in (".jsonl", ".ndjson") for member in members) or (
         len(members) == 1 and members[0].suffix == ".json"
     )
 
 
-def read_json_lines(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
+def read_json_lines(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read a JSON object per line."""
     member = only_dataset([member for member in members if member.suffix in (".jsonl", ".ndjson")] or members)
     reading.note_unread([other.label for other in members if other != member])

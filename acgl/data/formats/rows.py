@@ -10,7 +10,7 @@ from acgl.data.columns.cells import as_ids
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.chunks import longer_than
 from acgl.data.parsing.context import Delivery, Purpose, Reading
-from acgl.data.parsing.raw_table import Table, counted, listing
+from acgl.data.parsing.raw_table import RawTable, counted, listing
 from acgl.errors import AcglError
 
 LARGE_ROWS = 100_000
@@ -19,13 +19,13 @@ LARGE_ROWS = 100_000
 class Rows(NamedTuple):
     """Consecutive graphs of an input. `table` has their other columns, and `start` is the first one's position."""
 
-    table: Table
+    table: RawTable
     ids: pl.Series
     id_source: str
     start: int
 
 
-def _own_ids(table: Table, column: str, positions: pl.Series, reading: Reading) -> pl.Series:
+def _own_ids(table: RawTable, column: str, positions: pl.Series, reading: Reading) -> pl.Series:
     values = table.frame[column]
     if values.dtype.is_nested():
         raise AcglError(f"{column!r} of {table.label} holds lists, not ids. Name another column with --id-column.")
@@ -43,13 +43,13 @@ def _own_ids(table: Table, column: str, positions: pl.Series, reading: Reading) 
     return ids
 
 
-def identified(chunks: Iterable[Table], usual_ids: Sequence[str], reading: Reading) -> Iterator[Rows]:
+def identified(chunks: Iterable[RawTable], usual_ids: Sequence[str], reading: Reading) -> Iterator[Rows]:
     """Yield the pieces of a table with their ids, or the whole as one piece unless the reading is a stream."""
     start, column = 0, None
     if reading.delivery is Delivery.BY_SIZE and not reading.streams(reading.purpose is Purpose.FEATURES):
         is_long, chunks = longer_than(LARGE_ROWS, chunks)
         reading.streams(is_long)
-    for table in chunks if reading.streaming else [Table.joined(list(chunks))]:
+    for table in chunks if reading.streaming else [RawTable.joined(list(chunks))]:
         if table.frame.is_empty():
             raise AcglError(f"{table.label} has no rows of data.")
         if not start:

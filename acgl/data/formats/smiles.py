@@ -17,8 +17,8 @@ from acgl.data.molecules import chemistry
 from acgl.data.molecules.parsed import run_cached
 from acgl.data.parsing.context import Purpose, Reading
 from acgl.data.parsing.headers import SMILES_NAMES
-from acgl.data.parsing.input_files import Member, only_dataset
-from acgl.data.parsing.raw_table import CHUNK_ROWS, Table, counted, in_chunks
+from acgl.data.parsing.input_files import InputFile, only_dataset
+from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, counted, in_chunks
 from acgl.data.structure import offsets_of, owners, positions_within
 
 _ID_NAMES = (
@@ -43,9 +43,9 @@ def _rows(column: pl.Series, dtype: DTypeLike, width: int) -> NDArray[np.integer
     return np.frombuffer(b"".join(column.to_list()), dtype).reshape(-1, width)
 
 
-def _codes(label: str, column: pl.Series, names: tuple[str, ...]) -> Table:
+def _codes(label: str, column: pl.Series, names: tuple[str, ...]) -> RawTable:
     frame = pl.DataFrame(dict(zip(names, _rows(column, np.uint8, len(names)).T, strict=True)))
-    return Table(label, frame, codes=frozenset(names))
+    return RawTable(label, frame, codes=frozenset(names))
 
 
 def _as_spelled(texts: pl.Series, molblocks: bool, reading: Reading) -> pl.DataFrame:
@@ -116,7 +116,7 @@ def _take_structures(rows: Rows, column: str, reading: Reading) -> tuple[Rows, p
     return rest, as_text(rows.table.frame[column])
 
 
-def read_smiles(chunks: Iterable[Table], reading: Reading) -> Iterator[GraphSet]:
+def read_smiles(chunks: Iterable[RawTable], reading: Reading) -> Iterator[GraphSet]:
     """Read a molecule per row. A node's id is its atom's index in RDKit's reading of the SMILES as written."""
     schema = reading.known
     # Beside an isomeric SMILES, PubChem's canonical one has no stereochemistry.
@@ -135,7 +135,7 @@ def _sdf_record(lines: list[str]) -> dict[str, str]:
     return record | {_STRUCTURE: "\n".join(["", *lines[1:end], ""])}
 
 
-def _sdf_records(member: Member) -> Iterator[dict[str, str]]:
+def _sdf_records(member: InputFile) -> Iterator[dict[str, str]]:
     with member.open_text() as file:
         lines: list[str] = []
         for line in file:
@@ -148,19 +148,19 @@ def _sdf_records(member: Member) -> Iterator[dict[str, str]]:
             yield _sdf_record(lines)
 
 
-def _sdf_chunks(member: Member) -> Iterator[Table]:
+def _sdf_chunks(member: InputFile) -> Iterator[RawTable]:
     start = 1
     for records in in_chunks(_sdf_records(member)):
         frame = pl.DataFrame(records, infer_schema_length=None).select(pl.all().replace("", None))
-        yield Table.of_frame(member.label, frame, start, "record")
+        yield RawTable.of_frame(member.label, frame, start, "record")
         start += len(records)
 
 
-def is_sdf(members: list[Member]) -> bool:
+def is_sdf(members: list[InputFile]) -> bool:
     return any(member.suffix in (".sdf", ".sd") for member in members)
 
 
-def read_sdf(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
+def read_sdf(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read a molecule per record, with its properties as columns. Node ids count the record's atoms from 0."""
     member = only_dataset([member for member in members if is_sdf([member])])
     reading.note_unread([other.label for other in members if other != member])

@@ -12,9 +12,9 @@ from acgl.data.formats.downloads import TU_ANSWERS
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.chunks import CannotStreamError, Cursor
 from acgl.data.parsing.context import Purpose, Reading
-from acgl.data.parsing.input_files import Member, only_dataset
+from acgl.data.parsing.input_files import InputFile, only_dataset
 from acgl.data.parsing.number_files import check_length, number_chunks, read_labels, read_numbers
-from acgl.data.parsing.raw_table import Table
+from acgl.data.parsing.raw_table import RawTable
 from acgl.data.schema import LEVELS
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
@@ -24,24 +24,24 @@ _KINDS = ("labels", "attributes")
 _DISORDER = "its nodes and edges are not listed graph after graph"
 
 Result = TypeVar("Result")
-Rows = Callable[[str, int], Table]
+Rows = Callable[[str, int], RawTable]
 """Returns the next so many rows of the file that ends in the given part."""
 
 
-def _text_name(member: Member) -> str:
+def _text_name(member: InputFile) -> str:
     return str(member.path.with_suffix("")) if member.suffix == ".txt" else ""
 
 
-def _prefix(member: Member) -> str | None:
+def _prefix(member: InputFile) -> str | None:
     name = _text_name(member)
     return next((name.removesuffix(part) for part in _REQUIRED if name.endswith(f"_{part}")), None)
 
 
-def is_tu(members: list[Member]) -> bool:
+def is_tu(members: list[InputFile]) -> bool:
     return any(map(_prefix, members))
 
 
-def _files(members: list[Member], reading: Reading) -> dict[str, Member]:
+def _files(members: list[InputFile], reading: Reading) -> dict[str, InputFile]:
     """Return the dataset's files by the part of their name after `NAME_`, without those that will not be used."""
     marker = only_dataset(list({_prefix(member): member for member in members if _prefix(member)}.values()))
     prefix = str(_prefix(marker))
@@ -61,7 +61,7 @@ def _files(members: list[Member], reading: Reading) -> dict[str, Member]:
     return {part: files[part] for part in _REQUIRED} | used
 
 
-def _without_answers(nodes: Table, files: dict[str, Member], reading: Reading) -> Table:
+def _without_answers(nodes: RawTable, files: dict[str, InputFile], reading: Reading) -> RawTable:
     """Leave out the node attribute from which a benchmark's creators computed its labels."""
     column = TU_ANSWERS.get(files["A"].path.name.removesuffix("_A.txt"))
     if column not in nodes.columns or not reading.settles_roles or column in reading.select("feature", nodes.columns):
@@ -70,18 +70,18 @@ def _without_answers(nodes: Table, files: dict[str, Member], reading: Reading) -
     return nodes.without(column)
 
 
-def _numbers(read: Callable[..., Result], files: dict[str, Member], part: str) -> Result:
+def _numbers(read: Callable[..., Result], files: dict[str, InputFile], part: str) -> Result:
     name = {"A": "node", "graph_indicator": "graph"}.get(part, part.removesuffix("s"))
     return read(files[part], name, whole="attributes" not in part, width={"A": 2, "graph_indicator": 1}.get(part))
 
 
-def _whole_table(files: dict[str, Member], part: str) -> Table:
+def _whole_table(files: dict[str, InputFile], part: str) -> RawTable:
     return read_labels(files[part], "graph_label") if part == "graph_labels" else _numbers(read_numbers, files, part)
 
 
-def _columns(files: dict[str, Member], rows: Rows, level: str, count: int, reading: Reading) -> Table:
+def _columns(files: dict[str, InputFile], rows: Rows, level: str, count: int, reading: Reading) -> RawTable:
     """Return the labels and attributes of the graphs, nodes or edges."""
-    table, parts = Table(reading.name), [part for kind in _KINDS if (part := f"{level}_{kind}") in files]
+    table, parts = RawTable(reading.name), [part for kind in _KINDS if (part := f"{level}_{kind}") in files]
     for part in parts:
         table = table.beside(rows(part, count))
     if len(parts) > 1 and level != "graph" and not reading.select("ignore", table.columns):
@@ -89,13 +89,13 @@ def _columns(files: dict[str, Member], rows: Rows, level: str, count: int, readi
     return table
 
 
-def _source(files: dict[str, Member], part: str) -> tuple[str, Member]:
+def _source(files: dict[str, InputFile], part: str) -> tuple[str, InputFile]:
     """Return what a file has a line for, and the file that lists those."""
     level = part.partition("_")[0]
     return level, files["A" if level == "edge" else "graph_indicator"]
 
 
-def _node_graphs(table: Table, first_graph: int) -> Indices:
+def _node_graphs(table: RawTable, first_graph: int) -> Indices:
     numbers = table.frame.to_series().to_numpy()
     if not len(numbers):
         raise AcglError(f"{table.label} is empty. It should give each node's graph.")
@@ -107,7 +107,7 @@ def _node_graphs(table: Table, first_graph: int) -> Indices:
     return numbers - 1 - first_graph
 
 
-def _refuse_out_of_range(table: Table, count: int, indicator: Member) -> None:
+def _refuse_out_of_range(table: RawTable, count: int, indicator: InputFile) -> None:
     ends = [column.to_numpy() for column in table.frame]
     table.refuse(
         (np.minimum(*ends) < 1) | (np.maximum(*ends) > count),
@@ -124,7 +124,12 @@ def _with_task(graphs: GraphSet) -> GraphSet:
 
 
 def _graphs(
-    files: dict[str, Member], node_graphs: Indices, edges: Table, rows: Rows, first: tuple[int, int], reading: Reading
+    files: dict[str, InputFile],
+    node_graphs: Indices,
+    edges: RawTable,
+    rows: Rows,
+    first: tuple[int, int],
+    reading: Reading,
 ) -> GraphSet:
     """`first` counts the graphs and the nodes of earlier pieces."""
     first_graph, first_node = first
@@ -155,7 +160,7 @@ def _graphs(
     return assemble(listed, reading)
 
 
-def _in_pieces(files: dict[str, Member], reading: Reading) -> Iterator[GraphSet]:
+def _in_pieces(files: dict[str, InputFile], reading: Reading) -> Iterator[GraphSet]:
     indicator, edges = (Cursor(_numbers(number_chunks, files, part)) for part in ("graph_indicator", "A"))
     cursors = {
         part: Cursor([_whole_table(files, part)] if level == "graph" else _numbers(number_chunks, files, part))
@@ -164,7 +169,7 @@ def _in_pieces(files: dict[str, Member], reading: Reading) -> Iterator[GraphSet]
         if (part := f"{level}_{kind}") in files
     }
 
-    def rows(part: str, count: int) -> Table:
+    def rows(part: str, count: int) -> RawTable:
         level, source = _source(files, part)
         return cursors[part].take_exactly(count, level, source.path.name)
 
@@ -188,14 +193,14 @@ def _in_pieces(files: dict[str, Member], reading: Reading) -> Iterator[GraphSet]
         cursor.check_finished(level, source.path.name)
 
 
-def read_tu(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
+def read_tu(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read a TU dataset. Graph labels are classes and graph attributes are numbers to regress on."""
     files = _files(members, reading)
     if reading.streams(files["A"].is_large):
         yield from _in_pieces(files, reading)
         return
 
-    def rows(part: str, count: int) -> Table:
+    def rows(part: str, count: int) -> RawTable:
         return check_length(_whole_table(files, part), count, *_source(files, part))
 
     node_graphs = _node_graphs(_whole_table(files, "graph_indicator"), 0)

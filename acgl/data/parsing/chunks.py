@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from acgl.data.parsing.raw_table import Table
+from acgl.data.parsing.raw_table import RawTable
 from acgl.errors import AcglError
 
 PIECE_ROWS = 500_000
@@ -19,7 +19,7 @@ class CannotStreamError(Exception):
     """The input is right only when read whole. The message says why."""
 
 
-def longer_than(rows: int, chunks: Iterable[Table]) -> tuple[bool, Iterator[Table]]:
+def longer_than(rows: int, chunks: Iterable[RawTable]) -> tuple[bool, Iterator[RawTable]]:
     """Say whether a table has more than `rows`, or is bulky, by reading that far. Also returns all its pieces."""
     chunks, held, size = iter(chunks), [], 0.0
     for chunk in chunks:
@@ -31,7 +31,7 @@ def longer_than(rows: int, chunks: Iterable[Table]) -> tuple[bool, Iterator[Tabl
 
 
 class Cursor:
-    def __init__(self, chunks: Iterable[Table]) -> None:
+    def __init__(self, chunks: Iterable[RawTable]) -> None:
         self._chunks = iter(chunks)
         self.head = next(self._chunks)
         """Some of the next rows."""
@@ -42,20 +42,20 @@ class Cursor:
             self.head = following
         return self.head.frame.is_empty()
 
-    def take(self, count: int) -> Table:
+    def take(self, count: int) -> RawTable:
         """Return the next `count` rows, or as many as are left."""
         return self._take(lambda table, taken: min(count - taken, table.frame.height))
 
-    def take_while(self, belongs: Callable[[Table], NDArray[np.bool_]]) -> Table:
+    def take_while(self, belongs: Callable[[RawTable], NDArray[np.bool_]]) -> RawTable:
         return self._take(lambda table, _: int(np.argmin(np.append(belongs(table), False))))
 
-    def take_groups(self, keys: Callable[[Table], np.ndarray]) -> Table:
+    def take_groups(self, keys: Callable[[RawTable], np.ndarray]) -> RawTable:
         """Return about a piece's rows, without parting consecutive ones that have the same key."""
         first = self.take(PIECE_ROWS)
         last = keys(first.sliced(first.frame.height - 1))[0]
-        return Table.joined([first, self.take_while(lambda table: keys(table) == last)])
+        return RawTable.joined([first, self.take_while(lambda table: keys(table) == last)])
 
-    def take_exactly(self, count: int, noun: str, source: str) -> Table:
+    def take_exactly(self, count: int, noun: str, source: str) -> RawTable:
         if (table := self.take(count)).frame.height < count:
             raise self._mismatch("fewer", noun, source)
         return table
@@ -64,7 +64,7 @@ class Cursor:
         if not self.at_end:
             raise self._mismatch("more", noun, source)
 
-    def _take(self, length: Callable[[Table, int], int]) -> Table:
+    def _take(self, length: Callable[[RawTable, int], int]) -> RawTable:
         parts, taken = [], 0
         while not self.at_end:
             count = length(self.head, taken)
@@ -72,7 +72,7 @@ class Cursor:
             self.head, taken = self.head.sliced(count), taken + count
             if not self.head.frame.is_empty():
                 break
-        return Table.joined(parts or [self.head])
+        return RawTable.joined(parts or [self.head])
 
     def _mismatch(self, how: str, noun: str, source: str) -> AcglError:
         return AcglError(

@@ -9,7 +9,7 @@ from typing import Any
 
 from acgl.config.fields import option_names
 from acgl.config.read_options import ReadOptions
-from acgl.data.parsing.raw_table import Table, listing, plain
+from acgl.data.parsing.raw_table import RawTable, listing, plain
 from acgl.data.schema import Schema
 from acgl.errors import AcglError
 from acgl.runtime.paths import PathLike
@@ -135,7 +135,7 @@ class Reading:
                 chosen += matches
         return list(dict.fromkeys(chosen))
 
-    def column(self, table: Table, option: str, usual: Sequence[str] = ()) -> str | None:
+    def column(self, table: RawTable, option: str, usual: Sequence[str] = ()) -> str | None:
         """Return the column that an option names, else one with a usual name."""
         chosen = self.select(option, table.columns)
         if len(chosen) > 1:
@@ -144,13 +144,13 @@ class Reading:
             raise self.no_column(table, option, self.patterns(option)[0])
         return chosen[0] if chosen else known_column(table.columns, usual)
 
-    def required_column(self, table: Table, option: str, usual: Sequence[str]) -> str:
+    def required_column(self, table: RawTable, option: str, usual: Sequence[str]) -> str:
         if column := self.column(table, option, usual):
             return column
         raise self.no_column(table, option, usual[0])
 
     @staticmethod
-    def no_column(table: Table, option: str, name: str) -> AcglError:
+    def no_column(table: RawTable, option: str, name: str) -> AcglError:
         return AcglError(
             f"{table.label} has no column {name!r} (found: {listing(table.columns, 30)}). "
             f"Name the right one with {flag(option)}."

@@ -18,14 +18,14 @@ from acgl.data.parsing.headers import (
     is_number,
     key_names,
 )
-from acgl.data.parsing.input_files import Member
+from acgl.data.parsing.input_files import InputFile
 from acgl.data.parsing.line_lists import (
     edge_dictionary_chunks,
     is_edge_dictionaries,
     is_smiles_list,
     smiles_list_chunks,
 )
-from acgl.data.parsing.raw_table import CHUNK_ROWS, Table
+from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable
 from acgl.data.parsing.text_rows import text_chunks
 from acgl.errors import AcglError
 
@@ -167,7 +167,7 @@ def _head(file: Iterable[str]) -> list[str]:
     return head
 
 
-def delimited_chunks(member: Member, reading: Reading, delimiter: str | None = None) -> Iterator[Table]:
+def delimited_chunks(member: InputFile, reading: Reading, delimiter: str | None = None) -> Iterator[RawTable]:
     """Read a text table in pieces. Without a `delimiter`, its first lines decide what parts the cells."""
     with member.open_text() as file:
         head = _head(file)
@@ -200,4 +200,4 @@ def delimited_chunks(member: Member, reading: Reading, delimiter: str | None = N
 
         rows = _with_long_cells(_rows(member.label, chain(head, file), delimiter, is_comment))
         quoted = all(line.startswith('"') for line in unmarked)
-        yield from text_chunks(Table(member.label, separator=delimiter), rows, "line", reading, quoted)
+        yield from text_chunks(RawTable(member.label, separator=delimiter), rows, "line", reading, quoted)

@@ -34,7 +34,7 @@ _UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError
 
 
 @dataclass(frozen=True)
-class Member:
+class InputFile:
     """One file of an input."""
 
     path: PurePosixPath
@@ -116,12 +116,12 @@ def _open_in_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, label: str) -
         raise AcglError(f"{label} is encrypted or packed in an unsupported way. Unpack the zip first.") from error
 
 
-def _member(name: str, label: str, opener: Callable[[], Any], stored_bytes: Callable[[], int]) -> Member:
+def _member(name: str, label: str, opener: Callable[[], Any], stored_bytes: Callable[[], int]) -> InputFile:
     gzipped = name.lower().endswith(".gz")
-    return Member(PurePosixPath(name[:-3] if gzipped else name), label, opener, gzipped, stored_bytes)
+    return InputFile(PurePosixPath(name[:-3] if gzipped else name), label, opener, gzipped, stored_bytes)
 
 
-def file_member(name: str, file: Path) -> Member:
+def file_member(name: str, file: Path) -> InputFile:
     return _member(name, str(file), partial(file.open, "rb"), partial(os.path.getsize, file))
 
 
@@ -129,7 +129,7 @@ def _is_stray(part: str) -> bool:
     return part.startswith((".", "~$")) or part.endswith("~") or part == "__MACOSX"
 
 
-def _zip_members(path: Path, archive: zipfile.ZipFile) -> Iterator[Member]:
+def _zip_members(path: Path, archive: zipfile.ZipFile) -> Iterator[InputFile]:
     # zipfile never returns more than the declared size.
     _check_expansion(sum(entry.file_size for entry in archive.infolist()), path.stat().st_size, str(path))
     for entry in archive.infolist():
@@ -159,14 +159,14 @@ def folder_files(path: Path) -> Iterator[tuple[Path, list[Path]]]:
         yield folder, [file for file in files if not _CACHE_FILE.search(f"/{file.as_posix()}")]
 
 
-def _folder_members(path: Path) -> Iterator[Member]:
+def _folder_members(path: Path) -> Iterator[InputFile]:
     for _, files in folder_files(path):
         for file in files:
             yield file_member(file.relative_to(path).as_posix(), file)
 
 
 @contextmanager
-def open_members(path: Path) -> Iterator[list[Member]]:
+def open_input(path: Path) -> Iterator[list[InputFile]]:
     """Yield the files of a folder or zip, shallowest first and without hidden ones, or else the one file named."""
     with ExitStack() as stack:
         if path.is_dir():
@@ -182,7 +182,7 @@ def open_members(path: Path) -> Iterator[list[Member]]:
         yield sorted(members, key=lambda member: (len(member.path.parts), member.path))
 
 
-def only_dataset(markers: list[Member]) -> Member:
+def only_dataset(markers: list[InputFile]) -> InputFile:
     """Return the shallowest of the files that each mark a dataset, and refuse a tie."""
     tied = [marker for marker in markers if len(marker.path.parts) == len(markers[0].path.parts)]
     if len(tied) > 1:

@@ -12,7 +12,7 @@ import polars as pl
 from acgl.data.columns.cells import column_of
 from acgl.data.parsing.context import Reading, known_column
 from acgl.data.parsing.headers import CX_EXTENSION, SMILES_NAMES, holds_smiles, is_number, is_smiles, position_names
-from acgl.data.parsing.raw_table import Table, in_chunks
+from acgl.data.parsing.raw_table import RawTable, in_chunks
 from acgl.data.parsing.text_rows import text_table
 from acgl.errors import AcglError
 
@@ -96,7 +96,7 @@ def _with_id_column(columns: list[str], name_place: int | None, reading: Reading
     return ["id" if place == name_place else column for place, column in enumerate(columns)]
 
 
-def smiles_list_chunks(label: str, head: list[str], file: Iterable[str], reading: Reading) -> Iterator[Table]:
+def smiles_list_chunks(label: str, head: list[str], file: Iterable[str], reading: Reading) -> Iterator[RawTable]:
     """Read lines that hold a SMILES and then, perhaps, the molecule's name and further columns."""
     lines = list(_data_lines(head))
     header = None
@@ -125,7 +125,7 @@ def smiles_list_chunks(label: str, head: list[str], file: Iterable[str], reading
         if first.lower() not in SMILES_NAMES
     )
     for chunk in in_chunks(rows):
-        yield text_table(Table(label), [smiles, *columns], chunk, "line", reading)
+        yield text_table(RawTable(label), [smiles, *columns], chunk, "line", reading)
 
 
 def is_edge_dictionaries(lines: list[str]) -> bool:
@@ -142,14 +142,14 @@ def _edge(label: str, number: int, line: str) -> dict[str, Any]:
     raise AcglError(f"{label}, line {number}: expected two nodes and plain values, such as a b {{'weight': 2}}.")
 
 
-def _edge_table(label: str, lines: list[tuple[int, str]]) -> Table:
+def _edge_table(label: str, lines: list[tuple[int, str]]) -> RawTable:
     edges = [_edge(label, number, line) for number, line in lines]
     numbers = [number for number, _ in lines]
     names = dict.fromkeys(name for edge in edges for name in edge)
     frame = pl.DataFrame([column_of(name, [edge.get(name) for edge in edges]) for name in names])
-    return replace(Table(label, frame), place=lambda row: f"line {numbers[row]}")
+    return replace(RawTable(label, frame), place=lambda row: f"line {numbers[row]}")
 
 
-def edge_dictionary_chunks(label: str, lines: Iterable[str]) -> Iterator[Table]:
+def edge_dictionary_chunks(label: str, lines: Iterable[str]) -> Iterator[RawTable]:
     """Read what NetworkX's `write_edgelist` writes: two nodes, and the edge's attributes as a Python dictionary."""
     return (_edge_table(label, chunk) for chunk in in_chunks(_data_lines(lines)))

@@ -9,24 +9,24 @@ from itertools import chain
 
 import polars as pl
 
-from acgl.data.parsing.input_files import Member
-from acgl.data.parsing.raw_table import Table, counted, numbered
+from acgl.data.parsing.input_files import InputFile
+from acgl.data.parsing.raw_table import RawTable, counted, numbered
 from acgl.errors import AcglError
 
 _BLOCK_CHARACTERS = 8 << 20
 
 
-def _lines(member: Member) -> pl.Series:
+def _lines(member: InputFile) -> pl.Series:
     with member.open_text() as file:
         return pl.Series(file.readlines(), dtype=pl.String).str.strip_chars()
 
 
-def _line_of(member: Member, first_line: int, row: int) -> str:
+def _line_of(member: InputFile, first_line: int, row: int) -> str:
     """Find a row's line again, which is worth doing only for a message."""
     return f"line {(_lines(member) != '').arg_true()[row] + first_line}"
 
 
-def _split(table: Table, lines: pl.Series, name: str, width: int | None = None) -> pl.DataFrame:
+def _split(table: RawTable, lines: pl.Series, name: str, width: int | None = None) -> pl.DataFrame:
     """Return the cells as text. Slower than parsing numbers directly, but it can say which line is wrong."""
     cells = lines.str.split(",")
     names = numbered(name, width or next((line.count(",") + 1 for line in lines if line), 1))
@@ -39,7 +39,7 @@ def _split(table: Table, lines: pl.Series, name: str, width: int | None = None) 
     return pl.DataFrame({name: text.replace("", None) for name, text in zip(names, texts, strict=True)})
 
 
-def _parse(table: Table, text: pl.Series, whole: bool) -> pl.Series:
+def _parse(table: RawTable, text: pl.Series, whole: bool) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
     if whole:
         integers = numbers.cast(pl.Int64, strict=False)
@@ -51,8 +51,8 @@ def _parse(table: Table, text: pl.Series, whole: bool) -> pl.Series:
 
 
 def read_numbers(
-    member: Member, name: str, *, whole: bool | None, width: int | None = None, first_line: int = 1
-) -> Table:
+    member: InputFile, name: str, *, whole: bool | None, width: int | None = None, first_line: int = 1
+) -> RawTable:
     """Return a file's numbers in columns called `name` or `name_0` and so on. Blank lines do not count.
 
     With `whole` None, they are whole unless the file has a decimal point.
@@ -60,7 +60,7 @@ def read_numbers(
     content = member.read().removeprefix(codecs.BOM_UTF8).strip()
     whole = b"." not in content if whole is None else whole
     top = content[: 1 << 20].partition(b"\n")[0].partition(b"\r")[0]
-    table = Table(member.label, place=partial(_line_of, member, first_line))
+    table = RawTable(member.label, place=partial(_line_of, member, first_line))
     schema = dict.fromkeys(numbered(name, width or top.count(b",") + 1), pl.Int64 if whole else pl.Float64)
     try:
         frame = pl.read_csv(content, has_header=False, schema=schema, raise_if_empty=False, quote_char=None)
@@ -74,13 +74,13 @@ def read_numbers(
     return replace(table, frame=frame, codes=frozenset(frame.columns if whole else ()))
 
 
-def _blocks(member: Member) -> Iterator[str]:
+def _blocks(member: InputFile) -> Iterator[str]:
     with member.open_text() as file:
         while block := file.read(_BLOCK_CHARACTERS) + file.readline():
             yield block
 
 
-def number_chunks(member: Member, name: str, *, whole: bool | None, width: int | None = None) -> Iterator[Table]:
+def number_chunks(member: InputFile, name: str, *, whole: bool | None, width: int | None = None) -> Iterator[RawTable]:
     """Yield the rows of `read_numbers` in at least one piece."""
     whole = not any("." in block for block in _blocks(member)) if whole is None else whole
     line = 1
@@ -92,19 +92,19 @@ def number_chunks(member: Member, name: str, *, whole: bool | None, width: int |
         line += block.count("\n") or block.count("\r")
 
 
-def read_labels(member: Member, name: str, count: int | None = None) -> Table:
+def read_labels(member: InputFile, name: str, count: int | None = None) -> RawTable:
     """Return a file's cells as text, since labels may be words. Given a `count`, a blank line is a missing label."""
     lines = _lines(member)
     if count is None:
-        table = Table(member.label, place=partial(_line_of, member, 1))
+        table = RawTable(member.label, place=partial(_line_of, member, 1))
         lines = lines.filter(lines != "")
     else:
-        table = Table(member.label, place=lambda row: f"line {row + 1}")
+        table = RawTable(member.label, place=lambda row: f"line {row + 1}")
         lines = lines if (lines.slice(count) != "").any() else lines.head(count)
     return table.holding(_split(table, lines, name))
 
 
-def check_length(table: Table, count: int, noun: str, source: Member) -> Table:
+def check_length(table: RawTable, count: int, noun: str, source: InputFile) -> RawTable:
     """Refuse a file that does not have one line for each graph, node or edge that `source` lists."""
     lines = table.frame.height
     if lines != count:

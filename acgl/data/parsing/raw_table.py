@@ -47,7 +47,7 @@ def numbered(name: str, count: int) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     """Cells as the input has them: text from a text file, typed values from anything else. Null is an empty cell."""
 
     label: str
@@ -72,7 +72,7 @@ class Table:
         return cls(label, frame, lambda row: f"{unit} {start + row}")
 
     @staticmethod
-    def joined(pieces: "Sequence[Table]") -> "Table":
+    def joined(pieces: "Sequence[RawTable]") -> "RawTable":
         """Return consecutive pieces as one table, less the columns that have neither a name nor a value."""
         offsets, places = offsets_of([piece.frame.height for piece in pieces]), [piece.place for piece in pieces]
 
@@ -116,7 +116,7 @@ class Table:
     def without(self, *columns: str | None) -> Self:
         return self.holding(self.frame.drop([column for column in columns if column]))
 
-    def beside(self, other: "Table") -> "Table":
+    def beside(self, other: "RawTable") -> "RawTable":
         """Return both tables' columns, for the same rows."""
         if not self.columns:
             return other

@@ -10,8 +10,8 @@ import polars as pl
 
 from acgl.data.parsing.context import Reading
 from acgl.data.parsing.delimited import delimited_chunks
-from acgl.data.parsing.input_files import Member
-from acgl.data.parsing.raw_table import CHUNK_ROWS, Table
+from acgl.data.parsing.input_files import InputFile
+from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable
 from acgl.data.parsing.text_rows import text_chunks
 from acgl.errors import AcglError
 
@@ -24,11 +24,11 @@ class TableFile:
 
     name: str
     label: str
-    chunks: Callable[[Reading], Iterator[Table]]
+    chunks: Callable[[Reading], Iterator[RawTable]]
     """Yields at least one piece, even if that has no rows."""
 
-    def whole(self, reading: Reading) -> Table:
-        return Table.joined(list(self.chunks(reading)))
+    def whole(self, reading: Reading) -> RawTable:
+        return RawTable.joined(list(self.chunks(reading)))
 
 
 def _rows_at_a_time(metadata: Any) -> int:
@@ -46,7 +46,7 @@ def _check_names(fields: Iterable[Any]) -> None:
         _check_names(map(field.type.field, range(field.type.num_fields)))
 
 
-def _parquet_chunks(member: Member, reading: Reading) -> Iterator[Table]:
+def _parquet_chunks(member: InputFile, reading: Reading) -> Iterator[RawTable]:
     import pyarrow
     from pyarrow import parquet
 
@@ -63,7 +63,7 @@ def _parquet_chunks(member: Member, reading: Reading) -> Iterator[Table]:
                 _check_names(batch.schema)
                 # Column by column, or keeping one of them would keep the whole batch in memory.
                 columns = map(pl.Series, batch.schema.names, batch.columns)
-                yield Table.of_frame(member.label, pl.DataFrame(list(columns)), start)
+                yield RawTable.of_frame(member.label, pl.DataFrame(list(columns)), start)
                 start += len(batch)
             if start - 1 != stored.metadata.num_rows:
                 raise pyarrow.ArrowInvalid
@@ -75,12 +75,12 @@ def _cell_text(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _sheet_chunks(label: str, cells: Sequence[Sequence[object]], reading: Reading) -> Iterator[Table]:
+def _sheet_chunks(label: str, cells: Sequence[Sequence[object]], reading: Reading) -> Iterator[RawTable]:
     rows = ((number, list(map(_cell_text, row))) for number, row in enumerate(cells, 1) if any(c != "" for c in row))
-    return text_chunks(Table(label), rows, "row", reading)
+    return text_chunks(RawTable(label), rows, "row", reading)
 
 
-def _sheets(member: Member) -> Iterator[TableFile]:
+def _sheets(member: InputFile) -> Iterator[TableFile]:
     import python_calamine
 
     try:
@@ -100,7 +100,7 @@ _TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".edges", ".edgelist", ".smi", 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def _tables_among(members: Sequence[Member]) -> list[Member]:
+def _tables_among(members: Sequence[InputFile]) -> list[InputFile]:
     tables = [
         member
         for member in members
@@ -111,11 +111,11 @@ def _tables_among(members: Sequence[Member]) -> list[Member]:
     return tables if len(tables) == len(members) and not surely else surely
 
 
-def has_tables(members: Sequence[Member]) -> bool:
+def has_tables(members: Sequence[InputFile]) -> bool:
     return bool(_tables_among(members))
 
 
-def table_files(members: Sequence[Member]) -> list[TableFile]:
+def table_files(members: Sequence[InputFile]) -> list[TableFile]:
     """Return the tables among an input's files, with one for each sheet of a workbook."""
     tables: list[TableFile] = []
     for member in _tables_among(members):

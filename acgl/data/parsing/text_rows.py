@@ -9,7 +9,7 @@ import polars as pl
 
 from acgl.data.parsing.context import Reading
 from acgl.data.parsing.headers import HEAD_ROWS, Row, find_header, lacks_row_names, position_names
-from acgl.data.parsing.raw_table import Table, counted, in_chunks
+from acgl.data.parsing.raw_table import RawTable, counted, in_chunks
 from acgl.errors import AcglError
 
 
@@ -20,7 +20,7 @@ def _column_names(label: str, header: Row) -> list[str]:
     return names
 
 
-def text_table(empty: Table, names: list[str], rows: Sequence[Row], unit: str, reading: Reading) -> Table:
+def text_table(empty: RawTable, names: list[str], rows: Sequence[Row], unit: str, reading: Reading) -> RawTable:
     width = len(names)
     lines = np.array([line for line, _ in rows])
     table = replace(empty, place=lambda row: f"{unit} {lines[row]}")
@@ -42,8 +42,8 @@ def text_table(empty: Table, names: list[str], rows: Sequence[Row], unit: str, r
 
 
 def text_chunks(
-    empty: Table, rows: Iterable[Row], unit: str, reading: Reading, quoted: bool = False
-) -> Iterator[Table]:
+    empty: RawTable, rows: Iterable[Row], unit: str, reading: Reading, quoted: bool = False
+) -> Iterator[RawTable]:
     """Turn rows of text into tables, leaving out a title, empty rows and repeats of the header.
 
     `quoted` says that each row's first cell was in quotes, as R writes its row names.

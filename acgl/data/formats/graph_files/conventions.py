@@ -9,12 +9,12 @@ import polars as pl
 
 from acgl.data.parsing.context import Reading, known_column
 from acgl.data.parsing.headers import HEAD_ROWS, holds_smiles, is_headerless, is_number
-from acgl.data.parsing.raw_table import Table, listing
+from acgl.data.parsing.raw_table import RawTable, listing
 
 _OPTIONS = ("id_column", "source_column", "destination_column", "smiles_column", "target", "feature", "ignore")
 
 
-def _names_by_content(table: Table, reading: Reading) -> dict[str, str]:
+def _names_by_content(table: RawTable, reading: Reading) -> dict[str, str]:
     """Return names for the columns of a table without a header, where it is plain what they hold."""
     cells = {column.name: column.head(HEAD_ROWS).drop_nulls().to_list() for column in table.frame}
     asked = {name for option in (*_OPTIONS, "categorical", "group_column") for name in reading.select(option, [*cells])}
@@ -36,14 +36,14 @@ def _names_by_content(table: Table, reading: Reading) -> dict[str, str]:
     return {old: new for old, new in names.items() if old not in asked}
 
 
-def _without_descriptions(table: Table, tag: str, reading: Reading) -> Table:
+def _without_descriptions(table: RawTable, tag: str, reading: Reading) -> RawTable:
     """Leave out the rows in which PubChem describes its columns, and its column that counts the other rows."""
     kept = np.flatnonzero(~table.frame[tag].cast(pl.String).str.starts_with("RESULT_").fill_null(False))
     results = replace(table, frame=table.frame[kept], place=lambda row: table.place(int(kept[row])))
     return results if any(reading.select(option, [tag]) for option in _OPTIONS) else results.without(tag)
 
 
-def with_usual_names(chunks: Iterator[Table], reading: Reading) -> Iterator[Table]:
+def with_usual_names(chunks: Iterator[RawTable], reading: Reading) -> Iterator[RawTable]:
     """Yield a table of molecules or edges as if it had an ordinary header and nothing but data below."""
     first = next(chunks)
     names = {}

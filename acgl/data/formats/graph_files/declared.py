@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acgl.data.formats.networkx_graphs import Attributes, Network
+from acgl.data.formats.networkx_graphs import Attributes, ListedGraph
 
 DeclaredNode = tuple[Any, Attributes]
 DeclaredEdge = tuple[Any, Any, Attributes]
@@ -18,7 +18,7 @@ class MalformedError(Exception):
 class GraphFile(NamedTuple):
     """A file's graph, and what the program that wrote it means by some of its attributes."""
 
-    network: Network
+    network: ListedGraph
     name_attributes: Sequence[str]
     """Where the nodes' names may be, if their ids are only the program's own numbering."""
     node_drawing: Collection[str] = ()
@@ -29,7 +29,7 @@ class GraphFile(NamedTuple):
 
 def network_of(
     nodes: Sequence[DeclaredNode], edges: Sequence[DeclaredEdge], attributes: Attributes, directed: bool
-) -> Network:
+) -> ListedGraph:
     """Join edges to nodes. Each node must be declared exactly once, and ids match by their text."""
     positions: dict[str, int] = {}
     for position, (node, _) in enumerate(nodes):
@@ -48,7 +48,7 @@ def network_of(
                 f"the edge from {source!r} to {target!r} names node {error}, which the file does not declare. "
                 "Add the node, or correct the edge"
             ) from None
-    return Network(
+    return ListedGraph(
         ids=[node for node, _ in nodes],
         nodes=[values for _, values in nodes],
         pairs=np.array(ends, np.int64).reshape(-1, 2),

@@ -12,13 +12,13 @@ from acgl.data.columns.cells import as_text
 from acgl.data.formats.graph_files.declared import GraphFile, MalformedError
 from acgl.data.formats.graph_files.gml import parse_gml
 from acgl.data.formats.graph_files.graphml import parse_graphml
-from acgl.data.formats.networkx_graphs import Attributes, Network, assemble_networks, attribute_frame
+from acgl.data.formats.networkx_graphs import Attributes, ListedGraph, assemble_networks, attribute_frame
 from acgl.data.formats.rows import Rows
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading, known_column
 from acgl.data.parsing.headers import FILE_NAMES, GRAPH_NAMES
-from acgl.data.parsing.input_files import Member
-from acgl.data.parsing.raw_table import Table, listing
+from acgl.data.parsing.input_files import InputFile
+from acgl.data.parsing.raw_table import RawTable, listing
 from acgl.data.parsing.table_readers import table_files
 from acgl.errors import AcglError
 from acgl.runtime.console import progress
@@ -28,7 +28,10 @@ _BLOCK = 200
 _WORTH_PROCESSES = 5000  # Fewer files are done before workers would have started.
 
 # How to load a file, and how to parse what was loaded. XML states its own encoding.
-_FORMATS: dict[str, tuple[Any, Any]] = {".graphml": (Member.read, parse_graphml), ".gml": (Member.read_text, parse_gml)}
+_FORMATS: dict[str, tuple[Any, Any]] = {
+    ".graphml": (InputFile.read, parse_graphml),
+    ".gml": (InputFile.read_text, parse_gml),
+}
 
 
 def _parse_block(files: Sequence[tuple[str, str, str | bytes]]) -> list[GraphFile] | AcglError:
@@ -42,7 +45,7 @@ def _parse_block(files: Sequence[tuple[str, str, str | bytes]]) -> list[GraphFil
     return parsed
 
 
-def _parse(files: list[Member], reading: Reading) -> list[GraphFile]:
+def _parse(files: list[InputFile], reading: Reading) -> list[GraphFile]:
     """Parse the files a block per core at a time, so that a bad one stops the reading early."""
     cores = usable_cores(reading.jobs) if len(files) >= _WORTH_PROCESSES else 1
     step = _BLOCK * cores
@@ -81,7 +84,7 @@ def _drop_drawings(parsed: list[GraphFile], reading: Reading) -> None:
         reading.note(f"Left out as part of a drawing: {listing(sorted(dropped))}. To use one, name it with --feature.")
 
 
-def _naming_fault(network: Network, attribute: str) -> str | None:
+def _naming_fault(network: ListedGraph, attribute: str) -> str | None:
     """Say why an attribute cannot serve as the ids of a graph's nodes, if it cannot."""
     names = [node.get(attribute) for node in network.nodes]
     for node, name in zip(network.ids, names, strict=True):
@@ -91,11 +94,11 @@ def _naming_fault(network: Network, attribute: str) -> str | None:
     return f"several nodes have the {attribute} {repeated[0]!r}" if repeated else None
 
 
-def _name_attribute(parsed: list[GraphFile], files: list[Member], reading: Reading) -> str | None:
+def _name_attribute(parsed: list[GraphFile], files: list[InputFile], reading: Reading) -> str | None:
     """Return the attribute that names the nodes: that of --node-column, or the usual one if it never repeats."""
     if reading.options.node_column:
         names = list(dict.fromkeys(name for file in parsed for node in file.network.nodes for name in node))
-        nodes = Table(f"the nodes of {reading.name}", pl.DataFrame(schema=dict.fromkeys([*names, "id"], pl.String)))
+        nodes = RawTable(f"the nodes of {reading.name}", pl.DataFrame(schema=dict.fromkeys([*names, "id"], pl.String)))
         attribute = reading.column(nodes, "node_column")
         if attribute is None or attribute not in names:  # The files' own ids.
             return None
@@ -113,7 +116,7 @@ def _name_attribute(parsed: list[GraphFile], files: list[Member], reading: Readi
     return None
 
 
-def _named(network: Network, attribute: str, reading: Reading) -> Network:
+def _named(network: ListedGraph, attribute: str, reading: Reading) -> ListedGraph:
     # A model may have learned from the attribute, if it repeated in the training graphs.
     take = dict.get if reading.purpose is Purpose.FEATURES else dict.pop
     names = [take(node, attribute) for node in network.nodes]
@@ -122,7 +125,7 @@ def _named(network: Network, attribute: str, reading: Reading) -> Network:
     return replace(network, ids=texts)
 
 
-def _networks(files: list[Member], reading: Reading) -> list[Network]:
+def _networks(files: list[InputFile], reading: Reading) -> list[ListedGraph]:
     parsed = _parse(files, reading)
     attribute = _name_attribute(parsed, files, reading)
     networks = [_named(file.network, attribute, reading) if attribute else file.network for file in parsed]
@@ -131,15 +134,15 @@ def _networks(files: list[Member], reading: Reading) -> list[Network]:
     return networks
 
 
-def _in_table_order(files: list[Member], table: Table, names: pl.Series) -> list[Member]:
+def _in_table_order(files: list[InputFile], table: RawTable, names: pl.Series) -> list[InputFile]:
     """Return the file that each row names, by its path, its name or its name without the extension."""
-    spellings: dict[str, list[Member]] = {}
+    spellings: dict[str, list[InputFile]] = {}
     for file in files:
         parts = [normalize("NFC", part) for part in file.path.parts]  # macOS stores accents apart from letters.
         endings = {"/".join(parts[start:]) for start in range(len(parts))}
         for spelling in {*endings, *(ending.removesuffix(file.path.suffix) for ending in endings)}:
             spellings.setdefault(spelling, []).append(file)
-    ordered: dict[Member, None] = {}
+    ordered: dict[InputFile, None] = {}
     for row, name in enumerate(names.fill_null("").str.normalize("NFC")):
         matches = spellings.get(name.replace("\\", "/").removeprefix("./").removesuffix(".gz"), [])
         if len(matches) != 1:
@@ -152,17 +155,17 @@ def _in_table_order(files: list[Member], table: Table, names: pl.Series) -> list
     return list(ordered)
 
 
-def has_graph_files(members: list[Member]) -> bool:
+def has_graph_files(members: list[InputFile]) -> bool:
     return any(member.suffix in _FORMATS for member in members)
 
 
-def read_graph_files(members: list[Member], reading: Reading) -> GraphSet:
+def read_graph_files(members: list[InputFile], reading: Reading) -> GraphSet:
     """Read a graph per file, in the order of the table of file names and labels if there is one."""
     files = [member for member in members if member.suffix in _FORMATS]
     tables = table_files(members)
     if len(tables) > 1:
         raise AcglError(f"Expected one table beside the graph files, but found {listing(t.label for t in tables)}.")
-    table, ids, id_source = Table(reading.name), pl.Series([str(file.path) for file in files]), "file names"
+    table, ids, id_source = RawTable(reading.name), pl.Series([str(file.path) for file in files]), "file names"
     if tables:
         table = tables[0].whole(reading)
         column = reading.required_column(table, "id_column", (*FILE_NAMES, *GRAPH_NAMES, "id", "name"))

@@ -8,8 +8,8 @@ from acgl.data.formats.tables.edge_pieces import read_joined
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Reading, known_column
 from acgl.data.parsing.delimited import delimited_chunks
-from acgl.data.parsing.input_files import Member, only_dataset
-from acgl.data.parsing.raw_table import Table, listing
+from acgl.data.parsing.input_files import InputFile, only_dataset
+from acgl.data.parsing.raw_table import RawTable, listing
 from acgl.errors import AcglError
 
 # For each key of meta.yaml: DGL's default name of the column, acgl's name, and the option that overrides both.
@@ -26,15 +26,15 @@ _SECTIONS = {
 }
 
 
-def _descriptions(members: list[Member]) -> list[Member]:
+def _descriptions(members: list[InputFile]) -> list[InputFile]:
     return [member for member in members if member.path.name == "meta.yaml" and "edge_data" in member.read_text()]
 
 
-def is_dgl(members: list[Member]) -> bool:
+def is_dgl(members: list[InputFile]) -> bool:
     return bool(_descriptions(members))
 
 
-def _load(meta: Member) -> dict[str, Any]:
+def _load(meta: InputFile) -> dict[str, Any]:
     import yaml
 
     try:
@@ -46,7 +46,7 @@ def _load(meta: Member) -> dict[str, Any]:
     return settings
 
 
-def _entry(meta: Member, settings: dict[str, Any], section: str) -> dict[str, str] | None:
+def _entry(meta: InputFile, settings: dict[str, Any], section: str) -> dict[str, str] | None:
     """Return what meta.yaml says of one table."""
     if not (entries := settings.get(section)):
         return None
@@ -65,7 +65,7 @@ def _entry(meta: Member, settings: dict[str, Any], section: str) -> dict[str, st
     return entries[0]
 
 
-def _separator(meta: Member, settings: dict[str, Any]) -> str:
+def _separator(meta: InputFile, settings: dict[str, Any]) -> str:
     separator = settings.get("separator", ",")
     separator = {r"\t": "\t", r"\s+": " "}.get(str(separator), separator)  # DGL hands it to pandas, which knows these.
     if not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n':
@@ -73,7 +73,7 @@ def _separator(meta: Member, settings: dict[str, Any]) -> str:
     return separator
 
 
-def _renamed(table: Table, section: str, entry: dict[str, str], reading: Reading) -> Table:
+def _renamed(table: RawTable, section: str, entry: dict[str, str], reading: Reading) -> RawTable:
     """Give the key columns the names that acgl looks for first."""
     names = {}
     for field in _SECTIONS[section]:
@@ -92,14 +92,14 @@ def _renamed(table: Table, section: str, entry: dict[str, str], reading: Reading
     return table.holding(table.frame.rename(names | {column: f"{column} value" for column in rivals}))
 
 
-def read_dgl(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
+def read_dgl(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read the tables that meta.yaml names, with its separator and its names for the key columns."""
     meta = only_dataset(_descriptions(members))
     settings = _load(meta)
     separator = _separator(meta, settings)
     files = {str(member.path): member for member in members}
 
-    def chunks(section: str) -> Iterator[Table] | None:
+    def chunks(section: str) -> Iterator[RawTable] | None:
         if (entry := _entry(meta, settings, section)) is None:
             return None
         path = posixpath.normpath(meta.path.parent / entry["file_name"].removesuffix(".gz"))

@@ -13,21 +13,21 @@ from acgl.data.keyindex import KeyIndex
 from acgl.data.parsing.chunks import PIECE_ROWS, CannotStreamError, Cursor, longer_than
 from acgl.data.parsing.context import Reading
 from acgl.data.parsing.headers import GRAPH_NAMES
-from acgl.data.parsing.raw_table import Table
+from acgl.data.parsing.raw_table import RawTable
 from acgl.errors import AcglError
 
 LARGE_EDGES = 2_000_000
 _DISORDER = "its tables do not list each graph's rows together, with the graphs in the same order"
 
-Chunks = Iterator[Table]
-Keys = Callable[[Table], NDArray[np.uint64]]
+Chunks = Iterator[RawTable]
+Keys = Callable[[RawTable], NDArray[np.uint64]]
 
 
 def read_joined(edges: Chunks, nodes: Chunks | None, graphs: Chunks | None, reading: Reading) -> Iterator[GraphSet]:
     is_long, edges = longer_than(LARGE_EDGES, edges)
     if not reading.streams(is_long):
-        own_nodes, own_graphs = (Table.joined(list(chunks)) if chunks else None for chunks in (nodes, graphs))
-        yield read_tables(Table.joined(list(edges)), own_nodes, own_graphs, reading)
+        own_nodes, own_graphs = (RawTable.joined(list(chunks)) if chunks else None for chunks in (nodes, graphs))
+        yield read_tables(RawTable.joined(list(edges)), own_nodes, own_graphs, reading)
         return
     node_rows, graph_rows = (Cursor(chunks) if chunks else None for chunks in (nodes, graphs))
     first_row, pieces = 0, _pieces(Cursor(edges), node_rows, graph_rows, reading)
@@ -51,7 +51,7 @@ def _keys(cursor: Cursor, usual: tuple[str, ...], reading: Reading) -> Keys:
 
 def _pieces(
     edges: Cursor, nodes: Cursor | None, graphs: Cursor | None, reading: Reading
-) -> Iterator[tuple[Table, Table | None, Table | None]]:
+) -> Iterator[tuple[RawTable, RawTable | None, RawTable | None]]:
     leader, seen = nodes or edges, KeyIndex()
     leader_keys, edge_keys = _keys(leader, GRAPH_NAMES, reading), _keys(edges, GRAPH_NAMES, reading)
     graph_keys = _keys(graphs, (*GRAPH_NAMES, "id"), reading) if graphs else leader_keys
@@ -61,7 +61,7 @@ def _pieces(
         last, ids, listed = keys[-1], np.unique(keys), None
         if graphs:
             before = graphs.take_while(lambda table: graph_keys(table) != last)  # noqa: B023, as it is called at once
-            listed = Table.joined([before, graphs.take(PIECE_ROWS if leader.at_end else 1)])
+            listed = RawTable.joined([before, graphs.take(PIECE_ROWS if leader.at_end else 1)])
             if not np.isin(ids, own := np.unique(graph_keys(listed))).all():
                 raise CannotStreamError(_DISORDER)
             ids = own

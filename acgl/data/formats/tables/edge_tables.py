@@ -10,12 +10,12 @@ from acgl.data.columns.cells import as_keys, as_text
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading, known_column
 from acgl.data.parsing.headers import DESTINATION_NAMES, GRAPH_NAMES, NODE_NAMES, SOURCE_NAMES
-from acgl.data.parsing.raw_table import Table
+from acgl.data.parsing.raw_table import RawTable
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
 
 
-def ids_in(table: Table, column: str) -> pl.Series:
+def ids_in(table: RawTable, column: str) -> pl.Series:
     if table.frame[column].dtype.is_nested():
         raise AcglError(f"{column!r} of {table.label} holds lists where ids should be.")
     ids = as_keys(table.frame[column])
@@ -33,7 +33,7 @@ def _find(wanted: Sequence[pl.Series], among: Sequence[pl.Series]) -> pl.Series:
     return pl.DataFrame(left).join(rows, on=list(left), how="left", maintain_order="left")["index"].cast(pl.Int64)
 
 
-def _graph_positions(table: Table, ids: pl.Series, graph_ids: pl.Series, listed_in: Table) -> Indices:
+def _graph_positions(table: RawTable, ids: pl.Series, graph_ids: pl.Series, listed_in: RawTable) -> Indices:
     positions = _find([ids], [graph_ids])
     table.refuse(positions.is_null(), lambda row: f"graph {ids[row]!r} is not listed in {listed_in.label}.")
     return positions.to_numpy()
@@ -47,7 +47,9 @@ def _nodes_of_edges(edge_graphs: Indices, ends: list[pl.Series]) -> tuple[Indice
     return nodes["graph"].to_numpy(), nodes["node"]
 
 
-def _take_graph_ids(table: Table, usual: Sequence[str], single: bool, reading: Reading) -> tuple[Table, pl.Series]:
+def _take_graph_ids(
+    table: RawTable, usual: Sequence[str], single: bool, reading: Reading
+) -> tuple[RawTable, pl.Series]:
     if single:
         return table, pl.repeat(0, table.frame.height, dtype=pl.Int64, eager=True)
     column = reading.required_column(table, "id_column", usual)
@@ -55,7 +57,7 @@ def _take_graph_ids(table: Table, usual: Sequence[str], single: bool, reading: R
 
 
 def read_tables(
-    edges: Table, nodes: Table | None, graphs: Table | None, reading: Reading, first_row: int = 0
+    edges: RawTable, nodes: RawTable | None, graphs: RawTable | None, reading: Reading, first_row: int = 0
 ) -> GraphSet:
     """Join the tables. Graphs are in the order of their own table, or else of their first mention."""
     end_columns = [
@@ -91,7 +93,7 @@ def read_tables(
             lambda row: f"node {node_ids[row]!r} of graph {node_graph_ids[row]!r} is listed twice.",
         )
     else:
-        nodes = Table(edges.label)
+        nodes = RawTable(edges.label)
         node_graphs, node_ids = _nodes_of_edges(edge_graphs, ends)
     nodes_label = nodes.label
     found = [_find([pl.Series(edge_graphs), end], [pl.Series(node_graphs), node_ids]) for end in ends]
@@ -110,7 +112,7 @@ def read_tables(
         node_graphs=node_graphs,
         sources=found[0].to_numpy(),
         destinations=found[1].to_numpy(),
-        graphs=graphs or Table(edges.label),
+        graphs=graphs or RawTable(edges.label),
         nodes=nodes,
         edges=edges,
         first_row=first_row,

@@ -11,8 +11,8 @@ from acgl.data.formats.tables.edge_pieces import read_joined
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading, known_column
 from acgl.data.parsing.headers import DESTINATION_NAMES, SMILES_NAMES, SOURCE_NAMES, is_headerless
-from acgl.data.parsing.input_files import Member
-from acgl.data.parsing.raw_table import Table, listing
+from acgl.data.parsing.input_files import InputFile
+from acgl.data.parsing.raw_table import RawTable, listing
 from acgl.data.parsing.table_readers import TableFile, table_files
 from acgl.errors import AcglError
 
@@ -40,7 +40,7 @@ def _with_role(tables: list[TableFile], role: str) -> TableFile | None:
     return None
 
 
-def row_kind(table: Table, reading: Reading) -> str | None:
+def row_kind(table: RawTable, reading: Reading) -> str | None:
     """Say what a row holds. An option outranks the columns' names."""
     options = reading.options
     if options.smiles_column and reading.purpose is not Purpose.FEATURES:
@@ -55,7 +55,7 @@ def row_kind(table: Table, reading: Reading) -> str | None:
     return "edge" if all(reading.column(table, *end) for end in ends) else None
 
 
-def no_structures(table: Table) -> AcglError:
+def no_structures(table: RawTable) -> AcglError:
     """Return the error for a table in which no column holds molecules or the ends of edges."""
     found = f"{table.label} has no column of SMILES and no columns 'source' and 'target' "
     found += f"(found: {listing(table.columns, 30)})."
@@ -68,7 +68,7 @@ def no_structures(table: Table) -> AcglError:
     )
 
 
-def read_table(chunks: Iterator[Table], reading: Reading) -> Iterator[GraphSet]:
+def read_table(chunks: Iterator[RawTable], reading: Reading) -> Iterator[GraphSet]:
     """Read one table whose rows are molecules, graphs or edges."""
     chunks = with_usual_names(chunks, reading)
     first = next(chunks)
@@ -83,7 +83,7 @@ def read_table(chunks: Iterator[Table], reading: Reading) -> Iterator[GraphSet]:
         raise no_structures(first)
 
 
-def _the_data(tables: list[TableFile], members: list[Member], reading: Reading) -> TableFile:
+def _the_data(tables: list[TableFile], members: list[InputFile], reading: Reading) -> TableFile:
     """Return the only table, or of a workbook's sheets the only one with graphs: the others tend to be remarks."""
     if len(tables) > 1 and len(members) == 1:
         trial = Reading(reading.name, reading.options, Purpose.FEATURES)
@@ -96,7 +96,7 @@ def _the_data(tables: list[TableFile], members: list[Member], reading: Reading) 
     return tables[0]
 
 
-def read_tabular(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
+def read_tabular(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read tables called edges, nodes and graphs, or else the one table that holds graphs."""
     tables = table_files(members)
     if not tables:

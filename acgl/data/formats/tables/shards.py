@@ -12,8 +12,8 @@ from acgl.data.formats.records import json_chunks
 from acgl.data.formats.tables.recognise import names_edges, no_structures, read_table, row_kind
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Reading, known_column
-from acgl.data.parsing.input_files import Member
-from acgl.data.parsing.raw_table import Table, listing, plain
+from acgl.data.parsing.input_files import InputFile
+from acgl.data.parsing.raw_table import RawTable, listing, plain
 from acgl.data.parsing.table_readers import has_tables, table_files
 from acgl.errors import AcglError
 
@@ -25,7 +25,7 @@ _SHARD_NUMBER = re.compile(r"-(?P<number>\d+)-of-(?P<count>\d+)(-[0-9a-f]+)?$|[-
 
 
 class _Shard(NamedTuple):
-    member: Member
+    member: InputFile
     part: str | None
     dataset: tuple[str, ...]
     """What the files of one dataset share: their path without the part and the number."""
@@ -33,7 +33,7 @@ class _Shard(NamedTuple):
     """How many files its name says that its part has."""
 
 
-def _shard(member: Member) -> _Shard | None:
+def _shard(member: InputFile) -> _Shard | None:
     """Read a path such as `data/train-00000-of-00002.parquet`, `train/0000.parquet` or `bace_test.csv`."""
     folders = member.path.parent.parts
     stem = member.path.stem.lower()
@@ -50,17 +50,17 @@ def _shard(member: Member) -> _Shard | None:
     return _Shard(member, part, (*folders, match["prefix"], member.suffix), count)
 
 
-def _data_files(members: list[Member]) -> list[Member]:
+def _data_files(members: list[InputFile]) -> list[InputFile]:
     return [member for member in members if member.suffix in _JSON or has_tables([member])]
 
 
-def _shards(members: list[Member]) -> list[_Shard]:
+def _shards(members: list[InputFile]) -> list[_Shard]:
     """Return the files of the split, in the order of train, valid and test, or else those of a set without one."""
     shards = [shard for member in _data_files(members) if (shard := _shard(member))]
     return [shard for part in _PARTS for shard in shards if shard.part == part] or shards
 
 
-def has_shards(members: list[Member]) -> bool:
+def has_shards(members: list[InputFile]) -> bool:
     if len(members) == 1 or any(names_edges(member.path.stem) for member in members):
         return False
     shards = _shards(members)
@@ -79,7 +79,7 @@ def _check_complete(shards: list[_Shard], name: str) -> None:
             raise AcglError(f"{shard.member.label} is one of {shard.total} files, but {name} holds {found} of them.")
 
 
-def _file_chunks(member: Member, reading: Reading) -> Iterator[Table]:
+def _file_chunks(member: InputFile, reading: Reading) -> Iterator[RawTable]:
     if member.suffix in _JSON:
         return json_chunks(member, reading.streaming)
     tables = table_files([member])
@@ -88,13 +88,13 @@ def _file_chunks(member: Member, reading: Reading) -> Iterator[Table]:
     return with_usual_names(tables[0].chunks(reading), reading)
 
 
-def _in_dataset(table: Table, file: str, name: str) -> Table:
+def _in_dataset(table: RawTable, file: str, name: str) -> RawTable:
     """Make a file's table a piece of the whole, whose messages still name the file."""
     place = table.place
     return replace(table, label=name, place=lambda row: f"{file}, {place(row)}")
 
 
-def _chunks(shards: list[_Shard], reading: Reading) -> Iterator[Table]:
+def _chunks(shards: list[_Shard], reading: Reading) -> Iterator[RawTable]:
     is_split = len({shard.part for shard in shards}) > 1
     spellings: dict[str, str] = {}
     for shard in shards:
@@ -119,7 +119,7 @@ def _chunks(shards: list[_Shard], reading: Reading) -> Iterator[Table]:
             yield _in_dataset(table.holding(frame), str(shard.member.path), reading.name)
 
 
-def read_shards(members: list[Member], reading: Reading) -> Iterator[GraphSet]:
+def read_shards(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read the files as one table of molecules or graphs, with a column `split` that says where each row was."""
     shards = _shards(members)
     _check_complete(shards, reading.name)
