@@ -17,11 +17,12 @@ import polars as pl
 
 from acgl.api.prepare import Dataset, Plan
 from acgl.config.grid import Cell, Grid, blaming, read_grid
-from acgl.data.guard import Inputs
+from acgl.data.guard import OutputGuard
 from acgl.data.parsing.raw_table import counted
 from acgl.errors import AcglError
+from acgl.runs.layout import CELLS, MANIFEST, RECORD, fold_folder
 from acgl.runs.provenance import Provenance
-from acgl.runs.record import CELLS, FORMAT_VERSION, MANIFEST, RECORD, Run, fold_folder, write_json
+from acgl.runs.record import FORMAT_VERSION, Run, write_json
 from acgl.runtime.console import note, progress, quiet
 from acgl.runtime.dask import Scheduler, connected
 from acgl.runtime.paths import PathLike
@@ -80,7 +81,7 @@ def benchmark(
             run = partial(run_folds, devices=worker_devices(choose_device(device), usable_cores(jobs), threads))
         all_jobs = _plan(checked, out, jobs, cache)
         read = [checked.path, *{cell.settings.split for cell in checked.cells}]
-        inputs = Inputs.of({cell.data for cell in checked.cells}, files=read, cache=cache)
+        inputs = OutputGuard.of({cell.data for cell in checked.cells}, files=read, cache=cache)
         inputs.check_folder(out, [out / MANIFEST, out / CELLS, out / _STALE])
         _run_locked(_Runner(all_jobs, run, cluster), checked, out)
     return pl.DataFrame([_row(job) for job in all_jobs], infer_schema_length=None)

@@ -28,7 +28,7 @@ from acgl.trainer.evaluation.groups import groups_of
 from acgl.trainer.evaluation.splits import with_validation
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.problem import Problem
-from acgl.trainer.models.run_models import Ensemble
+from acgl.trainer.models.run_models import RunModels
 from acgl.trainer.nn.network import check_attention, check_names
 from acgl.trainer.training.fit_fold import fit_blend
 
@@ -93,9 +93,9 @@ class _GraphEstimator(TakesGraphs):
         problem = Problem(graphs=graphs, centrality=centrality, settings=settings, task=task, metric=metric)
         self.model_ = fit_blend(problem, fold, choose_device(self.device)).blend
 
-    def _prepare(self, X: Any) -> tuple[Ensemble, GraphSet, Floats]:
+    def _prepare(self, X: Any) -> tuple[RunModels, GraphSet, Floats]:
         check_is_fitted(self, "model_")
-        ensemble = Ensemble([self.model_], choose_device(self.device))
+        ensemble = RunModels([self.model_], choose_device(self.device))
         return ensemble, *self._read(X, self.schema_, ensemble.settings)
 
     def _outputs(self, X: Any) -> Floats:
@@ -154,5 +154,5 @@ class ACGLTransformer(TransformerMixin, _GraphEstimator):
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         check_is_fitted(self, "model_")
-        (model,) = Ensemble([self.model_], choose_device("cpu")).models
+        (model,) = RunModels([self.model_], choose_device("cpu")).models
         return np.array([f"embedding_{channel}" for channel in range(model.network.embedding_channels)], object)

@@ -9,7 +9,7 @@ import polars as pl
 
 from acgl.api.predict import main_networks, note_unseen, open_run
 from acgl.data.graphset import GraphSet
-from acgl.data.guard import Inputs
+from acgl.data.guard import OutputGuard
 from acgl.data.read import Purpose, read_graphs
 from acgl.data.structure import Indices, owners
 from acgl.data.write import TABLE_SUFFIXES, check_output_path, write_table
@@ -20,7 +20,7 @@ from acgl.runs.record import Run
 from acgl.runtime.console import note
 from acgl.runtime.paths import PathLike
 from acgl.trainer.models.attribution import measure_importance, node_contributions, node_weights
-from acgl.trainer.models.run_models import Ensemble
+from acgl.trainer.models.run_models import RunModels
 from acgl.trainer.nn.network import check_attention
 
 DRAWN_BY_DEFAULT = 6
@@ -54,7 +54,7 @@ def explain(
         check_output_path(out, PICTURE_SUFFIXES + TABLE_SUFFIXES)
         for path in _tables_beside(Path(out)):
             check_output_path(path, TABLE_SUFFIXES)
-        Inputs.of([data], runs=[run], cache=cache).check_files(out, *_tables_beside(Path(out)))
+        OutputGuard.of([data], runs=[run], cache=cache).check_files(out, *_tables_beside(Path(out)))
         if len(wanted) > MAX_DRAWN and Path(out).suffix.lower() in PICTURE_SUFFIXES:
             raise AcglError(f"A picture holds up to {MAX_DRAWN} graphs. For more, write a .csv or .parquet table.")
     ensemble, options, schema = open_run(run, fold, device, read_options, allow_import)
@@ -121,7 +121,7 @@ def _positions(graphs: GraphSet, wanted: list[str]) -> Indices:
 
 
 def _explain_nodes(
-    ensemble: Ensemble, graphs: GraphSet, centrality: Any, place: int
+    ensemble: RunModels, graphs: GraphSet, centrality: Any, place: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return a row per graph and a row per node."""
     outputs = ensemble.outputs(graphs, centrality).mean(0)[:, place]

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from acgl.config.read_options import ReadOptions
-from acgl.data.guard import Inputs
+from acgl.data.guard import OutputGuard
 from acgl.data.read import Pieces, Purpose
 from acgl.data.write import TableWriter, check_table_path
 from acgl.errors import AcglError
@@ -78,7 +78,7 @@ def precompute(
     sources = data if several else [data]
     if out is not None:
         check_table_path(out)
-        Inputs.of(sources, cache=cache).check_files(out)
+        OutputGuard.of(sources, cache=cache).check_files(out)
     with connected(scheduler) as cluster:
         source = partial(Centralities, measures, samples, cache=cache, jobs=jobs, engine=engine, scheduler=cluster)
         source()  # refuses bad options before any reading

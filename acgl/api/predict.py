@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from acgl.config.read_options import ReadOptions
 from acgl.data.graphset import GraphSet
-from acgl.data.guard import Inputs
+from acgl.data.guard import OutputGuard
 from acgl.data.parsing.raw_table import listing
 from acgl.data.read import Pieces, Purpose
 from acgl.data.schema import Schema
@@ -19,7 +19,7 @@ from acgl.runs.record import Run
 from acgl.runtime.console import note
 from acgl.runtime.paths import PathLike
 from acgl.trainer.device import choose_device
-from acgl.trainer.models.run_models import Ensemble, embedding_table
+from acgl.trainer.models.run_models import RunModels, embedding_table
 from acgl.trainer.nn.network import check_attention
 
 Compute = Callable[[GraphSet, NDArray[np.float64]], pl.DataFrame]
@@ -72,28 +72,28 @@ def embed(
 
 def open_run(
     run: PathLike | Run, fold: int | None, device: str, given: dict[str, Any], allow_import: bool
-) -> tuple[Ensemble, ReadOptions, Schema]:
+) -> tuple[RunModels, ReadOptions, Schema]:
     """Return a run's models, and the options that read new data as it read its own, but for those given."""
     opened = Run.open(run)
-    ensemble = Ensemble.of_run(opened, fold, choose_device(device), allow_import)
+    ensemble = RunModels.of_run(opened, fold, choose_device(device), allow_import)
     options = ReadOptions.of(opened.record["read_options"] | given)
     return ensemble, options, ensemble.schema(opened.record.get("schema"))
 
 
-def describe_models(ensemble: Ensemble, fold: int | None) -> str:
-    count = len(ensemble.blends)
+def describe_models(ensemble: RunModels, fold: int | None) -> str:
+    count = len(ensemble.folds)
     return f"the mean of {count} folds' models" if count > 1 else f"the model of fold {fold or 0}"
 
 
-def main_networks(ensemble: Ensemble, fold: int | None) -> tuple[Ensemble, str]:
+def main_networks(ensemble: RunModels, fold: int | None) -> tuple[RunModels, str]:
     """Leave out an ensemble's other members, and say so."""
     settings, described = ensemble.settings, describe_models(ensemble, fold)
     if settings.ensemble:
         described += f" (only the member {settings.encoder} + {settings.readout}, not ACGL or the trees)"
-    return Ensemble.of_networks(ensemble.models, ensemble.device), described
+    return RunModels.of_networks(ensemble.models, ensemble.device), described
 
 
-def note_unseen(ensemble: Ensemble) -> None:
+def note_unseen(ensemble: RunModels) -> None:
     for column, count in ensemble.unseen.items():
         note(f"{count:,} values of the {column} were not seen in training, and count as missing.")
 
@@ -109,11 +109,11 @@ def _pieces(
 ) -> Pieces:
     if out is not None:
         check_table_path(out)
-        Inputs.of([data], runs=[run], cache=cache).check_files(out)
+        OutputGuard.of([data], runs=[run], cache=cache).check_files(out)
     return Pieces(data, options, Purpose.FEATURES, known=schema, jobs=jobs, cache=cache)
 
 
-def _stream(ensemble: Ensemble, compute: Compute, pieces: Pieces) -> Iterator[pl.DataFrame]:
+def _stream(ensemble: RunModels, compute: Compute, pieces: Pieces) -> Iterator[pl.DataFrame]:
     settings, reading, total, rejected = ensemble.settings, pieces.reading, 0, 0
     ensemble.unseen.clear()
     with Centralities(settings.measures, settings.samples, cache=reading.cache, jobs=reading.jobs) as source:
@@ -135,7 +135,7 @@ def _with_rejected(graphs: GraphSet, results: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([read, unread], how="diagonal").sort("row").drop("row")
 
 
-def _deliver(ensemble: Ensemble, compute: Compute, pieces: Pieces, out: PathLike | None) -> pl.DataFrame | None:
+def _deliver(ensemble: RunModels, compute: Compute, pieces: Pieces, out: PathLike | None) -> pl.DataFrame | None:
     def work() -> pl.DataFrame | None:
         if out is None:
             return pl.concat(_stream(ensemble, compute, pieces), how="vertical_relaxed")

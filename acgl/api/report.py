@@ -7,15 +7,15 @@ from pathlib import Path
 import polars as pl
 
 from acgl.config.settings import split_names
-from acgl.data.guard import Inputs
+from acgl.data.guard import OutputGuard
 from acgl.data.write import check_output_path, write_table
 from acgl.errors import AcglError
 from acgl.reporting.comparison import Results, gather
 from acgl.reporting.pages import page, write_file
 from acgl.reporting.plots import plots
 from acgl.reporting.sections import sections
-from acgl.reporting.text_table import Table
-from acgl.runs.record import MANIFEST
+from acgl.reporting.text_table import TextTable
+from acgl.runs.layout import MANIFEST
 from acgl.runtime.console import note
 from acgl.runtime.paths import PathLike
 
@@ -42,7 +42,7 @@ def report(
         path = Path(out)
         is_page = path.suffix.lower() == ".html"
         runs = [run for result in results.results for run in result.runs]
-        inputs = Inputs.of(runs=runs, files=[Path(folder, MANIFEST) for folder in folders])
+        inputs = OutputGuard.of(runs=runs, files=[Path(folder, MANIFEST) for folder in folders])
         inputs.check_files(path, *(_tables_beside(path, tables) if is_page else ()))
         _write_page(results, tables, path) if is_page else _write_tables(tables, path)
     return {table.name: table.data for table in tables}
@@ -60,12 +60,12 @@ def _check_like_code(results: Results) -> None:
                 )
 
 
-def _tables_beside(page: Path, tables: list[Table]) -> dict[Path, Table]:
+def _tables_beside(page: Path, tables: list[TextTable]) -> dict[Path, TextTable]:
     folder = page.with_suffix(".tables")
     return {folder / f"{table.name}{suffix}": table for table in tables for suffix in _TABLE_FORMATS}
 
 
-def _write_page(results: Results, tables: list[Table], path: Path) -> None:
+def _write_page(results: Results, tables: list[TextTable], path: Path) -> None:
     runs = sum(len(result.runs) for result in results.results)
     within = " and ".join(["dataset", *results.shared])
     summary = f"{runs:,} runs. Models are compared within blocks of the same {within}."
@@ -75,10 +75,11 @@ def _write_page(results: Results, tables: list[Table], path: Path) -> None:
     note(f"Wrote {path}, and its tables in {path.with_suffix('.tables')}.")
 
 
-def _write_tables(tables: list[Table], path: Path) -> None:
+def _write_tables(tables: list[TextTable], path: Path) -> None:
     if path.suffix.lower() == ".csv":
         write_table(tables[0].data, path)
     else:
         write_file(
-            path, "\n".join(map(Table.markdown if path.suffix.lower() == ".md" else Table.latex, tables)).encode()
+            path,
+            "\n".join(map(TextTable.markdown if path.suffix.lower() == ".md" else TextTable.latex, tables)).encode(),
         )

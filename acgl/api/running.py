@@ -6,10 +6,11 @@ from typing import Any
 from acgl.api.prepare import Dataset
 from acgl.config.read_options import ReadOptions
 from acgl.config.settings import Settings
-from acgl.data.guard import Inputs
+from acgl.data.guard import OutputGuard
 from acgl.errors import AcglError
+from acgl.runs.layout import fold_folder, run_parts
 from acgl.runs.publish import check_destination, new_run
-from acgl.runs.record import Run, fold_folder, run_parts
+from acgl.runs.record import Run
 from acgl.runtime.console import note, progress
 from acgl.runtime.paths import PathLike
 from acgl.runtime.processes import usable_cores
@@ -36,7 +37,7 @@ def run_training(
     if out is not None:
         check_destination(out, overwrite)
         folder = Path(out).expanduser()
-        Inputs.of([data], files=[config, settings.split], cache=cache).check_folder(folder, run_parts(folder))
+        OutputGuard.of([data], files=[config, settings.split], cache=cache).check_folder(folder, run_parts(folder))
     plan = Dataset.read(data, read_options, settings.method is None, jobs, cache).plan(settings, plugins)
     task = f"{plan.task.describe()}, scored by {plan.metric}; {plan.split}" if plan.task else settings.method
     note(f"Task: {task}")

@@ -12,7 +12,7 @@ from acgl.data.parsing.input_files import InputFile, file_member, folder_files, 
 from acgl.data.parsing.table_readers import has_tables
 from acgl.data.sources import FORMATS
 from acgl.errors import AcglError
-from acgl.runs.record import is_run_folder, is_run_part, run_parts
+from acgl.runs.layout import is_run_folder, is_run_part, run_parts
 from acgl.runtime.paths import PathLike
 
 _FORMATS_WITHOUT_TABLES = ("TU", "SDF", "JSON Lines")
@@ -75,7 +75,7 @@ def _paths_of(source: object, cache: PathLike | None) -> Iterator[Path]:
 
 
 @dataclass
-class Inputs:
+class OutputGuard:
     """All that a command reads."""
 
     files: list[Path] = field(default_factory=list)

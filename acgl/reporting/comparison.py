@@ -13,7 +13,8 @@ from acgl.config.fields import option_names
 from acgl.config.settings import LOWER_IS_BETTER, SKILL, Settings
 from acgl.errors import AcglError, check_choice
 from acgl.measures import DEFAULT_MEASURES
-from acgl.runs.record import CELLS, MANIFEST, RECORD, Run
+from acgl.runs.layout import CELLS, MANIFEST, RECORD
+from acgl.runs.record import Run
 from acgl.runtime.paths import PathLike
 
 Item = TypeVar("Item")

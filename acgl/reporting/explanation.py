@@ -12,7 +12,7 @@ from acgl.data.structure import Indices
 from acgl.data.write import check_output_path
 from acgl.reporting.drawing import draw, lay_out
 from acgl.reporting.pages import as_image, page, plot_style, render, write_file
-from acgl.reporting.text_table import Table
+from acgl.reporting.text_table import TextTable
 from acgl.runtime.paths import PathLike
 
 PICTURE_SUFFIXES = (".html", ".svg", ".png")
@@ -103,14 +103,14 @@ class Explanation:
             f"Mean change of the predicted {'probabilities' if self._classifies else 'value'} when shuffled"
         )
 
-    def _table(self, position: int) -> Table:
+    def _table(self, position: int) -> TextTable:
         nodes = self._nodes_of(position).drop("graph_id", "prediction")
         shown = nodes.sort(pl.col("contribution").abs(), descending=True).head(_ROWS_ON_A_PAGE)
         rows = [
             [str(node), *("" if value is None else f"{value:.3f}" for value in values)]
             for node, *values in shown.iter_rows()
         ]
-        return Table(
+        return TextTable(
             name="nodes",
             title=f"{len(rows)} of {nodes.height} nodes, by contribution",
             header=shown.columns,

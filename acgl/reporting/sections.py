@@ -11,10 +11,10 @@ import polars as pl
 from acgl.config.settings import METRICS, SKILL, Settings
 from acgl.reporting.comparison import Result, Results, grouped
 from acgl.reporting.statistics import average_ranks, critical_difference, paired_interval
-from acgl.reporting.text_table import Table
+from acgl.reporting.text_table import TextTable
 
 
-def sections(results: Results) -> list[Table]:
+def sections(results: Results) -> list[TextTable]:
     clustered = [result for result in results.results if result.runs[0].record["kind"] == "cluster"]
     tables = [
         _scores(results, results.results, None),
@@ -53,7 +53,7 @@ def _by_dataset(
     return [*results.axes, *(heading(own[0]) for own in datasets.values())], rows, places
 
 
-def _scores(results: Results, shown: list[Result], metric: str | None) -> Table:
+def _scores(results: Results, shown: list[Result], metric: str | None) -> TextTable:
     def cell(result: Result) -> str:
         scores, name = result.scores(metric), metric or result.metric
         return _number(float(np.mean(scores)), name) + (
@@ -93,7 +93,7 @@ def _scores(results: Results, shown: list[Result], metric: str | None) -> Table:
         for result in shown
         for scores in [result.scores(metric)]
     ]
-    return Table(
+    return TextTable(
         name=metric or "scores",
         title=metric.upper() if metric else "Scores",
         caption=caption,
@@ -129,7 +129,7 @@ def _target_figures(result: Result) -> Iterator[dict[str, Any]]:
         }
 
 
-def _targets(results: Results) -> Table:
+def _targets(results: Results) -> TextTable:
     data = [figures for result in results.results for figures in _target_figures(result)]
     labels, numbers = ["dataset", "target", *results.axes, "metric"], ["mean", "std", "baseline"]
     rows = [
@@ -137,7 +137,7 @@ def _targets(results: Results) -> Table:
         + ["-" if figures[name] is None else _number(figures[name], figures["metric"]) for name in numbers]
         for figures in data
     ]
-    return Table(
+    return TextTable(
         name="targets",
         title="Scores by target",
         caption="Each target's own score over test folds and seeds; shares in percent.",
@@ -174,7 +174,7 @@ def _compare(result: Result, reference: Result) -> dict[str, Any]:
     return {"difference": mean, "low": low, "high": high, "pairs": len(folds), "verdict": verdict}
 
 
-def _differences(results: Results) -> Table:
+def _differences(results: Results) -> TextTable:
     rows, data, bold = [], [], set()
     for name, block in results.blocks.items():
         reference = _reference(block)
@@ -201,7 +201,7 @@ def _differences(results: Results) -> Table:
     verdicts = ", ".join(
         f"{count} {verdict}" for verdict, count in Counter(each["verdict"] for each in data).most_common()
     )
-    return Table(
+    return TextTable(
         name="differences",
         title="Paired differences",
         caption=f"Each model minus its reference on the same folds and seeds ({verdicts}). The 95% intervals are "
@@ -216,7 +216,7 @@ def _differences(results: Results) -> Table:
     )
 
 
-def _ranks(results: Results) -> Table:
+def _ranks(results: Results) -> TextTable:
     blocks = [
         {result.name(results.compared): result.sign * np.mean(result.scores()) for result in block}
         for block in results.blocks.values()
@@ -229,7 +229,7 @@ def _ranks(results: Results) -> Table:
     data = pl.DataFrame({"model": models, "rank": ranks, "within_noise_of_best": ranks - ranks.min() <= gap}).sort(
         "rank", maintain_order=True
     )
-    return Table(
+    return TextTable(
         name="ranks",
         title="Average ranks",
         caption=f"Over the {len(complete)} of {len(blocks)} blocks that have all of these models; 1 is the best. "
@@ -252,13 +252,13 @@ def _seconds(result: Result) -> dict[str, float]:
     }
 
 
-def _times(results: Results) -> Table:
+def _times(results: Results) -> TextTable:
     def cell(result: Result) -> str:
         return "{run_seconds:.1f} ({epoch_seconds:.3f})".format(**_seconds(result))
 
     header, rows, _ = _by_dataset(results, results.results, cell, lambda result: result.dataset)
     devices = " and ".join(sorted({run.record["device"] for result in results.results for run in result.runs}))
-    return Table(
+    return TextTable(
         name="times",
         title="Time per run",
         caption=f"Seconds on {devices} for all folds of one run, added up, and in brackets for one training pass. "
@@ -272,7 +272,7 @@ def _times(results: Results) -> Table:
     )
 
 
-def _missing(results: Results) -> Table:
+def _missing(results: Results) -> TextTable:
     header = ["dataset", "encoder", "readout", "seed", "settings", "why"]
     rows = [
         [
@@ -282,7 +282,7 @@ def _missing(results: Results) -> Table:
         ]
         for cell in results.missing
     ]
-    return Table(
+    return TextTable(
         name="missing",
         title="Cells without a result",
         caption="Running the benchmark again tries these.",

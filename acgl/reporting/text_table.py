@@ -11,7 +11,7 @@ _LATEX |= {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"} | {char: 
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Table:
+class TextTable:
     name: str
     title: str
     caption: str = ""

@@ -14,7 +14,8 @@ from pathlib import Path
 import filelock
 
 from acgl.errors import AcglError
-from acgl.runs.record import RECORD, Run, run_parts
+from acgl.runs.layout import RECORD, run_parts
+from acgl.runs.record import Run
 from acgl.runtime.console import note
 from acgl.runtime.paths import PathLike
 

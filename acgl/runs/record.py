@@ -1,7 +1,6 @@
 """A run folder on disk: its layout, and reading its record and tables without torch."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,13 +13,11 @@ import polars as pl
 from xxhash import xxh3_64_hexdigest
 
 from acgl.errors import AcglError
+from acgl.runs.layout import RECORD
 from acgl.runs.provenance import Provenance, hash_of
 from acgl.runtime.paths import PathLike, atomic_path
 
 FORMAT_VERSION = 3
-RECORD = "run.json"
-# A benchmark's folder holds this list of its cells, and a run folder for each under this name.
-MANIFEST, CELLS = "benchmark.json", "cells"
 _NUMBER = (int, float, NoneType)
 # A list stands for any number of its one entry, and the key ... for any keys.
 _RECORD: dict[Any, Any] = {
@@ -34,7 +31,6 @@ _RECORD: dict[Any, Any] = {
     "read_options": dict,
     "measure_versions": {...: int},
 }
-_PARTS = re.compile(r"(run|folds)\.json|fold-\d+|(curves|rejected|predictions|embeddings|clusters)\.parquet", re.I)
 _CHECKED = ("model.json", "members.json", "*.safetensors", "*.parquet")
 # What prediction takes from the record.
 _SEALED = ("format_version", "read_options", "schema", "provenance")
@@ -74,29 +70,6 @@ def checksums(folder: Path) -> dict[str, str]:
 def seal(record: dict[str, Any]) -> str:
     """Return the checksum of those entries of a run's record that decide its predictions."""
     return hash_of([record.get(key) for key in _SEALED])
-
-
-def is_run_part(name: str) -> bool:
-    """Say whether a name in a run's folder belongs to the run. The user may keep other files there."""
-    return bool(_PARTS.fullmatch(name))
-
-
-def run_parts(folder: Path) -> list[Path]:
-    """Return the files and folders that belong to a run, its record first."""
-    parts = [path for path in folder.glob("*") if is_run_part(path.name)]
-    return sorted(parts, key=lambda path: path.name != RECORD)
-
-
-def is_run_folder(folder: Path) -> bool:
-    return os.access(folder / RECORD, os.F_OK) and os.access(folder / "folds.json", os.F_OK)
-
-
-def is_benchmark_folder(folder: Path) -> bool:
-    return os.access(folder / MANIFEST, os.F_OK) and os.access(folder / CELLS, os.F_OK)
-
-
-def fold_folder(run: Path, number: int) -> Path:
-    return run / f"fold-{number}"
 
 
 def write_json(path: Path, content: Any) -> None:

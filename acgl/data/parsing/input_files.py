@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from acgl.errors import AcglError
-from acgl.runs.record import is_benchmark_folder, is_run_folder
+from acgl.runs.layout import is_benchmark_folder, is_run_folder
 
 MAX_EXPANSION = 200
 """How many times its own size a zip or gzip file may expand to. Real data stays below 50, and a bomb is near 1,000."""

@@ -9,7 +9,7 @@ from acgl.data.graphset import GraphSet
 from acgl.data.structure import Indices
 from acgl.trainer.inputs.batch import Batch
 from acgl.trainer.models.network_model import Model
-from acgl.trainer.models.run_models import Ensemble
+from acgl.trainer.models.run_models import RunModels
 
 Floats = NDArray[np.float64]
 
@@ -17,7 +17,7 @@ STEPS = 12
 MIN_SHUFFLES = 3
 
 
-def node_weights(ensemble: Ensemble, graphs: GraphSet, centrality: Floats) -> Floats | None:
+def node_weights(ensemble: RunModels, graphs: GraphSet, centrality: Floats) -> Floats | None:
     """Return the readout's weight of each node, scaled to (0, 1) within its graph. None if it has no such weights."""
     if not hasattr(ensemble.models[0].network.readout, "node_weights"):
         return None
@@ -35,7 +35,7 @@ def node_weights(ensemble: Ensemble, graphs: GraphSet, centrality: Floats) -> Fl
 
 
 def node_contributions(
-    ensemble: Ensemble, graphs: GraphSet, centrality: Floats, target: int, classes: Indices
+    ensemble: RunModels, graphs: GraphSet, centrality: Floats, target: int, classes: Indices
 ) -> Floats:
     """Return each node's share of its graph's evidence for `classes`, or of its predicted value, over all models."""
     total = np.zeros(graphs.structure.num_nodes)
@@ -75,14 +75,14 @@ def _integrated_gradients(model: Model, batch: Batch, target: int, classes: Tens
     return (slope * change).sum(1) / STEPS
 
 
-def measure_importance(ensemble: Ensemble, graphs: GraphSet, centrality: Floats, target: int) -> Floats:
+def measure_importance(ensemble: RunModels, graphs: GraphSet, centrality: Floats, target: int) -> Floats:
     """Return [shuffles, measures]: how far predictions move, on average, when one measure is shuffled over all nodes.
 
     That is the share of probability that changes class, or the absolute change of a value. The models take turns.
     """
     random, changes = np.random.default_rng(0), []
     for shuffle in range(max(MIN_SHUFFLES, len(ensemble.models))):
-        one = Ensemble.of_networks([ensemble.models[shuffle % len(ensemble.models)]], ensemble.device)
+        one = RunModels.of_networks([ensemble.models[shuffle % len(ensemble.models)]], ensemble.device)
         intact, order, row = one.outputs(graphs, centrality), random.permutation(len(centrality)), []
         for measure in range(centrality.shape[1]):
             shuffled = centrality.copy()

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from acgl.data.graphset import GraphSet
 from acgl.data.structure import Structure
-from acgl.runs.record import Run, fold_folder, loading_model, write_json
+from acgl.runs.layout import fold_folder
+from acgl.runs.record import Run, loading_model, write_json
 from acgl.trainer.device import torch_threads
 from acgl.trainer.inputs.featurizer import Derived
 from acgl.trainer.inputs.loader import Loader
@@ -51,7 +52,7 @@ class Prepared:
 
 
 @dataclass(frozen=True)
-class Blend:
+class FoldModel:
     members: dict[str, Member]
     weights: dict[str, float]
     """They sum to 1. A member that is only there to be compared with has 0."""

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from acgl.config.settings import Settings
 from acgl.data.structure import Indices
+from acgl.runs import layout
 from acgl.runs.record import loading_model
 from acgl.trainer.device import isolated
 from acgl.trainer.evaluation.tasks import Task
@@ -74,16 +75,16 @@ class Model(nn.Module):
             "task": self.task and asdict(self.task),
             "max_nodes": self.max_nodes,
         }
-        (folder / "model.json").write_text(json.dumps(description), encoding="utf-8")
+        (folder / layout.MODEL).write_text(json.dumps(description), encoding="utf-8")
         weights = {name: tensor.cpu().contiguous().clone() for name, tensor in self.state_dict().items()}
-        (folder / "weights.safetensors").write_bytes(safetensors.torch.save(weights))
+        (folder / layout.NETWORK_WEIGHTS).write_bytes(safetensors.torch.save(weights))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         with loading_model(folder), isolated():
-            saved = json.loads((folder / "model.json").read_bytes())
+            saved = json.loads((folder / layout.MODEL).read_bytes())
             task = saved["task"] and Task(**saved["task"])
-            weights = safetensors.torch.load_file(folder / "weights.safetensors")
+            weights = safetensors.torch.load_file(folder / layout.NETWORK_WEIGHTS)
             with torch.random.fork_rng(devices=[]), _at_most(sum(map(torch.numel, weights.values()))):
                 model = cls(
                     Settings(**saved["settings"]), Featurizer.from_json(saved["featurizer"]), task, saved["max_nodes"]

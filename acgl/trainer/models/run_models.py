@@ -19,19 +19,19 @@ from acgl.trainer.device import torch_threads
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.featurizer import count_unseen
 from acgl.trainer.inputs.loader import Loader
-from acgl.trainer.models.fold_model import Blend, Prepared
+from acgl.trainer.models.fold_model import FoldModel, Prepared
 from acgl.trainer.models.network_model import Model
 from acgl.trainer.nn.plugins import load_for_run
 
 Floats = NDArray[np.float64]
 
 
-class Ensemble:
+class RunModels:
     """Models that were trained alike, such as those of a run's folds."""
 
-    def __init__(self, blends: list[Blend], device: torch.device) -> None:
-        self.blends, self.device = blends, device
-        self.first = blends[0].first
+    def __init__(self, folds: list[FoldModel], device: torch.device) -> None:
+        self.folds, self.device = folds, device
+        self.first = folds[0].first
         self.settings = self.first.settings
         self.measures = self.settings.measures
         self.unseen: Counter[str] = Counter()
@@ -54,16 +54,18 @@ class Ensemble:
         def admit(name: str) -> None:
             load_for_run(name, run.path, (run.provenance.plugins or {}).get(name), allow_import)
 
-        return cls([Blend.load(run, number, admit) for number in (range(count) if fold is None else [fold])], device)
+        return cls(
+            [FoldModel.load(run, number, admit) for number in (range(count) if fold is None else [fold])], device
+        )
 
     @classmethod
     def of_networks(cls, models: list[Model], device: torch.device) -> Self:
-        return cls([Blend({"network": model}, {"network": 1.0}) for model in models], device)
+        return cls([FoldModel({"network": model}, {"network": 1.0}) for model in models], device)
 
     @property
     def models(self) -> list[Model]:
         """Each fold's main network."""
-        networks = [blend.first for blend in self.blends if isinstance(blend.first, Model)]
+        networks = [blend.first for blend in self.folds if isinstance(blend.first, Model)]
         if not networks:
             raise AcglError("This run has only trees, and embed and explain need a network. Train without them.")
         return networks
@@ -98,13 +100,13 @@ class Ensemble:
     def outputs(self, graphs: GraphSet, centrality: Floats) -> Floats:
         """Return [folds, graphs, targets, width]."""
         if not len(graphs):
-            return np.zeros((len(self.blends), 0, len(self.task.targets), self.task.width))
+            return np.zeros((len(self.folds), 0, len(self.task.targets), self.task.width))
         prepared = self._prepare(graphs, centrality)
-        return np.stack([blend.outputs(prepared) for blend in self.blends])
+        return np.stack([blend.outputs(prepared) for blend in self.folds])
 
     def _prepare(self, graphs: GraphSet, centrality: Floats) -> Prepared:
         """Also counts the categories that no model has met."""
-        self.unseen.update(count_unseen([blend.first.featurizer for blend in self.blends], graphs))
+        self.unseen.update(count_unseen([blend.first.featurizer for blend in self.folds], graphs))
         return Prepared(graphs, centrality, self.device)
 
     def predictions(self, graphs: GraphSet, centrality: Floats) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from acgl.config.settings import Settings
 from acgl.data.graphset import GraphSet
+from acgl.runs import layout
 from acgl.runs.record import loading_model
 from acgl.trainer.evaluation.metrics import label_weights, trivial_outputs
 from acgl.trainer.evaluation.tasks import Task
@@ -48,15 +49,15 @@ class TreeModel:
 
     def save(self, folder: Path) -> None:
         description = {name: asdict(getattr(self, name)) for name in ("settings", "task", "profile")}
-        (folder / "model.json").write_text(json.dumps(description), encoding="utf-8")
+        (folder / layout.MODEL).write_text(json.dumps(description), encoding="utf-8")
         arrays = self.forest.arrays() | {"typical": np.ascontiguousarray(self.typical)}
-        (folder / "trees.safetensors").write_bytes(safetensors.numpy.save(arrays))
+        (folder / layout.TREE_ARRAYS).write_bytes(safetensors.numpy.save(arrays))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         with loading_model(folder):
-            saved = json.loads((folder / "model.json").read_bytes())
-            arrays = safetensors.numpy.load_file(folder / "trees.safetensors")
+            saved = json.loads((folder / layout.MODEL).read_bytes())
+            arrays = safetensors.numpy.load_file(folder / layout.TREE_ARRAYS)
             task, profile = Task(**saved["task"]), Profile.from_json(saved["profile"])
             forest = Forest.of_arrays(arrays, task, profile.width)
             return cls(Settings(**saved["settings"]), task, profile, arrays["typical"], forest)

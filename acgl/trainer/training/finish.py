@@ -15,7 +15,8 @@ from acgl.config.settings import METRICS, SKILL
 from acgl.data.graphset import GraphSet
 from acgl.data.write import write_table
 from acgl.measures import MEASURE_VERSIONS
-from acgl.runs.record import FORMAT_VERSION, RECORD, Run, checksums, fold_folder, write_json
+from acgl.runs.layout import RECORD, fold_folder
+from acgl.runs.record import FORMAT_VERSION, Run, checksums, write_json
 from acgl.runtime.paths import atomic_path
 from acgl.trainer.evaluation.metrics import baseline_scores, mean_of_defined, score, score_targets, trivial_outputs
 from acgl.trainer.evaluation.splits import folds_as_json

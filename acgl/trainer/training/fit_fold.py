@@ -13,7 +13,7 @@ from acgl.trainer.evaluation.groups import groups_of
 from acgl.trainer.evaluation.metrics import perfect_outputs
 from acgl.trainer.evaluation.splits import with_validation
 from acgl.trainer.inputs.problem import Problem, sample_within, windows
-from acgl.trainer.models.fold_model import Blend, Member
+from acgl.trainer.models.fold_model import FoldModel, Member
 from acgl.trainer.models.tree_model import TreeModel
 from acgl.trainer.training.checkpoint import Checkpoint
 from acgl.trainer.training.loop import Epoch, fit
@@ -30,7 +30,7 @@ _MIN_GRAPHS_TO_HOLD_OUT = 20
 
 @dataclass(frozen=True)
 class FittedBlend:
-    blend: Blend
+    blend: FoldModel
     outputs: dict[str, Floats]
     """Each member's, for the fold's test graphs."""
     curve: list[Epoch]
@@ -55,7 +55,7 @@ def fit_blend(
         weights = CLASS_WEIGHTS
     else:
         weights = _least_squares_weights(problem, fold, device, number, checkpoints and checkpoints / "weights")
-    return replace(fitted, blend=Blend(fitted.blend.members, weights))
+    return replace(fitted, blend=FoldModel(fitted.blend.members, weights))
 
 
 def _fit_members(
@@ -79,7 +79,7 @@ def _fit_members(
         members[name], outputs[name] = fitted.model, fitted.outputs
         if name == "network":
             curve, chosen_epoch = fitted.curve, fitted.chosen_epoch
-    return FittedBlend(Blend(members, dict.fromkeys(names, 0.0) | {names[0]: 1.0}), outputs, curve, chosen_epoch)
+    return FittedBlend(FoldModel(members, dict.fromkeys(names, 0.0) | {names[0]: 1.0}), outputs, curve, chosen_epoch)
 
 
 def _fit_trees(problem: Problem, fold: Fold, number: int) -> tuple[TreeModel, Floats]:

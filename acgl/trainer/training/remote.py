@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from acgl.data.graphset import Fold
+from acgl.runs.layout import fold_folder
 from acgl.runs.publish import scratch_folder
-from acgl.runs.record import fold_folder
 from acgl.runtime.dask import Scheduler
 from acgl.trainer.device import choose_device
 from acgl.trainer.inputs.problem import Problem

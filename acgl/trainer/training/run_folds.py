@@ -17,8 +17,9 @@ from joblib import delayed
 
 from acgl.data.graphset import Fold
 from acgl.errors import AcglError
+from acgl.runs.layout import fold_folder
 from acgl.runs.publish import scratch_folder
-from acgl.runs.record import fold_folder, write_json
+from acgl.runs.record import write_json
 from acgl.runtime.processes import worker_pool
 from acgl.trainer.device import own_device
 from acgl.trainer.inputs.problem import Problem
