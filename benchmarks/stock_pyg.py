@@ -11,15 +11,15 @@ from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GCNConv, global_add_pool
 from torch_geometric.utils import softmax, to_dense_batch
 
-from acgl.trainer.training.loop import Training
+from acgl.trainer.training.loop import TrainingLoop
 
 
-def as_pyg(training: Training, positions: Iterable[int]) -> list[Data]:
+def as_pyg(training: TrainingLoop, positions: Iterable[int]) -> list[Data]:
     """Return graphs with the encoded features and standardised centralities that acgl trains on."""
     graphs = []
     for position in positions:
         one = training.loader.batch(np.array([position]))
-        label = torch.tensor([int(training.labels[position, 0])])
+        label = torch.tensor([int(training.objective.labels[position, 0])])
         graphs.append(Data(one.x.cpu(), one.edge_index.cpu(), y=label, centrality=one.standardized.cpu()))
     return graphs
 

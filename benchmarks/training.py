@@ -20,12 +20,13 @@ from acgl.data.read import read_graphs
 from acgl.pipeline.centralities import centralities
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.problem import Problem
-from acgl.trainer.training.loop import Training
+from acgl.trainer.training.fit_fold import build_loop
+from acgl.trainer.training.loop import TrainingLoop
 
 SIZES = [{"width": 64, "layers": 3, "batch_size": 128}, {"width": 300, "layers": 2, "batch_size": 256}]
 
 
-def median_seconds(trainings: list[Training | StockTraining], passes: int) -> list[float]:
+def median_seconds(trainings: list[TrainingLoop | StockTraining], passes: int) -> list[float]:
     """A first pass of each warms up and is not counted."""
     seconds = np.zeros((passes + 1, len(trainings)))
     for place in np.ndindex(seconds.shape):
@@ -53,7 +54,7 @@ def main() -> None:
         for size in SIZES:
             settings = Settings(**PLAIN | size)
             problem = Problem(graphs=graphs, centrality=centrality, settings=settings, task=Task.infer(graphs))
-            ours = Training(problem, train, options.device, random)
+            ours = build_loop(problem, train, options.device, random)
             listed = as_pyg(ours, train)
             stock = [StockTraining(listed, **size, readout=name, device=options.device) for name in ("acread", "sum")]
             for each in stock if options.compile else []:

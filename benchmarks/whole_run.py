@@ -31,7 +31,7 @@ from acgl.pipeline.centralities import centralities
 from acgl.trainer.device import worker_devices
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.problem import Problem
-from acgl.trainer.training.loop import Training
+from acgl.trainer.training.fit_fold import build_loop
 from acgl.trainer.training.recipe import default_batch_size
 
 MODEL = "--encoder gcn --heads 8 --extras features,statistics,sum --optimizer adamw --epochs 30"
@@ -48,7 +48,7 @@ def stock_fold(problem: Problem, fold: dict, metric: str, device: torch.device) 
     """Return the score of the last epoch, and the seconds taken."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    ours = Training(problem, np.array(fold["train"]), torch.device("cpu"), np.random.default_rng(0))
+    ours = build_loop(problem, np.array(fold["train"]), torch.device("cpu"), np.random.default_rng(0))
     train, test, settings = as_pyg(ours, fold["train"]), as_pyg(ours, fold["test"]), problem.settings
     started = time.perf_counter()
     stock = StockTraining(train, settings.width, settings.layers, default_batch_size(len(train)), "acread", device)

@@ -72,7 +72,7 @@ class ProfileTransformer(TransformerMixin, TakesGraphs):
     def transform(self, X: Any) -> NDArray[np.float32]:
         check_is_fitted(self, "profile_")
         fitted = self.profile_
-        return fitted.matrix(fitted.census(*self._read(X, fitted.measures, self.schema_))).toarray()
+        return fitted.matrix(fitted.statistics(*self._read(X, fitted.measures, self.schema_))).toarray()
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         check_is_fitted(self, "profile_")

@@ -16,7 +16,7 @@ import acgl
 from acgl.data.formats.demo import motif_nodes
 from acgl.data.read import read_graphs
 from acgl.reporting.drawing import lay_out
-from acgl.trainer.models.network_model import Model
+from acgl.trainer.models.network_model import NetworkModel
 from tests.api.conftest import QUICK, networks
 
 
@@ -45,7 +45,7 @@ def test_only_the_contribution_tells_chlorine_from_fluorine(molecule_run):
 
 def test_contributions_add_up_to_the_change_from_average_nodes(molecules):
     run = acgl.train(molecules, target="size", readout="mean", extras="none", **QUICK | {"epochs": 60})
-    explanation, model = acgl.explain(run, molecules, fold=0), Model.load(run.path / "fold-0")
+    explanation, model = acgl.explain(run, molecules, fold=0), NetworkModel.load(run.path / "fold-0")
     with torch.no_grad():
         average = model.decoder(model.network.head(model.network.norm(model.average_state[None]))).item()
     totals = explanation.nodes.group_by("graph_id", maintain_order=True).agg(pl.sum("contribution"))["contribution"]

@@ -57,7 +57,9 @@ def test_other_settings_or_a_damaged_checkpoint_start_afresh(monkeypatch):
     unbroken = acgl.train(networks(), out="unbroken", **QUICK)
     with monkeypatch.context() as patch:
         patch.setattr("acgl.trainer.training.checkpoint.SECONDS_BETWEEN", 0)
-        patch.setattr("acgl.trainer.models.network_model.Model.save", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(
+            "acgl.trainer.models.network_model.NetworkModel.save", lambda *_: signal.raise_signal(signal.SIGINT)
+        )
         for changes in ({"seed": 1}, {}):
             with pytest.raises(KeyboardInterrupt):
                 acgl.train(networks(), out="run", **QUICK | changes)

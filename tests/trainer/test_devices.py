@@ -16,7 +16,7 @@ from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.problem import Problem
 from acgl.trainer.nn.encoders import ENCODERS
 from acgl.trainer.nn.readouts import READOUTS
-from acgl.trainer.training.loop import Training
+from acgl.trainer.training.fit_fold import build_loop
 from acgl.trainer.training.run_folds import run_folds
 
 # Their shapes depend on values, so they have to wait for the device.
@@ -29,7 +29,7 @@ def training_on(device, encoder, readout):
     settings = Settings(encoder=encoder, readout=readout, measures=("degree",), width=8, layers=1, batch_size=3)
     centrality = graphs.structure.degrees()[:, None].astype(float)
     problem = Problem(graphs=graphs, centrality=centrality, settings=settings, task=Task.infer(graphs))
-    return Training(problem, np.arange(6), torch.device(device), np.random.default_rng(0))
+    return build_loop(problem, np.arange(6), torch.device(device), np.random.default_rng(0))
 
 
 def pass_without_values(encoder, readout):

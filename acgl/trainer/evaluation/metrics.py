@@ -1,13 +1,10 @@
 """Scores of outputs against labels, and of the trivial predictor that a model has to beat."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from acgl.config.settings import METRICS, SKILL
-from acgl.data.structure import Indices
+from acgl.data.structure import Floats, Indices
 from acgl.trainer.evaluation.tasks import Task
-
-Floats = NDArray[np.float64]
 
 
 def can_score(metric: str, labels: Floats) -> bool:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from acgl.config.settings import Settings
 from acgl.data.graphset import Fold, GraphSet
 from acgl.data.parsing.raw_table import counted
-from acgl.data.structure import Indices
+from acgl.data.structure import Floats, Indices
 from acgl.errors import AcglError
 from acgl.runtime.console import note
 from acgl.trainer.evaluation.groups import copies_of, groups_of, named_groups, note_copies
@@ -21,8 +21,6 @@ from acgl.trainer.evaluation.holdout import hold_out
 from acgl.trainer.evaluation.metrics import can_score
 from acgl.trainer.evaluation.scaffolds import scaffold_split
 from acgl.trainer.evaluation.tasks import Task
-
-Floats = NDArray[np.float64]
 
 DEFAULT_FOLDS = 10
 _PARTS = ("train", "valid", "test")

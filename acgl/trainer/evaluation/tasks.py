@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from acgl.config.settings import METRICS, SKILL
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.raw_table import listing
+from acgl.data.structure import Floats
 from acgl.errors import AcglError
 from acgl.runtime.console import note, quiet
 from acgl.trainer.evaluation.positive import class_named, likely_positive
-
-Floats = NDArray[np.float64]
 
 # Whole numbers with more distinct values than this are taken for a quantity.
 MAX_INFERRED_CLASSES = 10

@@ -10,12 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from acgl.data.graphset import GraphSet
-from acgl.data.structure import Indices, Structure, rows_of
+from acgl.data.structure import Floats, Indices, Structure, rows_of
 from acgl.errors import AcglError
 from acgl.trainer.inputs.ranks import rank_curve
 from acgl.trainer.inputs.rings import RING_SIZES, ring_sizes
-
-Floats = NDArray[np.float64]
 
 MAX_DEGREE = 64
 MAX_EXTRA_DEGREE = 16
@@ -45,7 +43,7 @@ def standardize(centrality: Floats, offsets: Indices) -> tuple[NDArray[np.float3
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedTable:
     """A table as numbers. `codes` holds the place of each category in a one-hot block of `categories`, or -1."""
 
     numeric: NDArray[np.float32]
@@ -108,7 +106,7 @@ class TableEncoder:
     def _numeric_width(self) -> int:
         return len(self.scales) + len(self.with_gaps) + len(self.ranks)
 
-    def encode(self, table: pl.DataFrame, height: int) -> Encoded:
+    def encode(self, table: pl.DataFrame, height: int) -> EncodedTable:
         numeric = np.empty((self._numeric_width, height), np.float32)
         for place, (name, (mean, scale)) in enumerate(self.scales.items()):
             values = numbers_of(table[name])
@@ -123,7 +121,7 @@ class TableEncoder:
         for place, (name, vocabulary) in enumerate(self.vocabularies.items()):
             codes[place] = _codes(table[name], vocabulary, taken)
             taken += len(vocabulary)
-        return Encoded(np.ascontiguousarray(numeric.T), np.ascontiguousarray(codes.T), taken)
+        return EncodedTable(np.ascontiguousarray(numeric.T), np.ascontiguousarray(codes.T), taken)
 
 
 def _scale(mean: float, deviation: float, values: Floats) -> Floats:
@@ -149,7 +147,7 @@ def _codes(column: pl.Series, vocabulary: list[str], first: int = 0) -> NDArray[
 
 
 @dataclass(frozen=True)
-class Derived:
+class FeatureTables:
     """A dataset's own columns with those derived from its structure, whose names start with `@`.
 
     Nothing here was fitted, so all models of a run can share it.
@@ -162,13 +160,13 @@ class Derived:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class EncodedGraphs:
     """A dataset as the numbers that a model reads."""
 
     structure: Structure
-    node: Encoded
-    edge: Encoded
-    graph: Encoded
+    node: EncodedTable
+    edge: EncodedTable
+    graph: EncodedTable
     centrality: NDArray[np.float32]
     standardized: NDArray[np.float32]
 
@@ -183,7 +181,9 @@ class Featurizer:
     encoders: dict[str, TableEncoder]
 
     @classmethod
-    def fit(cls, graphs: GraphSet, centrality: Floats, train: Indices, extras: tuple[str, ...]) -> tuple[Self, Inputs]:
+    def fit(
+        cls, graphs: GraphSet, centrality: Floats, train: Indices, extras: tuple[str, ...]
+    ) -> tuple[Self, EncodedGraphs]:
         """Fit on the graphs at `train`, and encode all graphs."""
         own_columns = {level: table.columns for level, table in _all_tables(graphs).items()}
         derived = _derive(graphs, centrality, own_columns, extras)
@@ -196,17 +196,17 @@ class Featurizer:
         featurizer = cls(extras, own_columns, encoders)
         return featurizer, featurizer.encode(derived)
 
-    def derive(self, graphs: GraphSet, centrality: Floats) -> Derived:
+    def derive(self, graphs: GraphSet, centrality: Floats) -> FeatureTables:
         return _derive(graphs, centrality, self.own_columns, self.extras)
 
-    def encode(self, derived: Derived) -> Inputs:
+    def encode(self, derived: FeatureTables) -> EncodedGraphs:
         structure = derived.structure
         heights = structure.num_nodes, len(structure.edges), len(structure)
         node, edge, graph = (
             self.encoders[level].encode(derived.tables[level], height)
             for level, height in zip(_LEVELS, heights, strict=True)
         )
-        return Inputs(structure, node, edge, graph, derived.centrality, derived.standardized)
+        return EncodedGraphs(structure, node, edge, graph, derived.centrality, derived.standardized)
 
     @property
     def categorical(self) -> list[str]:
@@ -249,7 +249,7 @@ def _all_tables(graphs: GraphSet) -> dict[str, pl.DataFrame]:
     return dict(zip(_LEVELS, (graphs.node_features, graphs.edge_features, graphs.graph_features), strict=True))
 
 
-def own_tables(graphs: GraphSet, own_columns: dict[str, list[str]]) -> dict[str, pl.DataFrame]:
+def trained_columns(graphs: GraphSet, own_columns: dict[str, list[str]]) -> dict[str, pl.DataFrame]:
     """Return the columns that a model was trained with, by level."""
     tables = {}
     for level, table in _all_tables(graphs).items():
@@ -276,10 +276,10 @@ def _ring_columns(structure: Structure) -> dict[str, Any]:
 
 def _derive(
     graphs: GraphSet, centrality: Floats, own_columns: dict[str, list[str]], extras: tuple[str, ...]
-) -> Derived:
+) -> FeatureTables:
     structure = graphs.structure
     columns: dict[str, dict[str, Any]] = {
-        level: table.to_dict() for level, table in own_tables(graphs, own_columns).items()
+        level: table.to_dict() for level, table in trained_columns(graphs, own_columns).items()
     }
     if not columns["node"]:
         columns["node"]["@degree"] = np.minimum(structure.degrees(), MAX_DEGREE)
@@ -298,4 +298,4 @@ def _derive(
     if "statistics" in extras:
         columns["graph"] |= {"@nodes": np.log(structure.node_counts), "@edges": np.log1p(structure.edge_counts)}
     tables = {level: pl.DataFrame(columns[level]) for level in _LEVELS}
-    return Derived(structure, tables, centrality.astype(np.float32), standardized)
+    return FeatureTables(structure, tables, centrality.astype(np.float32), standardized)

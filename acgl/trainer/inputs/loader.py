@@ -9,7 +9,7 @@ from torch import Tensor
 
 from acgl.data.structure import Indices, rows_of, runs_within
 from acgl.trainer.inputs.batch import Batch
-from acgl.trainer.inputs.featurizer import Encoded, Featurizer, Inputs
+from acgl.trainer.inputs.featurizer import EncodedGraphs, EncodedTable, Featurizer
 from acgl.trainer.inputs.problem import WINDOW_BYTES, Problem, bytes_of
 from acgl.trainer.inputs.segments import Segments
 
@@ -18,7 +18,7 @@ _NODES_PER_EVALUATION = 8192
 
 
 class _Table:
-    def __init__(self, encoded: Encoded, device: torch.device) -> None:
+    def __init__(self, encoded: EncodedTable, device: torch.device) -> None:
         self.numeric = torch.from_numpy(encoded.numeric).to(device)
         self.codes = torch.from_numpy(encoded.codes).to(device)
         self.categories = encoded.categories
@@ -52,7 +52,7 @@ class Batches(ABC):
 class Loader(Batches):
     """For a dataset in memory."""
 
-    def __init__(self, inputs: Inputs, device: torch.device) -> None:
+    def __init__(self, inputs: EncodedGraphs, device: torch.device) -> None:
         self.structure, self.device = inputs.structure, device
         self.sizes, self.edge_counts = inputs.structure.node_counts, inputs.structure.edge_counts
         self.node, self.edge, self.graph = (_Table(table, device) for table in (inputs.node, inputs.edge, inputs.graph))

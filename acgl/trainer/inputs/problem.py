@@ -3,15 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from acgl.config.settings import Settings
 from acgl.data.graphset import GraphSet
 from acgl.data.spill import RowFile, Spill
-from acgl.data.structure import Indices, rows_of, runs_within
+from acgl.data.structure import Floats, Indices, rows_of, runs_within
 from acgl.trainer.evaluation.tasks import Task
-
-Floats = NDArray[np.float64]
 
 WINDOW_BYTES = 150_000_000
 # Beside their features: centralities in several forms, and what is derived from the structure.

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from acgl.data.structure import Floats
 
 _KNOTS = 64
 _DECILES = np.arange(1, 10) / 10

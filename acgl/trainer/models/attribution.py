@@ -2,16 +2,13 @@
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from acgl.data.graphset import GraphSet
-from acgl.data.structure import Indices
+from acgl.data.structure import Floats, Indices
 from acgl.trainer.inputs.batch import Batch
-from acgl.trainer.models.network_model import Model
+from acgl.trainer.models.network_model import NetworkModel
 from acgl.trainer.models.run_models import RunModels
-
-Floats = NDArray[np.float64]
 
 STEPS = 12
 MIN_SHUFFLES = 3
@@ -49,7 +46,7 @@ def node_contributions(
     return total / len(ensemble.models)
 
 
-def evidence(model: Model, h: Tensor, batch: Batch, target: int, classes: Tensor) -> Tensor:
+def evidence(model: NetworkModel, h: Tensor, batch: Batch, target: int, classes: Tensor) -> Tensor:
     """Return [graphs]: the predicted value, or how far the class's logit lies above the mean of the other classes'."""
     assert model.task is not None
     raw = model.network.head(model.network.pool(h, batch))
@@ -61,7 +58,7 @@ def evidence(model: Model, h: Tensor, batch: Batch, target: int, classes: Tensor
     return own - (logits.sum(1) - own) / (count - 1)
 
 
-def _integrated_gradients(model: Model, batch: Batch, target: int, classes: Tensor) -> Tensor:
+def _integrated_gradients(model: NetworkModel, batch: Batch, target: int, classes: Tensor) -> Tensor:
     """Move each node's state in a line from an average training node's to its own (Sundararajan et al., 2017)."""
     with torch.no_grad():
         start = model.average_state

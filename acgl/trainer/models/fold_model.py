@@ -17,17 +17,17 @@ from acgl.data.structure import Structure
 from acgl.runs.layout import fold_folder
 from acgl.runs.record import Run, loading_model, write_json
 from acgl.trainer.device import torch_threads
-from acgl.trainer.inputs.featurizer import Derived
+from acgl.trainer.inputs.featurizer import FeatureTables
 from acgl.trainer.inputs.loader import Loader
-from acgl.trainer.models.network_model import Model
+from acgl.trainer.models.network_model import NetworkModel
 from acgl.trainer.models.tree_model import TreeModel
-from acgl.trainer.trees.counts import Census
+from acgl.trainer.trees.counts import GraphStatistics
 
 Floats = NDArray[np.float64]
-Member = Model | TreeModel
+Member = NetworkModel | TreeModel
 
 _WEIGHTS = "members.json"
-_KINDS: dict[str, type[Member]] = {"network": Model, "acgl": Model, "trees": TreeModel}
+_KINDS: dict[str, type[Member]] = {"network": NetworkModel, "acgl": NetworkModel, "trees": TreeModel}
 
 
 class Prepared:
@@ -35,19 +35,19 @@ class Prepared:
 
     def __init__(self, graphs: GraphSet, centrality: Floats, device: torch.device) -> None:
         self.graphs, self.centrality, self.device = graphs, centrality, device
-        self._derived: Derived | None = None
-        self._censuses: dict[tuple[str, ...], Census] = {}
+        self._derived: FeatureTables | None = None
+        self._censuses: dict[tuple[str, ...], GraphStatistics] = {}
 
-    def loader(self, model: Model) -> Loader:
+    def loader(self, model: NetworkModel) -> Loader:
         self._derived = self._derived or model.featurizer.derive(self.graphs, self.centrality)
         return Loader(model.featurizer.encode(self._derived), self.device)
 
     def outputs(self, member: Member) -> Floats:
-        if isinstance(member, Model):
+        if isinstance(member, NetworkModel):
             with torch_threads(member.settings.threads):
                 return member.to(self.device).outputs(self.loader(member))
         if (flags := member.featurizer.flags) not in self._censuses:  # a column may be 0 or 1 in only some folds
-            self._censuses[flags] = member.profile.census(self.graphs, self.centrality)
+            self._censuses[flags] = member.profile.statistics(self.graphs, self.centrality)
         return member.outputs(self._censuses[flags])
 
 
@@ -84,7 +84,7 @@ class FoldModel:
             for name in weights:
                 settings = json.loads((_folder_of(name, folder) / "model.json").read_bytes())["settings"]
                 for part in (settings["encoder"], settings["readout"]):
-                    if ":" in part and _KINDS[name] is Model:
+                    if ":" in part and _KINDS[name] is NetworkModel:
                         admit(part)
                 members[name] = _KINDS[name].load(_folder_of(name, folder))
             for member in members.values():

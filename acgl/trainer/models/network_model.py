@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from acgl.config.settings import Settings
-from acgl.data.structure import Indices
+from acgl.data.structure import Floats, Indices
 from acgl.runs import layout
 from acgl.runs.record import loading_model
 from acgl.trainer.device import isolated
@@ -23,13 +23,11 @@ from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.batch import Batch
 from acgl.trainer.inputs.featurizer import Featurizer
 from acgl.trainer.inputs.loader import Batches
+from acgl.trainer.nn.decoder import Decoder
 from acgl.trainer.nn.network import Network, Shapes
-from acgl.trainer.training.objectives import Decoder
-
-Floats = NDArray[np.float64]
 
 
-class Model(nn.Module):
+class NetworkModel(nn.Module):
     """A network with its vocabularies, scales and class names. Without a task, it only embeds."""
 
     average_state: Tensor

@@ -20,7 +20,7 @@ from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.featurizer import count_unseen
 from acgl.trainer.inputs.loader import Loader
 from acgl.trainer.models.fold_model import FoldModel, Prepared
-from acgl.trainer.models.network_model import Model
+from acgl.trainer.models.network_model import NetworkModel
 from acgl.trainer.nn.plugins import load_for_run
 
 Floats = NDArray[np.float64]
@@ -59,13 +59,13 @@ class RunModels:
         )
 
     @classmethod
-    def of_networks(cls, models: list[Model], device: torch.device) -> Self:
+    def of_networks(cls, models: list[NetworkModel], device: torch.device) -> Self:
         return cls([FoldModel({"network": model}, {"network": 1.0}) for model in models], device)
 
     @property
-    def models(self) -> list[Model]:
+    def models(self) -> list[NetworkModel]:
         """Each fold's main network."""
-        networks = [blend.first for blend in self.folds if isinstance(blend.first, Model)]
+        networks = [blend.first for blend in self.folds if isinstance(blend.first, NetworkModel)]
         if not networks:
             raise AcglError("This run has only trees, and embed and explain need a network. Train without them.")
         return networks
@@ -88,7 +88,7 @@ class RunModels:
         }
         return Schema(features, as_listed=True)
 
-    def loaders(self, graphs: GraphSet, centrality: Floats) -> Iterator[tuple[Model, Loader]]:
+    def loaders(self, graphs: GraphSet, centrality: Floats) -> Iterator[tuple[NetworkModel, Loader]]:
         """Yield each fold's main network with the graphs as it reads them."""
         if not len(graphs):
             return

@@ -7,20 +7,18 @@ from typing import Self
 
 import numpy as np
 import safetensors.numpy
-from numpy.typing import NDArray
 
 from acgl.config.settings import Settings
 from acgl.data.graphset import GraphSet
+from acgl.data.structure import Floats
 from acgl.runs import layout
 from acgl.runs.record import loading_model
 from acgl.trainer.evaluation.metrics import label_weights, trivial_outputs
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.featurizer import Featurizer
-from acgl.trainer.trees.counts import Census
+from acgl.trainer.trees.counts import GraphStatistics
 from acgl.trainer.trees.forest import Forest
 from acgl.trainer.trees.profile import Profile
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -35,17 +33,17 @@ class TreeModel:
     def fit(cls, graphs: GraphSet, centrality: Floats, settings: Settings, task: Task, seed: int) -> Self:
         """Learn from all of `graphs`."""
         everything, labels = np.arange(len(graphs)), task.labels(graphs.targets)
-        profile, census = Profile.fit(graphs, centrality, settings.measures)
+        profile, statistics = Profile.fit(graphs, centrality, settings.measures)
         weights = label_weights(task, labels, everything, settings.class_weights)
-        forest = Forest.fit(profile.matrix(census), task, labels, weights, settings.threads, seed)
+        forest = Forest.fit(profile.matrix(statistics), task, labels, weights, settings.threads, seed)
         return cls(settings, task, profile, trivial_outputs(task, labels), forest)
 
     @property
     def featurizer(self) -> Featurizer:
         return self.profile.featurizer
 
-    def outputs(self, census: Census) -> Floats:
-        return self.forest.outputs(self.profile.matrix(census), self.task, self.typical)
+    def outputs(self, statistics: GraphStatistics) -> Floats:
+        return self.forest.outputs(self.profile.matrix(statistics), self.task, self.typical)
 
     def save(self, folder: Path) -> None:
         description = {name: asdict(getattr(self, name)) for name in ("settings", "task", "profile")}

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from acgl.trainer.inputs.batch import Batch
-from acgl.trainer.nn.layers import BatchNorm, Linear, mlp
+from acgl.trainer.nn.layers import BatchNorm, mlp
 from acgl.trainer.nn.ops.messages import propagate
 from acgl.trainer.nn.ops.residual import add_activated
 from acgl.trainer.nn.pooling import keep_top_half, within_two_hops
@@ -22,7 +22,7 @@ class MessageLayer(nn.Module):
 
     def __init__(self, edge_channels: int, width: int) -> None:
         super().__init__()
-        self.edge_linear = Linear(edge_channels, width) if edge_channels else None
+        self.edge_linear = nn.Linear(edge_channels, width) if edge_channels else None
 
     def gather(self, h: Tensor, batch: Batch, weights: Tensor, own_weights: Tensor) -> Tensor:
         edge_h = None if self.edge_linear is None else self.edge_linear(batch.edge_x)
@@ -34,7 +34,7 @@ class GCNLayer(MessageLayer):
 
     def __init__(self, width: int, edge_channels: int) -> None:
         super().__init__(edge_channels, width)
-        self.linear = Linear(width, width, bias=False)
+        self.linear = nn.Linear(width, width, bias=False)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
         return self.linear(self.gather(h, batch, *batch.gcn_weights))
@@ -56,8 +56,8 @@ class SAGELayer(MessageLayer):
 
     def __init__(self, width: int, edge_channels: int) -> None:
         super().__init__(edge_channels, width)
-        self.own = Linear(width, width, bias=False)
-        self.neighbours = Linear(width, width, bias=False)
+        self.own = nn.Linear(width, width, bias=False)
+        self.neighbours = nn.Linear(width, width, bias=False)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
         total = self.gather(h, batch, h.new_ones(len(batch.edges)), h.new_zeros(len(h)))
@@ -83,7 +83,7 @@ class NodeLayer(nn.Module):
 
     def __init__(self, width: int, edge_channels: int) -> None:
         super().__init__()
-        self.linear = Linear(width, width, bias=False)
+        self.linear = nn.Linear(width, width, bias=False)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
         return self.linear(h)
@@ -108,7 +108,7 @@ class Stack(nn.Module):
     ) -> None:
         super().__init__()
         self.out_channels = width
-        self.embed = Linear(in_channels, width)
+        self.embed = nn.Linear(in_channels, width)
         self.blocks = nn.ModuleList(Residual(layer(width, edge_channels), width, dropout) for _ in range(layers))
 
     def forward(self, batch: Batch) -> Tensor:
@@ -124,7 +124,7 @@ class SGC(nn.Module):
     def __init__(self, in_channels: int, width: int, layers: int) -> None:
         super().__init__()
         self.out_channels, self.steps = width, layers
-        self.linear = Linear(in_channels, width)
+        self.linear = nn.Linear(in_channels, width)
 
     def forward(self, batch: Batch) -> Tensor:
         h = batch.x

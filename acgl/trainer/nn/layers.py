@@ -3,13 +3,6 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from acgl.trainer.nn.ops.linear import linear
-
-
-class Linear(nn.Linear):
-    def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.weight, self.bias)
-
 
 class BatchNorm(nn.BatchNorm1d):
     """Batch normalisation that also trains on a single row, which has no variance of its own."""
@@ -20,4 +13,4 @@ class BatchNorm(nn.BatchNorm1d):
 
 
 def mlp(in_channels: int, hidden: int, out_channels: int) -> nn.Sequential:
-    return nn.Sequential(Linear(in_channels, hidden), nn.ReLU(inplace=True), Linear(hidden, out_channels))
+    return nn.Sequential(nn.Linear(in_channels, hidden), nn.ReLU(inplace=True), nn.Linear(hidden, out_channels))

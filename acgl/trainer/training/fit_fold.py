@@ -1,35 +1,53 @@
-"""Training a fold's members, and weighting them."""
+"""Training on one fold: building each member of the model, training it, and weighting the members."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from torch import nn
 
 from acgl.config.settings import TREES, Settings
 from acgl.data.graphset import Fold
+from acgl.data.structure import Floats, Indices
+from acgl.trainer.device import current, seeded, torch_threads
 from acgl.trainer.evaluation.groups import groups_of
 from acgl.trainer.evaluation.metrics import perfect_outputs
 from acgl.trainer.evaluation.splits import with_validation
+from acgl.trainer.inputs.featurizer import Featurizer
+from acgl.trainer.inputs.loader import Batches, Loader, SpillLoader
 from acgl.trainer.inputs.problem import Problem, sample_within, windows
 from acgl.trainer.models.fold_model import FoldModel, Member
+from acgl.trainer.models.network_model import NetworkModel
 from acgl.trainer.models.tree_model import TreeModel
 from acgl.trainer.training.checkpoint import Checkpoint
-from acgl.trainer.training.loop import Epoch, fit
-
-Floats = NDArray[np.float64]
+from acgl.trainer.training.loop import Epoch, LoopState, TrainingLoop
+from acgl.trainer.training.objectives import UNSUPERVISED, Supervised
+from acgl.trainer.training.optimizers import Adam, Muon
+from acgl.trainer.training.recipe import Recipe
 
 # A member that knows nothing gives flat probabilities, which sway no vote. So classes need no fitted weights, and
 # small sets are spared their noise.
 CLASS_WEIGHTS = {"network": 0.25, "acgl": 0.15, "trees": 0.6}
+_BYTES_FOR_SCALES = 200_000_000
 _BYTES_FOR_TREES = 1_500_000_000
 _HELD_OUT_FOR_WEIGHTS = 0.2
 _MIN_GRAPHS_TO_HOLD_OUT = 20
 
 
+class FittedNetwork(NamedTuple):
+    """A trained network, its outputs for the test graphs, and how its training went."""
+
+    model: NetworkModel
+    outputs: Floats
+    state: LoopState
+
+
 @dataclass(frozen=True)
 class FittedBlend:
+    """A fold's trained model, with its outputs for the test graphs and its main network's training curve."""
+
     blend: FoldModel
     outputs: dict[str, Floats]
     """Each member's, for the fold's test graphs."""
@@ -38,18 +56,20 @@ class FittedBlend:
 
 
 def member_names(settings: Settings) -> list[str]:
+    """Name the members that these settings train on each fold, the main one first."""
     if settings.ensemble:
         return list(CLASS_WEIGHTS)
-    return ["trees"] if settings.encoder == TREES else ["network", "trees"] if settings.with_trees else ["network"]
+    if settings.encoder == TREES:
+        return ["trees"]
+    return ["network", "trees"] if settings.with_trees else ["network"]
 
 
 def fit_blend(
     problem: Problem, fold: Fold, device: torch.device, number: int = 0, checkpoints: Path | None = None
 ) -> FittedBlend:
-    """Train all members on one fold. The curve is the main network's."""
-    settings = problem.settings
+    """Train and weight all members on the fold with this `number`, keeping checkpoints in the folder given."""
     fitted = _fit_members(problem, fold, device, number, checkpoints)
-    if not settings.ensemble or problem.task is None:
+    if not problem.settings.ensemble or problem.task is None:
         return fitted
     if problem.task.kind == "classification":
         weights = CLASS_WEIGHTS
@@ -62,32 +82,80 @@ def _fit_members(
     problem: Problem, fold: Fold, device: torch.device, number: int, checkpoints: Path | None
 ) -> FittedBlend:
     """Train each member on this fold. Until they are weighted, the blend answers as its first member does."""
-    names, members, outputs = member_names(problem.settings), dict[str, Member](), {}
-    curve, chosen_epoch = [], None
+    names = member_names(problem.settings)
+    members: dict[str, Member] = {}
+    outputs = {}
+    curve = []
+    chosen_epoch = None
     for name in names:
         if name == "trees":
             members[name], outputs[name] = _fit_trees(problem, fold, number)
             continue
         settings = replace(problem.settings, encoder="mlp") if name == "acgl" else problem.settings
-        fitted = fit(
-            replace(problem, settings=settings),
-            fold,
-            device,
-            number,
-            Checkpoint(checkpoints / name) if checkpoints else None,
+        checkpoint = Checkpoint(checkpoints / name) if checkpoints else None
+        members[name], outputs[name], state = fit_network(
+            replace(problem, settings=settings), fold, device, number, checkpoint
         )
-        members[name], outputs[name] = fitted.model, fitted.outputs
         if name == "network":
-            curve, chosen_epoch = fitted.curve, fitted.chosen_epoch
+            curve = state.curve
+            chosen_epoch = state.chosen_epoch or len(curve)
     return FittedBlend(FoldModel(members, dict.fromkeys(names, 0.0) | {names[0]: 1.0}), outputs, curve, chosen_epoch)
 
 
+def fit_network(
+    problem: Problem, fold: Fold, device: torch.device, number: int = 0, checkpoint: Checkpoint | None = None
+) -> FittedNetwork:
+    """Train one network on the fold with this `number`. The seed and that number decide all random draws."""
+    random = np.random.default_rng([problem.settings.seed, number])
+    with current(device), torch_threads(problem.settings.threads), seeded(int(random.integers(2**63)), device):
+        loop = build_loop(problem, fold.train, device, random)
+        loop.run(fold.valid, checkpoint)
+        outputs = loop.model.outputs(loop.loader, fold.test) if len(fold.test) else np.empty(0)
+    return FittedNetwork(loop.model.cpu().eval(), outputs, loop.state)
+
+
+def build_loop(problem: Problem, train: Indices, device: torch.device, random: np.random.Generator) -> TrainingLoop:
+    """Build a new network, with the loader, objective and optimiser that will train it on the graphs at `train`."""
+    settings = problem.settings
+    featurizer, loader = _build_loader(problem, train, device)
+    model = NetworkModel(settings, featurizer, problem.task, int(loader.sizes[train].max()))
+    objective: nn.Module
+    if problem.task is None:
+        objective = UNSUPERVISED[str(settings.method)](model.network, settings.width)
+    else:
+        objective = Supervised(problem.task, problem.task.labels(problem.graphs.targets), train, settings.class_weights)
+        model.decoder = objective.decoder
+    parameters = nn.ModuleList([model, objective]).to(device).parameters()
+    recipe = Recipe.of(problem, train)
+    optimizer: Adam | Muon
+    if settings.optimizer == "muon":
+        # ACRead multiplies its weights together, so a strong decay would flatten it into a mean for good.
+        optimizer = Muon(parameters, recipe.weight_decay, spared=model.network.readout.parameters())
+    else:
+        optimizer = Adam(parameters, recipe.weight_decay, decoupled=settings.optimizer == "adamw")
+    return TrainingLoop(problem, train, loader, model, objective, optimizer, recipe, device, random)
+
+
+def _build_loader(problem: Problem, train: Indices, device: torch.device) -> tuple[Featurizer, Batches]:
+    """Fit the featurizer on the training graphs, or on a sample of them if they stay on disk, and make the loader."""
+    settings = problem.settings
+    if isinstance(problem.centrality, np.ndarray):
+        featurizer, encoded = Featurizer.fit(problem.graphs, problem.centrality, train, settings.extras)
+        return featurizer, Loader(encoded, device)
+    sample = sample_within(problem.graphs, train, _BYTES_FOR_SCALES, np.random.default_rng(settings.seed))
+    featurizer, _ = Featurizer.fit(*problem.take(sample), np.arange(len(sample)), settings.extras)
+    return featurizer, SpillLoader(problem, featurizer, device)
+
+
 def _fit_trees(problem: Problem, fold: Fold, number: int) -> tuple[TreeModel, Floats]:
+    """Train the tree model on as many training graphs as fit in memory. Return it and its test outputs."""
     assert problem.task is not None
     random = np.random.default_rng([problem.settings.seed, number])
     train = sample_within(problem.graphs, fold.train, _BYTES_FOR_TREES, random)
     model = TreeModel.fit(*problem.take(train), problem.settings, problem.task, int(random.integers(2**32)))
-    parts = [model.outputs(model.profile.census(*problem.take(part))) for part in windows(problem.graphs, fold.test)]
+    parts = [
+        model.outputs(model.profile.statistics(*problem.take(part))) for part in windows(problem.graphs, fold.test)
+    ]
     return model, np.concatenate(parts) if parts else np.empty(0)
 
 
@@ -98,7 +166,8 @@ def _least_squares_weights(
     from scipy.optimize import nnls
 
     assert problem.task is not None
-    groups, labels = groups_of(problem.graphs), problem.task.labels(problem.graphs.targets)
+    groups = groups_of(problem.graphs)
+    labels = problem.task.labels(problem.graphs.targets)
     units = len(fold.train) if groups is None else len(np.unique(groups[fold.train]))
     if units < _MIN_GRAPHS_TO_HOLD_OUT:
         return dict.fromkeys(CLASS_WEIGHTS, 1 / len(CLASS_WEIGHTS))

@@ -10,45 +10,12 @@ from acgl.data.structure import Indices
 from acgl.trainer.evaluation.metrics import label_weights, trivial_outputs
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.batch import Batch
-from acgl.trainer.nn.layers import Linear, mlp
+from acgl.trainer.nn.decoder import Decoder
+from acgl.trainer.nn.layers import mlp
 from acgl.trainer.nn.network import Network
 from acgl.trainer.training.augment import two_views
 
 TEMPERATURE = 0.2
-
-
-class Decoder(nn.Module):
-    """Turns the head's raw outputs into [graphs, targets, width] probabilities, or values in the labels' units."""
-
-    shift: Tensor
-    scale: Tensor
-    classifies: Tensor
-
-    def __init__(self, task: Task) -> None:
-        super().__init__()
-        self.kind = task.kind
-        shift = torch.zeros(len(task.targets), task.width, dtype=torch.float64)
-        scale = torch.ones_like(shift)
-        for place, classes in enumerate(task.target_classes):
-            if classes is None:
-                scale[place, 1:] = 0  # a quantity has only one output
-            else:
-                shift[place, len(classes) :] = -1e9  # this target has no such class
-        self.register_buffer("shift", shift)
-        self.register_buffer("scale", scale)
-        self.register_buffer("classifies", torch.from_numpy(task.classifies), persistent=False)
-
-    def by_target(self, raw: Tensor) -> Tensor:
-        return raw.view(-1, *self.shift.shape)
-
-    def log_probabilities(self, raw: Tensor) -> Tensor:
-        return (self.by_target(raw) + self.shift.to(raw.dtype)).log_softmax(2)
-
-    def forward(self, raw: Tensor) -> Tensor:
-        """Return probabilities or values."""
-        raw = raw.double()
-        values = self.by_target(raw) * self.scale + self.shift
-        return torch.where(self.classifies[:, None], self.log_probabilities(raw).exp(), values)
 
 
 class Supervised(nn.Module):
@@ -62,6 +29,7 @@ class Supervised(nn.Module):
 
     def __init__(self, task: Task, labels: NDArray[np.float64], train: Indices, class_weights: bool) -> None:
         super().__init__()
+        self.labels = labels
         self.decoder = Decoder(task)
         quantities = np.flatnonzero(~task.classifies).tolist()
         mean = trivial_outputs(task, labels[train])[:, 0]
@@ -105,7 +73,7 @@ class Supervised(nn.Module):
 class _Projection(nn.Module):
     def __init__(self, in_channels: int, width: int) -> None:
         super().__init__()
-        self.mlp, self.shortcut = mlp(in_channels, width, width), Linear(in_channels, width)
+        self.mlp, self.shortcut = mlp(in_channels, width, width), nn.Linear(in_channels, width)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.mlp(x) + self.shortcut(x)

@@ -11,13 +11,11 @@ from scipy import sparse
 from xxhash import xxh3_64_intdigest
 
 from acgl.data.graphset import GraphSet
-from acgl.data.structure import Indices, Structure, owners
+from acgl.data.structure import Floats, Indices, Structure, owners
 from acgl.runtime.jit import kernel
-from acgl.trainer.inputs.featurizer import Featurizer, TableEncoder, numbers_of, own_tables, standardize
+from acgl.trainer.inputs.featurizer import Featurizer, TableEncoder, numbers_of, standardize, trained_columns
 from acgl.trainer.inputs.rings import ring_sizes
 from acgl.trainer.inputs.wl_hashes import Hashes, mix, refine
-
-Floats = NDArray[np.float64]
 
 STATISTICS = ("sum", "mean", "deviation", "min", "q25", "median", "q75", "max")
 # In deviations from the graph's own mean. Not round numbers, which small symmetric graphs would hit exactly.
@@ -28,7 +26,7 @@ _RING_ROUNDS = 3
 
 
 @dataclass(frozen=True)
-class Tally:
+class TokenCounts:
     """How often each of the sorted `tokens` occurs in each graph."""
 
     tokens: Hashes
@@ -44,28 +42,30 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Census:
+class GraphStatistics:
     summaries: dict[str, Floats]
     """A value per graph, NaN where there is none."""
-    tallies: dict[str, Tally]
+    tallies: dict[str, TokenCounts]
     words: dict[int, str]
     """The category that a token stands for."""
 
     @classmethod
     def of(cls, graphs: GraphSet, centrality: Floats, measures: tuple[str, ...], featurizer: Featurizer) -> Self:
         """`featurizer` says only which columns there are, and which hold numbers, flags or categories."""
-        structure, census = graphs.structure, cls({}, {}, {})
-        census.summaries.update(nodes=structure.node_counts.astype(float), edges=structure.edge_counts.astype(float))
-        census.summaries["edges less nodes"] = census.summaries["edges"] - census.summaries["nodes"]
-        census._add_centralities(structure, centrality, measures)
+        structure, statistics = graphs.structure, cls({}, {}, {})
+        statistics.summaries.update(
+            nodes=structure.node_counts.astype(float), edges=structure.edge_counts.astype(float)
+        )
+        statistics.summaries["edges less nodes"] = statistics.summaries["edges"] - statistics.summaries["nodes"]
+        statistics._add_centralities(structure, centrality, measures)
         offsets = {"node": structure.node_offsets, "edge": structure.edge_offsets, "graph": np.arange(len(graphs) + 1)}
         colours = {
-            level: census._add_columns(level, table, featurizer.encoders[level], offsets[level])
-            for level, table in own_tables(graphs, featurizer.own_columns).items()
+            level: statistics._add_columns(level, table, featurizer.encoders[level], offsets[level])
+            for level, table in trained_columns(graphs, featurizer.own_columns).items()
         }
         for name, level, tokens in _patterns(structure, colours["node"], colours["edge"]):
-            census.tallies[name] = Tally.of(tokens, offsets[level])
-        return census
+            statistics.tallies[name] = TokenCounts.of(tokens, offsets[level])
+        return statistics
 
     def _summarise(self, name: str, values: Floats, offsets: Indices, detailed: bool = True) -> None:
         columns = _statistics(np.array(values, np.float64), offsets)
@@ -90,7 +90,7 @@ class Census:
             name, tokens = f"{level} {column.name}", None
             if column.name in encoder.vocabularies:
                 tokens = self._tokens(column)
-                self.tallies[name] = Tally.of(tokens, offsets)
+                self.tallies[name] = TokenCounts.of(tokens, offsets)
             elif level == "graph":
                 self.summaries[name] = numbers_of(column)
             else:

@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from acgl.data.structure import offsets_of
+from acgl.data.structure import Floats, offsets_of
 from acgl.runtime.jit import kernel
 from acgl.trainer.evaluation.metrics import trivial_outputs
 from acgl.trainer.evaluation.tasks import Task
-
-Floats = NDArray[np.float64]
 
 MAX_TREES, MIN_TREES = 400, 50
 # Trees times training graphs, so that a large set does not wait far longer for its forest than for its network.

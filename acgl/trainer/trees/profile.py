@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from acgl.data.graphset import GraphSet
-from acgl.trainer.inputs.featurizer import Featurizer, Floats
-from acgl.trainer.trees.counts import Census
+from acgl.data.structure import Floats
+from acgl.trainer.inputs.featurizer import Featurizer
+from acgl.trainer.trees.counts import GraphStatistics
 
 MIN_GRAPHS_PER_TOKEN = 2
 MAX_TOKENS_PER_TALLY = 1000
@@ -28,53 +29,54 @@ class Profile:
     """The counted tokens of each tally."""
 
     @classmethod
-    def fit(cls, graphs: GraphSet, centrality: Floats, measures: tuple[str, ...]) -> tuple[Self, Census]:
-        """Keep the tokens that occur in the most graphs. Also returns the census of `graphs`."""
+    def fit(cls, graphs: GraphSet, centrality: Floats, measures: tuple[str, ...]) -> tuple[Self, GraphStatistics]:
+        """Keep the tokens that occur in the most graphs. Also returns the statistics of `graphs`."""
         featurizer, _ = Featurizer.fit(graphs, centrality, np.arange(len(graphs)), ())
-        census = Census.of(graphs, centrality, measures, featurizer)
+        statistics = GraphStatistics.of(graphs, centrality, measures, featurizer)
         fills = {
             name: float(np.median(known)) if len(known := values[np.isfinite(values)]) else 0.0
-            for name, values in census.summaries.items()
+            for name, values in statistics.summaries.items()
         }
         ranked = []
-        for name, tally in census.tallies.items():
+        for name, tally in statistics.tallies.items():
             spread = np.bincount(tally.counts.indices, minlength=len(tally.tokens))
             common = np.argsort(-spread, kind="stable")[:MAX_TOKENS_PER_TALLY]
             ranked += [
                 (-spread[at], name, int(tally.tokens[at])) for at in common if spread[at] >= MIN_GRAPHS_PER_TOKEN
             ]
-        tokens: dict[str, list[int]] = {name: [] for name in census.tallies}
+        tokens: dict[str, list[int]] = {name: [] for name in statistics.tallies}
         for _, name, token in sorted(ranked)[: max(_MIN_TOKENS, _MAX_CELLS // len(graphs))]:
             tokens[name].append(token)
-        return cls(measures, featurizer, fills, {name: sorted(own) for name, own in tokens.items()}), census
+        return cls(measures, featurizer, fills, {name: sorted(own) for name, own in tokens.items()}), statistics
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         return cls(tuple(saved["measures"]), Featurizer.from_json(saved["featurizer"]), saved["fills"], saved["tokens"])
 
-    def census(self, graphs: GraphSet, centrality: Floats) -> Census:
-        return Census.of(graphs, centrality, self.measures, self.featurizer)
+    def statistics(self, graphs: GraphSet, centrality: Floats) -> GraphStatistics:
+        return GraphStatistics.of(graphs, centrality, self.measures, self.featurizer)
 
     @property
     def width(self) -> int:
         return len(self.fills) + sum(len(self.tokens[name]) for name in [*self.tokens, *self._shared])
 
-    def names(self, census: Census) -> list[str]:
+    def names(self, statistics: GraphStatistics) -> list[str]:
         def counted(name: str) -> list[str]:
             spelling = "{:016x}" if name.startswith(("wl", "ring wl")) else "{}"
-            words = census.words | {0: "(missing)"} if name.startswith(("node ", "edge ", "graph ")) else {}
+            words = statistics.words | {0: "(missing)"} if name.startswith(("node ", "edge ", "graph ")) else {}
             return [f"{name}={words.get(token, spelling.format(token))}" for token in self.tokens[name]]
 
         counts = [each for name in self.tokens for each in counted(name)]
         return [*self.fills, *counts, *(f"share of {each}" for name in self._shared for each in counted(name))]
 
-    def matrix(self, census: Census) -> sparse.csr_array:
+    def matrix(self, statistics: GraphStatistics) -> sparse.csr_array:
         """Return [graphs, columns], in float32."""
         summaries = [
-            np.where(np.isfinite(values := census.summaries[name]), values, fill) for name, fill in self.fills.items()
+            np.where(np.isfinite(values := statistics.summaries[name]), values, fill)
+            for name, fill in self.fills.items()
         ]
-        counts = {name: self._counts(census, name) for name in self.tokens}
-        shares = [counts[name] / census.summaries["nodes"][:, None] for name in self._shared]
+        counts = {name: self._counts(statistics, name) for name in self.tokens}
+        shares = [counts[name] / statistics.summaries["nodes"][:, None] for name in self._shared]
         first = sparse.csr_array(np.stack(summaries, 1).clip(-_LARGEST, _LARGEST))
         return sparse.hstack([first, *counts.values(), *shares], "csr", np.float32)
 
@@ -83,8 +85,8 @@ class Profile:
         """The tallies of node labels, which also count as shares of the graph's nodes."""
         return [name for name in self.tokens if name == "neighbours" or name.startswith("node ")]
 
-    def _counts(self, census: Census, name: str) -> sparse.csr_array:
-        tally, wanted = census.tallies[name], np.array(self.tokens[name], np.uint64)
+    def _counts(self, statistics: GraphStatistics, name: str) -> sparse.csr_array:
+        tally, wanted = statistics.tallies[name], np.array(self.tokens[name], np.uint64)
         _, found, places = np.intersect1d(tally.tokens, wanted, assume_unique=True, return_indices=True)
         ones = np.ones(len(found), np.float32)
         return tally.counts @ sparse.csr_array((ones, (found, places)), (len(tally.tokens), len(wanted)))

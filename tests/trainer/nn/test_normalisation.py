@@ -18,7 +18,7 @@ from acgl.trainer.inputs.loader import Loader
 from acgl.trainer.inputs.problem import Problem
 from acgl.trainer.nn.encoders import ENCODERS
 from acgl.trainer.nn.readouts import READOUTS
-from acgl.trainer.training.loop import fit
+from acgl.trainer.training.fit_fold import fit_network
 from tests.graphs import CPU
 
 TRAIN, OTHERS = np.arange(16), np.arange(16, 24)
@@ -62,7 +62,7 @@ def trained(graphs, valid=None, **options):
     problem = Problem(graphs=graphs, centrality=centrality, settings=settings)
     if settings.method is None:
         problem = replace(problem, task=Task.infer(graphs), metric="accuracy")
-    fitted = fit(problem, Fold(TRAIN, OTHERS, valid), CPU)
+    fitted = fit_network(problem, Fold(TRAIN, OTHERS, valid), CPU)
     featurizer = fitted.model.featurizer
     return fitted, Loader(featurizer.encode(featurizer.derive(graphs, centrality)), CPU)
 

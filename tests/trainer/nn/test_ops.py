@@ -11,7 +11,6 @@ from torch.testing import assert_close
 
 from acgl.trainer.inputs.segments import Segments
 from acgl.trainer.nn.layers import BatchNorm
-from acgl.trainer.nn.ops import linear
 from acgl.trainer.nn.ops.attention import attend, attend_padded
 from acgl.trainer.nn.ops.gate import softmax_pool
 from acgl.trainer.nn.ops.messages import propagate
@@ -115,13 +114,6 @@ def test_propagation(nodes, count, channels, with_edge_states, seed):
         return propagate(h, edges, weights.to(h.dtype), own.to(h.dtype), edge_h)
 
     assert_same(either, either, torch.randn(nodes, channels), *[torch.randn(count, channels)] * with_edge_states)
-
-
-@given(st.integers(1, 800), st.integers(1, 150), st.integers(1, 150), st.booleans(), seeds)
-def test_linear(rows, depth, width, by_column, seed):
-    torch.manual_seed(seed)
-    x = torch.randn(depth, rows).T if by_column else torch.randn(rows, depth)
-    assert_same(linear._FusedLinear.apply, torch.nn.functional.linear, x, torch.randn(width, depth), torch.randn(width))
 
 
 @given(st.integers(8, 200), st.integers(1, 40), seeds)

@@ -13,6 +13,7 @@ from acgl.trainer.inputs.segments import Segments
 from acgl.trainer.nn.ops.simd import (
     LANES,
     LOG2_E,
+    Float32s,
     array,
     exp2,
     has_kernel,
@@ -24,8 +25,6 @@ from acgl.trainer.nn.ops.simd import (
     splat,
     store,
 )
-
-Floats = NDArray[np.float32]
 
 
 def attend(keys: Tensor, similarity: Tensor, segments: Segments) -> Tensor:
@@ -116,7 +115,13 @@ def _kernels(columns: int) -> tuple[Any, Any]:
     """Compile for one number of columns, so that the loops over them unroll."""
 
     def forward(
-        offsets: Any, keys: Floats, by_column: Floats, similarity: Floats, mixed: Floats, peaks: Floats, totals: Floats
+        offsets: Any,
+        keys: Float32s,
+        by_column: Float32s,
+        similarity: Float32s,
+        mixed: Float32s,
+        peaks: Float32s,
+        totals: Float32s,
     ) -> None:
         query, weighted = registers(columns), registers(columns)
         scores = np.empty((np.diff(offsets).max(), LANES), np.float32)
@@ -145,14 +150,14 @@ def _kernels(columns: int) -> tuple[Any, Any]:
 
     def backward(
         offsets: Any,
-        keys: Floats,
-        by_column: Floats,
-        similarity: Floats,
-        mixed: Floats,
-        peaks: Floats,
-        totals: Floats,
-        grad_mixed: Floats,
-        grad_similarity: Floats,
+        keys: Float32s,
+        by_column: Float32s,
+        similarity: Float32s,
+        mixed: Float32s,
+        peaks: Float32s,
+        totals: Float32s,
+        grad_mixed: Float32s,
+        grad_similarity: Float32s,
     ) -> None:
         query, grad, grad_query = registers(columns), registers(columns), registers(columns)
         weights = np.empty((np.diff(offsets).max(), LANES), np.float32)
@@ -192,7 +197,7 @@ def _kernels(columns: int) -> tuple[Any, Any]:
 
 
 @inlined
-def _ask(by_column: Floats, similarity: Floats, start: int, end: int, columns: int, query: Any) -> None:
+def _ask(by_column: Float32s, similarity: Float32s, start: int, end: int, columns: int, query: Any) -> None:
     """Fill `query` with the queries of the nodes from `start` on."""
     for c in range(columns):
         query[c] = splat(0)
@@ -203,7 +208,7 @@ def _ask(by_column: Floats, similarity: Floats, start: int, end: int, columns: i
 
 
 @inlined
-def _dot(vectors: Any, keys: Floats, key: int, columns: int) -> Any:
+def _dot(vectors: Any, keys: Float32s, key: int, columns: int) -> Any:
     total = vectors[0] * splat(keys[key, 0])
     for c in range(1, columns):
         total += vectors[c] * splat(keys[key, c])

@@ -8,9 +8,19 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from acgl.trainer.inputs.segments import Segments
-from acgl.trainer.nn.ops.simd import LANES, LOG2_E, array, exp2, has_kernel, kernel, load, maximum, splat, store
-
-Floats = NDArray[np.float32]
+from acgl.trainer.nn.ops.simd import (
+    LANES,
+    LOG2_E,
+    Float32s,
+    array,
+    exp2,
+    has_kernel,
+    kernel,
+    load,
+    maximum,
+    splat,
+    store,
+)
 
 
 def softmax_pool(scores: Tensor, h: Tensor, segments: Segments) -> Tensor:
@@ -40,7 +50,7 @@ class _FusedPool(torch.autograd.Function):
 
 
 @kernel
-def _forward(scores: Floats, h: Floats, offsets: Any, weights: Floats, pooled: Floats) -> None:
+def _forward(scores: Float32s, h: Float32s, offsets: Any, weights: Float32s, pooled: Float32s) -> None:
     channels = h.shape[1]
     for graph in range(len(offsets) - 1):
         for c in range(0, channels, LANES):
@@ -60,7 +70,13 @@ def _forward(scores: Floats, h: Floats, offsets: Any, weights: Floats, pooled: F
 
 @kernel
 def _backward(
-    weights: Floats, h: Floats, pooled: Floats, grad_pooled: Floats, offsets: Any, grad_scores: Floats, grad_h: Floats
+    weights: Float32s,
+    h: Float32s,
+    pooled: Float32s,
+    grad_pooled: Float32s,
+    offsets: Any,
+    grad_scores: Float32s,
+    grad_h: Float32s,
 ) -> None:
     for graph in range(len(offsets) - 1):
         for node in range(offsets[graph], offsets[graph + 1]):

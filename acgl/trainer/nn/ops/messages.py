@@ -4,12 +4,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from acgl.trainer.nn.ops.simd import array, has_kernel, kernel
-
-Floats = NDArray[np.float32]
+from acgl.trainer.nn.ops.simd import Float32s, array, has_kernel, kernel
 
 
 def propagate(h: Tensor, edges: Tensor, weights: Tensor, own_weights: Tensor, edge_h: Tensor | None = None) -> Tensor:
@@ -60,14 +57,14 @@ def _scaled(h: Tensor, weights: Tensor) -> Tensor:
 
 
 @kernel
-def _scale(h: Floats, weights: Floats, result: Floats) -> None:
+def _scale(h: Float32s, weights: Float32s, result: Float32s) -> None:
     for node in range(len(h)):
         for c in range(h.shape[1]):
             result[node, c] = weights[node] * h[node, c]
 
 
 @kernel
-def _spread(h: Floats, edges: Any, weights: Floats, result: Floats) -> None:
+def _spread(h: Float32s, edges: Any, weights: Float32s, result: Float32s) -> None:
     for edge in range(len(edges)):
         weight = weights[edge]
         for side in range(2):
@@ -77,7 +74,7 @@ def _spread(h: Floats, edges: Any, weights: Floats, result: Floats) -> None:
 
 
 @kernel
-def _spread_with_edges(h: Floats, edge_h: Floats, edges: Any, weights: Floats, result: Floats) -> None:
+def _spread_with_edges(h: Float32s, edge_h: Float32s, edges: Any, weights: Float32s, result: Float32s) -> None:
     for edge in range(len(edges)):
         weight = weights[edge]
         for side in range(2):
@@ -89,7 +86,13 @@ def _spread_with_edges(h: Floats, edge_h: Floats, edges: Any, weights: Floats, r
 
 @kernel
 def _spread_with_edges_backward(
-    h: Floats, edge_h: Floats, edges: Any, weights: Floats, grad: Floats, grad_h: Floats, grad_edge_h: Floats
+    h: Float32s,
+    edge_h: Float32s,
+    edges: Any,
+    weights: Float32s,
+    grad: Float32s,
+    grad_h: Float32s,
+    grad_edge_h: Float32s,
 ) -> None:
     for edge in range(len(edges)):
         weight = weights[edge]

@@ -8,9 +8,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from acgl.trainer.nn.ops.simd import array, has_kernel, kernel
-
-Floats = NDArray[np.float32]
+from acgl.trainer.nn.ops.simd import Float32s, array, has_kernel, kernel
 
 _LEVELS = 2**16
 
@@ -58,7 +56,7 @@ class _FusedResidual(torch.autograd.Function):
 
 
 @kernel
-def _moments(x: Floats) -> tuple[Floats, Floats]:
+def _moments(x: Float32s) -> tuple[Float32s, Float32s]:
     """In float64, where one pass over values and squares loses nothing that float32 would show."""
     total, squares = np.zeros(x.shape[1]), np.zeros(x.shape[1])
     for node in range(len(x)):
@@ -72,15 +70,15 @@ def _moments(x: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def _forward(
-    h: Floats,
-    x: Floats,
-    mean: Floats,
-    scale: Floats,
-    shift: Floats,
+    h: Float32s,
+    x: Float32s,
+    mean: Float32s,
+    scale: Float32s,
+    shift: Float32s,
     noise: Any,
     threshold: int,
     passed: Any,
-    result: Floats,
+    result: Float32s,
 ) -> None:
     values = np.empty(x.shape[1], np.float32)
     for node in range(len(x)):
@@ -96,8 +94,8 @@ def _forward(
 
 @kernel
 def _backward(
-    grad: Floats, x: Floats, passed: Any, mean: Floats, inverse: Floats, scale: Floats, grad_x: Floats
-) -> tuple[Floats, Floats]:
+    grad: Float32s, x: Float32s, passed: Any, mean: Float32s, inverse: Float32s, scale: Float32s, grad_x: Float32s
+) -> tuple[Float32s, Float32s]:
     along, total = np.zeros(x.shape[1], np.float32), np.zeros(x.shape[1], np.float32)
     for node in range(len(x)):
         for c in range(x.shape[1]):

@@ -21,6 +21,8 @@ from torch import Tensor
 
 from acgl.runtime import jit
 
+Float32s = NDArray[np.float32]
+
 LANES = 16
 LOG2_E = np.float32(math.log2(math.e))
 

@@ -7,7 +7,6 @@ from acgl.trainer.inputs.batch import Batch
 from acgl.trainer.inputs.segments import Segments
 from acgl.trainer.nn.ops.attention import attend
 from acgl.trainer.nn.ops.gate import softmax_pool
-from acgl.trainer.nn.ops.linear import linear
 
 HEAD_SIZE = 16
 
@@ -56,7 +55,7 @@ class ACReadout(nn.Module):
     def adaptive_centrality(self, standardized: Tensor, segments: Segments) -> Tensor:
         """Return Ξ: [nodes, channels], or [nodes, 1] for the linear form."""
         similarity, projection = self.matrices()
-        return linear(attend(standardized, similarity, segments), projection.T)
+        return attend(standardized, similarity, segments) @ projection
 
     def node_weights(self, batch: Batch) -> Tensor:
         """Return [nodes]: each node's weight, averaged over the channels."""

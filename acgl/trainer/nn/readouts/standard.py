@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from acgl.trainer.inputs.batch import Batch
-from acgl.trainer.nn.layers import Linear, mlp
+from acgl.trainer.nn.layers import mlp
 
 
 class Sum(nn.Module):
@@ -46,7 +46,7 @@ def attention(channels: int) -> nn.Module:
     """Li et al., 2016."""
     from torch_geometric.nn.aggr import AttentionalAggregation
 
-    return FromAggregation(AttentionalAggregation(mlp(channels, channels, 1), Linear(channels, channels)), channels)
+    return FromAggregation(AttentionalAggregation(mlp(channels, channels, 1), nn.Linear(channels, channels)), channels)
 
 
 def set2set(channels: int) -> nn.Module:
