@@ -47,6 +47,7 @@ class Listed:
 
 
 def _note_simplifying(listed: Listed, num_edges: int, reading: Reading) -> None:
+    """Tell the user which self-loops, repeats and directions were dropped."""
     sources, destinations = listed.sources, listed.destinations
     loops = int(np.count_nonzero(sources == destinations))
     ignored = [counted(loops, "self-loop")] if loops else []
@@ -70,6 +71,7 @@ def _note_simplifying(listed: Listed, num_edges: int, reading: Reading) -> None:
 
 
 def _rejected(listed: Listed, positions: Indices, reading: Reading) -> pl.DataFrame:
+    """Return a row for each graph that has no nodes, with the cause."""
     causes = pl.Series([None] * len(positions)) if listed.errors is None else listed.errors.gather(positions)
     rejected = pl.DataFrame(
         [
@@ -102,6 +104,7 @@ def _with_columns(graphs: GraphSet, columns: GraphColumns, rows: Indices) -> Gra
 
 
 def _set_aside(listed: Listed, table: RawTable, reading: Reading) -> None:
+    """Keep a piece's columns per graph until all pieces of the stream are read."""
     if reading.purpose is Purpose.TRAIN and not reading.set_aside:
         check_named_targets(table, reading)  # a misspelt name should not wait for millions of rows
     counter = pl.repeat(True, len(listed.graph_ids), eager=True).alias(_ROW)  # a frame without columns has no rows

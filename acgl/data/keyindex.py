@@ -7,7 +7,7 @@ from acgl.data.structure import Indices, owners, positions_within
 
 
 class KeyIndex:
-    """Pairs of a hash and a number, in sorted runs that merge as they grow."""
+    """A map from hashes to numbers, kept as sorted runs that merge as they grow."""
 
     def __init__(self) -> None:
         self._runs: list[tuple[NDArray[np.uint64], NDArray[np.int32]]] = []
@@ -32,6 +32,7 @@ class KeyIndex:
         return np.concatenate(positions), np.concatenate(found)
 
     def merged(self) -> tuple[NDArray[np.uint64], NDArray[np.int32]]:
+        """Return all hashes in order, with their numbers."""
         runs, self._runs = self._runs, []
         self.add(*map(np.concatenate, zip((np.empty(0, np.uint64), np.empty(0, np.int32)), *runs, strict=True)))
         return self._runs[0]

@@ -28,7 +28,7 @@ Result = TypeVar("Result")
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Rows and attributes are millions of small objects, and scanning them for cycles doubles the time to read."""
+    """Pause the garbage collector, which would double the time to read by scanning millions of small objects."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -96,7 +96,7 @@ class Pieces:
             self.checked(graphs)
 
     def shown(self, pieces: Iterable[GraphSet] | None = None) -> Iterator[GraphSet]:
-        """Iterate, showing the notes, and one progress bar for a stream in place of one for each of its pieces."""
+        """Yield the pieces while showing their notes, and one progress bar for the whole stream."""
         rejected = 0
         with ExitStack() as stack:
             advance = None
@@ -125,7 +125,7 @@ class Pieces:
             try:
                 return work()
             except CannotStreamError as error:
-                at_fault = [each for each in inputs if each.reading.streaming][-1]
+                at_fault = [pieces for pieces in inputs if pieces.reading.streaming][-1]
                 note(f"Reading {at_fault.name} again, all at once, because {error}. That takes more memory.")
                 at_fault.delivery = Delivery.WHOLE
 
@@ -134,6 +134,7 @@ class Pieces:
         return replace(graphs, notes=(*graphs.notes, *notes))
 
     def checked(self, graphs: GraphSet) -> GraphSet:
+        """Return the graphs, or refuse them if there are none, or if training finds no labels."""
         if not len(graphs):
             causes = [f"graph {graph_id}: {error}" for _, graph_id, error in graphs.rejected.head(3).iter_rows()]
             raise AcglError(f"{graphs.name} holds no usable graph" + (f" ({listing(causes)})." if causes else "."))

@@ -39,11 +39,11 @@ def _path(source: PathLike) -> Path:
 
 
 def _read_path(path: Path, reading: Reading) -> Iterator[GraphSet]:
-    with open_input(path) as members:
-        read = next((read for recognises, read in FORMATS.values() if recognises(members)), None)
+    with open_input(path) as files:
+        read = next((read for recognises, read in FORMATS.values() if recognises(files)), None)
         if read is None:
             raise AcglError(f"{path} is in no format that acgl reads. The formats are: {'; '.join(FORMATS)}.")
-        graphs = read(members, reading)
+        graphs = read(files, reading)
         yield from [graphs] if isinstance(graphs, GraphSet) else graphs
 
 
@@ -51,11 +51,12 @@ def _hides_benchmark(name: str) -> bool:
     """Say whether a folder has a benchmark's name but not its files, as a run saved under that name does."""
     if not benchmark_name(name):
         return False
-    with open_input(Path(name)) as members:
-        return not tu.is_tu(members) and not ogb.is_ogb(members)
+    with open_input(Path(name)) as files:
+        return not tu.is_tu(files) and not ogb.is_ogb(files)
 
 
 def open_source(source: object, reading: Reading) -> Iterator[GraphSet]:
+    """Yield the graphs of a path, a name or Python objects, whole or in pieces."""
     if isinstance(source, GraphSet):
         return iter([source])
     if not isinstance(source, str | os.PathLike):

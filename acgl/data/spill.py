@@ -23,7 +23,7 @@ _ENDS = "@ends"
 
 
 class SpillFolder:
-    """A temporary folder that goes when this object does. Those of killed runs go when the next is made."""
+    """A temporary folder that is deleted with this object. Making one also deletes those of killed runs."""
 
     def __init__(self) -> None:
         for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_LOCK}"):
@@ -37,7 +37,10 @@ class SpillFolder:
 
 @dataclass(frozen=True)
 class RowFile:
-    """Rows of one size. They are read with plain reads: a memory map would grow to count as the process's memory."""
+    """A file of rows of one size.
+
+    It is read with plain reads, since a memory map would grow to count as the memory of the process.
+    """
 
     path: Path
     kind: np.dtype
@@ -102,13 +105,13 @@ class FeatureFile:
         columns = [pl.Series(name, np.ascontiguousarray(rows[f"f{at}"])) for at, name in enumerate(self.columns)]
         return pl.DataFrame(
             [
-                self.categories[each.name].gather(each) if each.name in self.categories else each.fill_nan(None)
-                for each in columns
+                self.categories[column.name].gather(column) if column.name in self.categories else column.fill_nan(None)
+                for column in columns
             ]
         )
 
     def _codes(self, column: pl.Series) -> np.ndarray:
-        """Place 0 is for a missing value."""
+        """Return each category's place in the list of those seen so far. Place 0 is for a missing value."""
         known = self.categories[column.name]
         if column.dtype != known.dtype:
             known, column = known.cast(pl.String), column.cast(pl.String)
@@ -119,12 +122,17 @@ class FeatureFile:
 
 @dataclass(frozen=True)
 class Spill:
+    """The nodes and edges of a dataset, kept on disk."""
+
     nodes: FeatureFile
     edges: FeatureFile
 
     @classmethod
     def write(cls, pieces: Iterable[GraphSet], folder: Path) -> tuple["Spill", GraphSet]:
-        """Also returns the outline: all that there is per graph, with tables of nodes and edges that have no rows."""
+        """Store the pieces' nodes and edges in `folder`.
+
+        Also returns the dataset's outline: a GraphSet with all that there is per graph, but no rows of nodes or edges.
+        """
         spill, outlines = None, []
         for piece in pieces:
             structure = piece.structure
@@ -152,7 +160,7 @@ class Spill:
         """Return the graphs at `positions`, in that order, with their nodes numbered from 0."""
         edges = self.edges.rows.gather(outline.structure.edge_offsets, positions)
         offsets = outline.structure.node_offsets, outline.structure.edge_offsets
-        nodes, links = (offsets_of(own[positions + 1] - own[positions]) for own in offsets)
+        nodes, links = (offsets_of(ends[positions + 1] - ends[positions]) for ends in offsets)
         structure = Structure(nodes, links, np.ascontiguousarray(edges[_ENDS]))
         return replace(
             outline,
@@ -169,6 +177,8 @@ class Spill:
 
 
 def _joined(outlines: list[GraphSet]) -> GraphSet:
+    """Return the outlines of consecutive pieces as one."""
+
     def table(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
         return pl.concat(frames, how="vertical_relaxed", rechunk=True)
 
@@ -176,12 +186,12 @@ def _joined(outlines: list[GraphSet]) -> GraphSet:
     return replace(
         first,
         structure=Structure(
-            offsets_of(np.concatenate([each.structure.node_counts for each in outlines])),
-            offsets_of(np.concatenate([each.structure.edge_counts for each in outlines])),
+            offsets_of(np.concatenate([piece.structure.node_counts for piece in outlines])),
+            offsets_of(np.concatenate([piece.structure.edge_counts for piece in outlines])),
             first.structure.edges,
         ),
-        graph_ids=table(each.graph_ids.to_frame() for each in outlines).to_series(),
-        rows=np.concatenate([each.rows for each in outlines]),
-        annotations=table(each.annotations for each in outlines),
-        rejected=table(each.rejected for each in outlines),
+        graph_ids=table(piece.graph_ids.to_frame() for piece in outlines).to_series(),
+        rows=np.concatenate([piece.rows for piece in outlines]),
+        annotations=table(piece.annotations for piece in outlines),
+        rejected=table(piece.rejected for piece in outlines),
     )

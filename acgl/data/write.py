@@ -33,7 +33,7 @@ class TableWriter:
     @classmethod
     @contextmanager
     def at(cls, path: PathLike) -> Iterator["TableWriter"]:
-        """The file appears when the block ends."""
+        """Open a writer for `path`. The file appears only when the block ends."""
         check_table_path(path)
         with atomic_path(path) as partial, closing(cls(partial, Path(path).suffix.lower() == ".csv")) as writer:
             yield writer
@@ -67,13 +67,15 @@ class TableWriter:
         frame.with_columns(_escaped(text.cast(pl.String)) for text in texts).write_csv(self._file, include_header=False)
 
     def _rewrite(self, wider: pl.DataFrame) -> None:
-        """Ids that began as numbers have gone on as text, so the rows so far change type too."""
+        """Write the rows so far again with wider types, as when ids that began as numbers go on as text."""
         from pyarrow import parquet
 
         self.close()
         earlier = self._path.rename(self._path.with_suffix(".old.tmp"))
         try:
-            self._file, self._parquet, self._schema = self._path.open("wb"), None, wider
+            self._file = self._path.open("wb")
+            self._parquet = None
+            self._schema = wider
             with parquet.ParquetFile(earlier) as rows:
                 for batch in rows.iter_batches():
                     self.append(pl.DataFrame(batch))

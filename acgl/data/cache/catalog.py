@@ -29,7 +29,7 @@ _FILES_FIELD = b"acgl.cache.files"
 
 
 class Catalog:
-    """One run's view of a cache."""
+    """The files of a cache and the graphs in each, as one run has seen them."""
 
     def __init__(self, cache: PathLike | None, cores: int = 1) -> None:
         root = open_cache(cache)
@@ -50,10 +50,10 @@ class Catalog:
         new = {name for name in self._listed - before if files.FILE_NAME.fullmatch(name)}
         if self._indexes is None and len(new) > MAX_FILES_WITHOUT_INDEX:
             self._load_indexes()
-        peeked = list(self.each(lambda name: files.peek(self.folder, name), sorted(new - self._known)))
+        peeked = list(self.map_files(lambda name: files.peek(self.folder, name), sorted(new - self._known)))
         if peeked:
             numbers = np.arange(len(peeked), dtype=np.int32) + len(self._files)
-            keys = [own for _, (own, _) in peeked]
+            keys = [file_keys for _, (file_keys, _) in peeked]
             self._keys.add(prefixes_of(np.concatenate(keys)), np.repeat(numbers, list(map(len, keys))))
             self._files += [(name, columns) for name, (_, columns) in peeked]
             self._known.update(name for name, _ in peeked)
@@ -65,12 +65,12 @@ class Catalog:
         positions, numbers = self._keys.find(prefixes_of(keys))
         order = np.argsort(numbers, kind="stable")
         distinct, starts = np.unique(numbers[order], return_index=True)
-        for number, own in zip(distinct, np.split(positions[order], starts[1:]), strict=False):
+        for number, wanted in zip(distinct, np.split(positions[order], starts[1:]), strict=False):
             name, columns = self._files[number]
             if name in self._listed:
-                yield name, columns, own
+                yield name, columns, wanted
 
-    def each(self, function: Callable[[str], Any], names: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    def map_files(self, function: Callable[[str], Any], names: Iterable[str]) -> Iterator[tuple[str, Any]]:
         """Yield the names with the function's results, less those of files that cannot be used."""
 
         def attempt(name: str) -> tuple[str, Any]:
@@ -108,7 +108,9 @@ class Catalog:
             name = files.write_file(
                 self.index_folder, table.replace_schema_metadata({_FILES_FIELD: listing}), len(table)
             )
-            replaced, self._indexes, self._unsaved = set(self._indexes or ()) - {name}, [name], 0
+            replaced = set(self._indexes or ()) - {name}
+            self._indexes = [name]
+            self._unsaved = 0
             for old in replaced:
                 self.index_folder.remove(old)
 
@@ -118,16 +120,19 @@ class Catalog:
             try:
                 file = files.open_verified(self.index_folder, name)
                 listed = [
-                    (str(own), list(columns)) for own, columns in json.loads(file.metadata.metadata[_FILES_FIELD])
+                    (str(listed_name), list(columns))
+                    for listed_name, columns in json.loads(file.metadata.metadata[_FILES_FIELD])
                 ]
                 prefixes, numbers = files.read_arrays(file, {"prefix": np.uint64, "file": np.int32})
-                wanted = np.array([own in self._listed and own not in self._known for own, _ in listed], bool)
+                wanted = np.array(
+                    [listed_name in self._listed and listed_name not in self._known for listed_name, _ in listed], bool
+                )
                 prefixes, numbers = _only(wanted, prefixes, numbers)
             except (files.DamagedFileError, files.ForeignFileError, OSError, ValueError, LookupError, TypeError):
                 continue  # the files themselves will be asked
             self._keys.add(prefixes, numbers + np.int32(len(self._files)))
             self._files += [entry for entry, want in zip(listed, wanted, strict=True) if want]
-            self._known.update(own for own, _ in self._files)
+            self._known.update(listed_name for listed_name, _ in self._files)
 
 
 def _only(kept: NDArray[np.bool_], prefixes: Any, numbers: Any) -> tuple[NDArray[np.uint64], NDArray[np.int32]]:

@@ -28,7 +28,7 @@ def compact_files(catalog: Catalog) -> pl.DataFrame:
         size, _ = folder.size_and_time(name)
         return size, tuple(sorted(files.peek(folder, name)[1])) if size <= TARGET_BYTES // 2 else ()
 
-    for name, (size, columns) in catalog.each(describe, files.list_files(folder)):
+    for name, (size, columns) in catalog.map_files(describe, files.list_files(folder)):
         if columns:
             alike[columns][name] = size
     with progress("Compacting", sum(map(len, alike.values()))) as advance:
@@ -43,7 +43,9 @@ def compact_files(catalog: Catalog) -> pl.DataFrame:
 
 def _merge(catalog: Catalog, names: list[str], columns: list[str]) -> list[tuple[str, int, int]]:
     folder = catalog.folder
-    tables = dict(catalog.each(lambda name: files.open_verified(folder, name).read(columns, use_threads=False), names))
+    tables = dict(
+        catalog.map_files(lambda name: files.open_verified(folder, name).read(columns, use_threads=False), names)
+    )
     if len(tables) < 2:
         return []
     table = pa.concat_tables(tables.values()).combine_chunks()

@@ -24,11 +24,11 @@ _GRAPHS_PER_ROW_GROUP = 512
 
 
 class DamagedFileError(Exception):
-    """A file's bytes are not those that were written."""
+    """Raised when a file's bytes are not those that were written."""
 
 
 class ForeignFileError(Exception):
-    """A file is intact, but not in this format."""
+    """Raised when a file is intact, but not in this format."""
 
 
 def format_folder(root: Folder) -> Folder:
@@ -46,7 +46,7 @@ def list_files(folder: Folder, pattern: re.Pattern[str] = FILE_NAME) -> list[str
 
 
 def to_arrow(values: np.ndarray) -> pa.Array:
-    """From the buffer, because pyarrow imports pandas as soon as it is asked to convert anything."""
+    """Wrap an array for Arrow by its buffer, since any conversion makes pyarrow import pandas."""
     kind = pa.binary(KEY_TYPE.itemsize) if values.dtype == KEY_TYPE else pa.from_numpy_dtype(values.dtype)
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(np.ascontiguousarray(values))])
 

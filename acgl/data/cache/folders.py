@@ -21,6 +21,8 @@ _LIKE_A_SECRET = r"(?i:credential|signature|token)=\S+|://[^/\s]*@|[A-Z0-9]{16,}
 
 @dataclass(frozen=True)
 class DiskFolder:
+    """A folder of the cache on a disk."""
+
     path: Path
 
     def __str__(self) -> str:
@@ -30,7 +32,7 @@ class DiskFolder:
         return replace(self, path=self.path / name)
 
     def names(self) -> list[str]:
-        """A folder that is missing or closed to us has none."""
+        """Return the names of the files. A folder that is missing or closed to us has none."""
         try:
             return os.listdir(self.path)  # noqa: PTH208, as thousands of Path objects would take longer than a lookup
         except (FileNotFoundError, NotADirectoryError, PermissionError):
@@ -60,12 +62,14 @@ class DiskFolder:
 
 @dataclass(frozen=True)
 class BucketFolder:
+    """A folder of the cache in an S3 bucket."""
+
     system: "FileSystem"
     prefix: str
 
     @classmethod
     def connect(cls, prefix: str) -> Self:
-        """The AWS library finds the credentials, so they never pass through acgl."""
+        """Open a bucket. The AWS library finds the credentials, so they never pass through acgl."""
         from pyarrow import fs
 
         bucket = prefix.partition("/")[0]
@@ -93,7 +97,7 @@ class BucketFolder:
         from pyarrow.fs import FileSelector
 
         try:
-            return [each.base_name for each in self.system.get_file_info(FileSelector(self.prefix, True))]
+            return [entry.base_name for entry in self.system.get_file_info(FileSelector(self.prefix, True))]
         except OSError as error:
             raise _unreachable(self.prefix, error) from None
 

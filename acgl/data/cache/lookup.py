@@ -39,7 +39,7 @@ class Lookup:
             if self._known.all() or (not self._catalog.refresh() and listing):
                 break
             holds = {name: (columns, found) for name, columns, found in self._catalog.candidates(self._distinct)}
-            for _ in self._catalog.each(lambda name, holds=holds: self._read_file(name, *holds[name]), holds):  # type: ignore[misc]
+            for _ in self._catalog.map_files(lambda name, holds=holds: self._read_file(name, *holds[name]), holds):  # type: ignore[misc]
                 pass
         return np.all(self._known[self._key_of_graph], axis=1)
 

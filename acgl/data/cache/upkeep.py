@@ -39,8 +39,8 @@ def list_contents(folder: Folder) -> pl.DataFrame:
             keys.setdefault(column, []).append(halves)
             sizes[column] += size // len(columns)
     rows = [
-        (*column.partition("@")[::2], not is_retired(column), pl.concat(own).n_unique(), len(own), sizes[column])
-        for column, own in sorted(keys.items())
+        (*column.partition("@")[::2], not is_retired(column), pl.concat(parts).n_unique(), len(parts), sizes[column])
+        for column, parts in sorted(keys.items())
     ]
     schema = {"measure": str, "version": str, "current": bool, "graphs": int, "files": int, "bytes": int}
     return pl.DataFrame(rows, schema=schema, orient="row")

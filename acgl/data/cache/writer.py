@@ -28,7 +28,7 @@ class Writer:
         """Store the [measures, nodes] values of the graphs at `positions` as one file."""
         if self.problem:
             return
-        columns = {self.columns[name]: own for name, own in zip(measures, values, strict=True)}
+        columns = {self.columns[name]: column for name, column in zip(measures, values, strict=True)}
         table = files.build_table(self.keys[positions], offsets_of(self.node_counts[positions]), columns)
         try:
             files.write_file(self.folder, table)

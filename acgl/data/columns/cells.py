@@ -1,10 +1,7 @@
 """What cells mean: ids, categories, labels and vectors."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import polars as pl
 
 from acgl.data.columns.numerals import MISSING, as_numbers, null_where, parse
@@ -22,31 +19,6 @@ def as_integers(numbers: pl.Series) -> pl.Series:
     """Return floats as integers if that loses nothing."""
     numbers = numbers.fill_nan(None)
     return numbers.cast(pl.Int64) if ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all() else numbers
-
-
-def _plain_value(value: Any) -> Any:
-    """Return a Python scalar, or a flat list of them, with None for what is missing."""
-    if isinstance(value, list | tuple) or hasattr(value, "tolist"):
-        flat = np.asarray(value.tolist() if hasattr(value, "tolist") else value, dtype=object).ravel().tolist()
-        value = flat if len(flat) > 1 else flat[0] if flat else None
-    return None if isinstance(value, float) and np.isnan(value) else value
-
-
-def column_of(name: str, values: Sequence[Any]) -> pl.Series:
-    """Return Python values as a column of the narrowest kind that holds them all: numbers, vectors or text."""
-    values = [value if type(value) in (int, str) else _plain_value(value) for value in values]
-    kinds = {type(value) for value in values} - {type(None)}
-    try:
-        if kinds <= {int, float}:
-            return pl.Series(name, values, dtype=pl.Float64 if float in kinds else pl.Int64)
-        if list in kinds and kinds <= {list, int, float}:
-            vectors = [each if each is None else np.array(each, np.float64, ndmin=1).tolist() for each in values]
-            return pl.Series(name, vectors, dtype=pl.List(pl.Float64))
-    except (ValueError, TypeError, OverflowError):
-        pass
-    if dict in kinds:  # Such as a drawing's styles. A struct is left out with a note.
-        return pl.Series(name, [{"text": str(value)} for value in values])
-    return pl.Series(name, [None if value in (None, "") else str(value) for value in values], dtype=pl.String)
 
 
 def as_text(values: pl.Series) -> pl.Series:

@@ -111,8 +111,9 @@ def check_named_targets(table: RawTable, reading: Reading) -> None:
 
 
 def _guessed_targets(table: RawTable, free: list[str], usual: Sequence[str], reading: Reading) -> list[str]:
-    own = [column for column in free if column not in table.lifted]
-    if defined := [column for name in usual for column in named_by(name, own)]:
+    """Return the targets when the user has named none. For training, refuse a choice that is not plain."""
+    not_lifted = [column for column in free if column not in table.lifted]
+    if defined := [column for name in usual for column in named_by(name, not_lifted)]:
         return defined
     candidates = _candidates(table, free, reading)
     # An empty label is still the label: training says so, and does not move on to another column.
@@ -142,11 +143,12 @@ def _guessed_targets(table: RawTable, free: list[str], usual: Sequence[str], rea
 
 
 def _own_first(columns: list[str], table: RawTable) -> list[str]:
-    """A column of the graphs' own table outranks one that was found among the nodes or edges."""
+    """Return the columns of the graphs' own table, or if there are none, those found among nodes or edges."""
     return [column for column in columns if column not in table.lifted] or columns
 
 
 def _first_fault(table: RawTable, columns: list[str], reading: Reading) -> str:
+    """Return a sentence about the first of the columns that cannot be read as labels, if any."""
     try:
         for column in columns:
             _labels(table, column, reading)

@@ -112,8 +112,8 @@ class _Judge:
         names = [name for option in options for name in self.reading.patterns(option)]
         outright = [name for name in names if not any(wildcard in name for wildcard in "*?")]
         outright += [name for name in names if plain(name) in map(plain, self.table.columns)]
-        own = [name for name in outright if not named_by(name, self.graphs.columns)]
-        return {column for name in own for column in named_by(name, self.table.columns)}
+        unmatched = [name for name in outright if not named_by(name, self.graphs.columns)]
+        return {column for name in unmatched for column in named_by(name, self.table.columns)}
 
     def agreement(self, column: str) -> Agreement:
         if column not in self._agreements:
@@ -162,7 +162,7 @@ class _Judge:
         return self._is_steady(column) and self.agreement(column).describes_graphs
 
     def _is_label(self, column: str) -> bool:
-        """Where the graphs have no columns of their own, a label needs less evidence than other columns do."""
+        """Say whether a column is the graphs' label by its name, where they have no columns of their own."""
         matches_target = any(named_by(pattern, [column]) for pattern in self.reading.options.target)
         if self.graphs.columns or not (matches_target or known_column([column], LABEL_NAMES)):
             return False

@@ -70,7 +70,7 @@ def not_found(source: PathLike) -> AcglError:
     """Return the error for something that is neither a path nor a name."""
     path = Path(source)
     readable = path.parent.is_dir() and os.access(path.parent, os.R_OK)
-    neighbours = [str(each) for each in path.parent.iterdir()] if readable else []
+    neighbours = [str(neighbour) for neighbour in path.parent.iterdir()] if readable else []
     choices = {choice.lower(): choice for choice in (*_NAMES.values(), "demo", *neighbours)}
     close = difflib.get_close_matches(str(path).lower(), choices, n=1, cutoff=0.75)
     hint = (
@@ -96,7 +96,7 @@ def find_named(text: str, cache: PathLike | None) -> Path:
 
 
 class _Bar:
-    """The progress bar that pooch expects, shown as ours. pooch sets `total` before it reports anything."""
+    """An adapter that shows pooch's progress in acgl's bar. pooch sets `total` before it reports anything."""
 
     def __init__(self, description: str, stack: ExitStack) -> None:
         self.total = 0
@@ -108,7 +108,7 @@ class _Bar:
         self._advance(amount)
 
     def reset(self) -> None:
-        """pooch rewinds a finished bar to fill it exactly. Ours disappears, so there is no need."""
+        """Do nothing: pooch rewinds a finished bar to fill it exactly, but ours disappears."""
 
     close = reset
 

@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from acgl.data.assemble import Listed, assemble
-from acgl.data.columns.cells import column_of
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Reading
-from acgl.data.parsing.raw_table import RawTable
+from acgl.data.parsing.raw_table import RawTable, column_of
 from acgl.data.structure import Indices, offsets_of, owners
 
 Attributes = dict[Any, Any]
@@ -20,20 +19,20 @@ Attributes = dict[Any, Any]
 
 @dataclass(frozen=True)
 class ListedGraph:
-    """What a NetworkX graph holds, in a form that is quick to send between processes."""
+    """One graph with its attributes, in a form that is quick to send between processes."""
 
     ids: list[Any]
     nodes: list[Attributes]
     pairs: Indices
     """[edges, 2] positions in `ids`."""
     edges: list[Attributes]
-    own: Attributes
+    attributes: Attributes
     directed: bool
 
     @classmethod
     def of(cls, graph: Any) -> Self:
-        own = dict(graph.graph)
-        node_default, edge_default = (own.pop(key, None) or {} for key in ("node_default", "edge_default"))
+        attributes = dict(graph.graph)
+        node_default, edge_default = (attributes.pop(key, None) or {} for key in ("node_default", "edge_default"))
         position = {node: index for index, node in enumerate(graph)}
         edges = list(iter(graph.edges(data=True)))  # Without iter, list() would walk the edges twice to count them.
         return cls(
@@ -41,7 +40,7 @@ class ListedGraph:
             nodes=[node_default | attributes for _, attributes in graph.nodes(data=True)],
             pairs=np.array([(position[one], position[other]) for one, other, _ in edges], np.int64).reshape(-1, 2),
             edges=[edge_default | attributes for _, _, attributes in edges],
-            own=own,
+            attributes=attributes,
             directed=graph.is_directed(),
         )
 
@@ -63,13 +62,16 @@ def _attributes(kind: str, by_graph: list[list[Attributes]], rows: Rows) -> RawT
 
 
 def assemble_networks(networks: Sequence[ListedGraph], rows: Rows, reading: Reading) -> GraphSet:
+    """Join graphs that were read one by one into a GraphSet."""
     if any(network.directed for network in networks):
         reading.note("Some graphs are directed. Direction is ignored.")
     ids = [node for network in networks for node in network.ids]
     numbered = all(isinstance(node, int | np.integer) and abs(int(node)) < 2**63 for node in ids)
     node_counts = np.array([len(network.ids) for network in networks])
     firsts = offsets_of(node_counts)[:-1]
-    sources, destinations = np.concatenate([each.pairs + first for each, first in zip(networks, firsts, strict=True)]).T
+    sources, destinations = np.concatenate(
+        [graph.pairs + first for graph, first in zip(networks, firsts, strict=True)]
+    ).T
     listed = Listed(
         graph_ids=rows.ids,
         id_source=rows.id_source,
@@ -87,7 +89,7 @@ def assemble_networks(networks: Sequence[ListedGraph], rows: Rows, reading: Read
 def read_networkx(graphs: Sequence[Any], reading: Reading) -> GraphSet:
     """Read graphs whose node and edge attributes are features, and whose own attributes may be targets."""
     networks = [ListedGraph.of(graph) for graph in graphs]
-    table = RawTable.of_frame(reading.name, attribute_frame([network.own for network in networks]), 0, "graph")
+    table = RawTable.of_frame(reading.name, attribute_frame([network.attributes for network in networks]), 0, "graph")
     rows = Rows(table, pl.Series(np.arange(len(graphs))), GraphSet.id_source, 0)
     if table.columns or reading.options.id_column:
         rows = next(identified([table], ("graph_id", "id"), reading))

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from acgl.data.columns.cells import column_of
 from acgl.data.formats.networkx_graphs import read_networkx
 from acgl.data.formats.records import read_records, table_of_records
 from acgl.data.formats.smiles import read_smiles
 from acgl.data.formats.tables.recognise import read_table
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading
-from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, in_chunks
+from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, column_of, in_chunks
 from acgl.errors import AcglError
 
 _EXPECTED = "a path, a dataset's name, a data frame, or a list of PyG graphs, NetworkX graphs or SMILES"

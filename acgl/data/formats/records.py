@@ -10,12 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from acgl.data.assemble import MAX_UNLISTED_NODES, Listed, assemble
-from acgl.data.columns.cells import column_of
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading, known_column
 from acgl.data.parsing.input_files import InputFile, only_dataset
-from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, counted, listing, numbered
+from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, column_of, counted, listing, numbered
 from acgl.data.structure import Indices, offsets_of, owners, positions_within
 from acgl.errors import AcglError
 
@@ -32,7 +31,7 @@ def table_of_records(label: str, records: Sequence[Mapping[str, Any]], start: in
         values = [record.get(key) for record in records]
         if known_column([name], _ARRAY_NAMES):
             # Text is boxed in a list, or polars would take the whole column for text.
-            boxed = np.fromiter(([each] if isinstance(each, str) else each for each in values), object, len(values))
+            boxed = np.fromiter(([cell] if isinstance(cell, str) else cell for cell in values), object, len(values))
             columns.append(pl.Series(name, boxed, dtype=pl.Object))
         else:
             columns.append(column_of(name, values))
@@ -40,6 +39,7 @@ def table_of_records(label: str, records: Sequence[Mapping[str, Any]], start: in
 
 
 def _arrays(table: RawTable, column: str | None) -> list[NDArray[Any] | None]:
+    """Return the array in each cell of a column."""
     if column is None:
         return [None] * table.frame.height
     arrays: list[NDArray[Any] | None] = []
@@ -53,6 +53,7 @@ def _arrays(table: RawTable, column: str | None) -> list[NDArray[Any] | None]:
 
 
 def _pairs(table: RawTable, row: int, array: NDArray[Any] | None) -> Indices:
+    """Check one graph's `edge_index`, and return it as [2, edges]."""
     if array is None:
         raise table.error(row, "edge_index is missing. For a graph without edges, write [[], []].")
     if not array.size:
@@ -123,6 +124,7 @@ def _features(table: RawTable, name: str, arrays: list[NDArray[Any] | None], cou
 
 
 def _graphs(rows: Rows, reading: Reading, typed: bool) -> GraphSet:
+    """Turn a table with a graph in each row into a GraphSet."""
     table = rows.table
     columns = {role: known_column(table.columns, names) for role, names in _ARRAYS.items()}
     if columns["edge_index"] is None:
@@ -175,28 +177,29 @@ def _json_table(label: str, records: dict[int, dict[str, Any]]) -> RawTable:
     return replace(table_of_records(label, list(records.values())), place=lambda row: f"line {numbers[row]}")
 
 
-def json_chunks(member: InputFile, in_pieces: bool) -> Iterator[RawTable]:
+def json_chunks(file: InputFile, in_pieces: bool) -> Iterator[RawTable]:
+    """Yield the lines of a JSON Lines file as tables."""
     records: dict[int, dict[str, Any]] = {}
     size = 0
-    with member.open_text() as file:
-        for number, line in enumerate(file, 1):
+    with file.open_text() as stream:
+        for number, line in enumerate(stream, 1):
             if line.strip():
                 if in_pieces and (len(records) == CHUNK_ROWS or size > _PIECE_CHARACTERS):
-                    yield _json_table(member.label, records)
+                    yield _json_table(file.label, records)
                     records, size = {}, 0
-                records[number], size = _record(member.label, number, line), size + len(line)
-    yield _json_table(member.label, records)
+                records[number], size = _record(file.label, number, line), size + len(line)
+    yield _json_table(file.label, records)
 
 
-def is_json_lines(members: list[InputFile]) -> bool:
-    return any(member.suffix in (".jsonl", ".ndjson") for member in members) or (
-        len(members) == 1 and members[0].suffix == ".json"
+def is_json_lines(files: list[InputFile]) -> bool:
+    return any(file.suffix in (".jsonl", ".ndjson") for file in files) or (
+        len(files) == 1 and files[0].suffix == ".json"
     )
 
 
-def read_json_lines(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
+def read_json_lines(files: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read a JSON object per line."""
-    member = only_dataset([member for member in members if member.suffix in (".jsonl", ".ndjson")] or members)
-    reading.note_unread([other.label for other in members if other != member])
-    in_pieces = reading.streams(member.is_large or reading.purpose is Purpose.FEATURES)
-    return read_records(json_chunks(member, in_pieces), reading)
+    file = only_dataset([file for file in files if file.suffix in (".jsonl", ".ndjson")] or files)
+    reading.note_unread([other.label for other in files if other != file])
+    in_pieces = reading.streams(file.is_large or reading.purpose is Purpose.FEATURES)
+    return read_records(json_chunks(file, in_pieces), reading)

@@ -17,7 +17,10 @@ LARGE_ROWS = 100_000
 
 
 class Rows(NamedTuple):
-    """Consecutive graphs of an input. `table` has their other columns, and `start` is the first one's position."""
+    """Consecutive graphs of an input.
+
+    `table` has their columns other than the ids, and `start` is the position of the first.
+    """
 
     table: RawTable
     ids: pl.Series
@@ -26,6 +29,7 @@ class Rows(NamedTuple):
 
 
 def _own_ids(table: RawTable, column: str, positions: pl.Series, reading: Reading) -> pl.Series:
+    """Return the ids in a column, with a stand-in for each empty cell."""
     values = table.frame[column]
     if values.dtype.is_nested():
         raise AcglError(f"{column!r} of {table.label} holds lists, not ids. Name another column with --id-column.")

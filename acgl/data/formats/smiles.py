@@ -135,10 +135,10 @@ def _sdf_record(lines: list[str]) -> dict[str, str]:
     return record | {_STRUCTURE: "\n".join(["", *lines[1:end], ""])}
 
 
-def _sdf_records(member: InputFile) -> Iterator[dict[str, str]]:
-    with member.open_text() as file:
+def _sdf_records(file: InputFile) -> Iterator[dict[str, str]]:
+    with file.open_text() as stream:
         lines: list[str] = []
-        for line in file:
+        for line in stream:
             if line.startswith("$$$$"):
                 yield _sdf_record(lines)
                 lines = []
@@ -148,23 +148,23 @@ def _sdf_records(member: InputFile) -> Iterator[dict[str, str]]:
             yield _sdf_record(lines)
 
 
-def _sdf_chunks(member: InputFile) -> Iterator[RawTable]:
+def _sdf_chunks(file: InputFile) -> Iterator[RawTable]:
     start = 1
-    for records in in_chunks(_sdf_records(member)):
+    for records in in_chunks(_sdf_records(file)):
         frame = pl.DataFrame(records, infer_schema_length=None).select(pl.all().replace("", None))
-        yield RawTable.of_frame(member.label, frame, start, "record")
+        yield RawTable.of_frame(file.label, frame, start, "record")
         start += len(records)
 
 
-def is_sdf(members: list[InputFile]) -> bool:
-    return any(member.suffix in (".sdf", ".sd") for member in members)
+def is_sdf(files: list[InputFile]) -> bool:
+    return any(file.suffix in (".sdf", ".sd") for file in files)
 
 
-def read_sdf(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
+def read_sdf(files: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read a molecule per record, with its properties as columns. Node ids count the record's atoms from 0."""
-    member = only_dataset([member for member in members if is_sdf([member])])
-    reading.note_unread([other.label for other in members if other != member])
-    for rows in identified(_sdf_chunks(member), (*_ID_NAMES, "title"), reading):
+    file = only_dataset([file for file in files if is_sdf([file])])
+    reading.note_unread([other.label for other in files if other != file])
+    for rows in identified(_sdf_chunks(file), (*_ID_NAMES, "title"), reading):
         extra = [column for column in rows.table.columns if column.lower() in ("title", *SMILES_NAMES)]
         rest, blocks = _take_structures(rows._replace(table=rows.table.without(*extra)), _STRUCTURE, reading)
         yield _molecules(rest, blocks, reading, molblocks=True)

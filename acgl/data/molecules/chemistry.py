@@ -166,9 +166,7 @@ def molblock_smiles(blocks: Sequence[str]) -> Columns:
     from rdkit import Chem, rdBase
 
     with rdBase.BlockLogs():
-        return {
-            "smiles": [each if each is None else Chem.MolToSmiles(each) for each in map(Chem.MolFromMolBlock, blocks)]
-        }
+        return {"smiles": [mol if mol is None else Chem.MolToSmiles(mol) for mol in map(Chem.MolFromMolBlock, blocks)]}
 
 
 def murcko_scaffolds(texts: Sequence[str]) -> Columns:
@@ -178,4 +176,4 @@ def murcko_scaffolds(texts: Sequence[str]) -> Columns:
 
     with rdBase.BlockLogs():
         molecules = (_parse(text)[0] for text in texts)
-        return {"scaffold": [each if each is None else MurckoScaffoldSmiles(mol=each) for each in molecules]}
+        return {"scaffold": [mol if mol is None else MurckoScaffoldSmiles(mol=mol) for mol in molecules]}

@@ -1,5 +1,6 @@
 """Taking rows off the front of a table that arrives in pieces, so that several files can be read in step."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
@@ -7,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acgl.data.parsing.raw_table import RawTable
-from acgl.errors import AcglError
 
 PIECE_ROWS = 500_000
 """Nodes or edges in a piece, where a graph takes many rows."""
@@ -16,21 +16,27 @@ _MAX_HELD_BYTES = 128 << 20
 
 
 class CannotStreamError(Exception):
-    """The input is right only when read whole. The message says why."""
+    """Raised when an input that was being streamed must be read whole after all. The message says why."""
 
 
 def longer_than(rows: int, chunks: Iterable[RawTable]) -> tuple[bool, Iterator[RawTable]]:
     """Say whether a table has more than `rows`, or is bulky, by reading that far. Also returns all its pieces."""
-    chunks, held, size = iter(chunks), [], 0.0
+    chunks = iter(chunks)
+    held: list[RawTable] = []
+    size = 0.0
     for chunk in chunks:
         held.append(chunk)
-        rows, size = rows - chunk.frame.height, size + chunk.frame.estimated_size()
+        rows -= chunk.frame.height
+        size += chunk.frame.estimated_size()
         if rows < 0 or size > _MAX_HELD_BYTES:
+            # Popping lets go of each piece once it is used.
             return True, chain((held.pop(0) for _ in range(len(held))), chunks)
     return False, iter(held)
 
 
 class Cursor:
+    """Hands out the rows of a table from front to back, however its pieces were cut."""
+
     def __init__(self, chunks: Iterable[RawTable]) -> None:
         self._chunks = iter(chunks)
         self.head = next(self._chunks)
@@ -42,11 +48,12 @@ class Cursor:
             self.head = following
         return self.head.frame.is_empty()
 
-    def take(self, count: int) -> RawTable:
+    def take(self, count: int = sys.maxsize) -> RawTable:
         """Return the next `count` rows, or as many as are left."""
         return self._take(lambda table, taken: min(count - taken, table.frame.height))
 
     def take_while(self, belongs: Callable[[RawTable], NDArray[np.bool_]]) -> RawTable:
+        """Return the rows before the first one that does not belong."""
         return self._take(lambda table, _: int(np.argmin(np.append(belongs(table), False))))
 
     def take_groups(self, keys: Callable[[RawTable], np.ndarray]) -> RawTable:
@@ -54,15 +61,6 @@ class Cursor:
         first = self.take(PIECE_ROWS)
         last = keys(first.sliced(first.frame.height - 1))[0]
         return RawTable.joined([first, self.take_while(lambda table: keys(table) == last)])
-
-    def take_exactly(self, count: int, noun: str, source: str) -> RawTable:
-        if (table := self.take(count)).frame.height < count:
-            raise self._mismatch("fewer", noun, source)
-        return table
-
-    def check_finished(self, noun: str, source: str) -> None:
-        if not self.at_end:
-            raise self._mismatch("more", noun, source)
 
     def _take(self, length: Callable[[RawTable, int], int]) -> RawTable:
         parts, taken = [], 0
@@ -73,9 +71,3 @@ class Cursor:
             if not self.head.frame.is_empty():
                 break
         return RawTable.joined(parts or [self.head])
-
-    def _mismatch(self, how: str, noun: str, source: str) -> AcglError:
-        return AcglError(
-            f"{self.head.label} has {how} lines of values than {source} lists {noun}s. "
-            "One of the two is cut short or belongs to another dataset."
-        )

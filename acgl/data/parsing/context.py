@@ -16,6 +16,7 @@ from acgl.runtime.paths import PathLike
 
 
 def flag(option: str) -> str:
+    """Return an option as the command line spells it."""
     return "--" + option.replace("_", "-")
 
 
@@ -122,6 +123,7 @@ class Reading:
             self.note(f"Did not read {listing(labels, 5)}.")
 
     def patterns(self, option: str) -> tuple[str, ...]:
+        """Return the column names or patterns that an option was given."""
         value = getattr(self.options, option)
         return (value,) if isinstance(value, str) else value if isinstance(value, tuple) else ()
 
@@ -145,6 +147,7 @@ class Reading:
         return chosen[0] if chosen else known_column(table.columns, usual)
 
     def required_column(self, table: RawTable, option: str, usual: Sequence[str]) -> str:
+        """Return the column that an option names, else one with a usual name, or refuse the table."""
         if column := self.column(table, option, usual):
             return column
         raise self.no_column(table, option, usual[0])

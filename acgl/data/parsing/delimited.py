@@ -167,22 +167,22 @@ def _head(file: Iterable[str]) -> list[str]:
     return head
 
 
-def delimited_chunks(member: InputFile, reading: Reading, delimiter: str | None = None) -> Iterator[RawTable]:
+def delimited_chunks(file: InputFile, reading: Reading, delimiter: str | None = None) -> Iterator[RawTable]:
     """Read a text table in pieces. Without a `delimiter`, its first lines decide what parts the cells."""
-    with member.open_text() as file:
-        head = _head(file)
+    with file.open_text() as stream:
+        head = _head(stream)
         filled = [line for line in head if line.strip()]
         unmarked = [line for line in filled if not _is_marked(line)]
         if is_edge_dictionaries(unmarked):
-            yield from edge_dictionary_chunks(member.label, chain(head, file))
+            yield from edge_dictionary_chunks(file.label, chain(head, stream))
             return
-        is_list = member.suffix in _SMILES_SUFFIXES
+        is_list = file.suffix in _SMILES_SUFFIXES
         if is_list and is_smiles_list(unmarked, by_suffix=True):
-            yield from smiles_list_chunks(member.label, head, file, reading)
+            yield from smiles_list_chunks(file.label, head, stream, reading)
             return
         delimiter = delimiter or _detect_delimiter(unmarked or filled[:HEAD_ROWS], reading)
         if delimiter == " " and is_smiles_list(unmarked, by_suffix=False):
-            yield from smiles_list_chunks(member.label, head, file, reading)
+            yield from smiles_list_chunks(file.label, head, stream, reading)
             return
         sample = [_cells(line, delimiter) for line in unmarked or filled[:HEAD_ROWS]]
         width = max(Counter(map(len, sample)).items(), key=lambda tally: tally[::-1], default=(1, 0))[0]
@@ -195,9 +195,9 @@ def delimited_chunks(member: InputFile, reading: Reading, delimiter: str | None 
         def is_comment(number: int, line: str) -> bool:
             if number == header_line or (number > header_line and not looks_like_comment(line)):
                 return False
-            reading.note(f"Skipped the comments of {member.label}, which start with # or %.")
+            reading.note(f"Skipped the comments of {file.label}, which start with # or %.")
             return True
 
-        rows = _with_long_cells(_rows(member.label, chain(head, file), delimiter, is_comment))
+        rows = _with_long_cells(_rows(file.label, chain(head, stream), delimiter, is_comment))
         quoted = all(line.startswith('"') for line in unmarked)
-        yield from text_chunks(RawTable(member.label, separator=delimiter), rows, "line", reading, quoted)
+        yield from text_chunks(RawTable(file.label, separator=delimiter), rows, "line", reading, quoted)

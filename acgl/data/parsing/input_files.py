@@ -97,7 +97,7 @@ def _check_expansion(size: int, stored: int, label: str) -> None:
 
 
 def _gunzip(file: IO[bytes], stored: int, label: str) -> Any:
-    """Go through it once, so that a bomb is refused before it is parsed. A small file need not be unpacked again."""
+    """Return a gzip file unpacked. It is gone through once first, so that a bomb is refused before it is parsed."""
     stream = gzip.GzipFile(fileobj=file)
     start = stream.read(_KEPT_EXPANDED_BYTES)
     _check_expansion(stream.tell(), stored, label)
@@ -116,20 +116,20 @@ def _open_in_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, label: str) -
         raise AcglError(f"{label} is encrypted or packed in an unsupported way. Unpack the zip first.") from error
 
 
-def _member(name: str, label: str, opener: Callable[[], Any], stored_bytes: Callable[[], int]) -> InputFile:
+def _input_file(name: str, label: str, opener: Callable[[], Any], stored_bytes: Callable[[], int]) -> InputFile:
     gzipped = name.lower().endswith(".gz")
     return InputFile(PurePosixPath(name[:-3] if gzipped else name), label, opener, gzipped, stored_bytes)
 
 
 def file_member(name: str, file: Path) -> InputFile:
-    return _member(name, str(file), partial(file.open, "rb"), partial(os.path.getsize, file))
+    return _input_file(name, str(file), partial(file.open, "rb"), partial(os.path.getsize, file))
 
 
 def _is_stray(part: str) -> bool:
     return part.startswith((".", "~$")) or part.endswith("~") or part == "__MACOSX"
 
 
-def _zip_members(path: Path, archive: zipfile.ZipFile) -> Iterator[InputFile]:
+def _zip_files(path: Path, archive: zipfile.ZipFile) -> Iterator[InputFile]:
     # zipfile never returns more than the declared size.
     _check_expansion(sum(entry.file_size for entry in archive.infolist()), path.stat().st_size, str(path))
     for entry in archive.infolist():
@@ -138,7 +138,7 @@ def _zip_members(path: Path, archive: zipfile.ZipFile) -> Iterator[InputFile]:
             label = f"{name} in {path}"
             # A gzip file is judged by the room that it takes in the zip, lest two expansions multiply.
             size = entry.compress_size if name.suffix.lower() == ".gz" else entry.file_size
-            yield _member(str(name), label, partial(_open_in_zip, archive, entry, label), partial(int, size))
+            yield _input_file(str(name), label, partial(_open_in_zip, archive, entry, label), partial(int, size))
 
 
 def is_within_reach(inner: Path) -> bool:
@@ -159,7 +159,7 @@ def folder_files(path: Path) -> Iterator[tuple[Path, list[Path]]]:
         yield folder, [file for file in files if not _CACHE_FILE.search(f"/{file.as_posix()}")]
 
 
-def _folder_members(path: Path) -> Iterator[InputFile]:
+def _files_in_folder(path: Path) -> Iterator[InputFile]:
     for _, files in folder_files(path):
         for file in files:
             yield file_member(file.relative_to(path).as_posix(), file)
@@ -170,16 +170,16 @@ def open_input(path: Path) -> Iterator[list[InputFile]]:
     """Yield the files of a folder or zip, shallowest first and without hidden ones, or else the one file named."""
     with ExitStack() as stack:
         if path.is_dir():
-            members = list(_folder_members(path))
+            files = list(_files_in_folder(path))
         elif path.suffix.lower() == ".zip":
             try:
-                members = list(_zip_members(path, stack.enter_context(zipfile.ZipFile(path))))
+                files = list(_zip_files(path, stack.enter_context(zipfile.ZipFile(path))))
             except (*_UNREADABLE, UnicodeError) as error:
                 cause = getattr(error, "strerror", None) or "it is cut short, damaged or no zip file"
                 raise AcglError(f"Cannot read {path}: {cause}.") from error
         else:
-            members = [file_member(path.name, path)]
-        yield sorted(members, key=lambda member: (len(member.path.parts), member.path))
+            files = [file_member(path.name, path)]
+        yield sorted(files, key=lambda file: (len(file.path.parts), file.path))
 
 
 def only_dataset(markers: list[InputFile]) -> InputFile:

@@ -9,10 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from acgl.data.columns.cells import column_of
 from acgl.data.parsing.context import Reading, known_column
 from acgl.data.parsing.headers import CX_EXTENSION, SMILES_NAMES, holds_smiles, is_number, is_smiles, position_names
-from acgl.data.parsing.raw_table import RawTable, in_chunks
+from acgl.data.parsing.raw_table import RawTable, column_of, in_chunks
 from acgl.data.parsing.text_rows import text_table
 from acgl.errors import AcglError
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -38,6 +38,7 @@ def listing(names: Iterable[object], most: int = 15) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a number with its noun, such as `1 graph` or `1,200 graphs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -46,9 +47,37 @@ def numbered(name: str, count: int) -> list[str]:
     return [name] if count == 1 else [f"{name}_{index}" for index in range(count)]
 
 
+def _plain_value(value: Any) -> Any:
+    """Return a Python scalar, or a flat list of them, with None for what is missing."""
+    if isinstance(value, list | tuple) or hasattr(value, "tolist"):
+        flat = np.asarray(value.tolist() if hasattr(value, "tolist") else value, dtype=object).ravel().tolist()
+        value = flat if len(flat) > 1 else flat[0] if flat else None
+    return None if isinstance(value, float) and np.isnan(value) else value
+
+
+def column_of(name: str, values: Sequence[Any]) -> pl.Series:
+    """Return Python values as a column of the narrowest kind that holds them all: numbers, vectors or text."""
+    values = [value if type(value) in (int, str) else _plain_value(value) for value in values]
+    kinds = {type(value) for value in values} - {type(None)}
+    try:
+        if kinds <= {int, float}:
+            return pl.Series(name, values, dtype=pl.Float64 if float in kinds else pl.Int64)
+        if list in kinds and kinds <= {list, int, float}:
+            vectors = [value if value is None else np.array(value, np.float64, ndmin=1).tolist() for value in values]
+            return pl.Series(name, vectors, dtype=pl.List(pl.Float64))
+    except (ValueError, TypeError, OverflowError):
+        pass
+    if dict in kinds:  # Such as a drawing's styles. A struct is left out with a note.
+        return pl.Series(name, [{"text": str(value)} for value in values])
+    return pl.Series(name, [None if value in (None, "") else str(value) for value in values], dtype=pl.String)
+
+
 @dataclass(frozen=True)
 class RawTable:
-    """Cells as the input has them: text from a text file, typed values from anything else. Null is an empty cell."""
+    """A table's cells as the input has them, with the place of each row for messages.
+
+    A text file gives text, and anything else gives typed values. Null is an empty cell.
+    """
 
     label: str
     frame: pl.DataFrame = field(default_factory=pl.DataFrame)
@@ -81,7 +110,9 @@ class RawTable:
             return places[piece](int(row - offsets[piece]))
 
         frame = (
-            pieces[0].frame if len(pieces) == 1 else pl.concat([each.frame for each in pieces], how="diagonal_relaxed")
+            pieces[0].frame
+            if len(pieces) == 1
+            else pl.concat([piece.frame for piece in pieces], how="diagonal_relaxed")
         )
         blank = [column.name for column in frame if column.name.startswith("unnamed:") and not column.count()]
         faults = {column: fault for piece in reversed(pieces) for column, fault in piece.faults.items()}
@@ -95,7 +126,7 @@ class RawTable:
         return AcglError(f"{self.label}, {self.place(row)}: {cause}")
 
     def refuse(self, wrong: pl.Series | NDArray[np.bool_], cause: Callable[[int], str]) -> None:
-        """Raise an error about the first row that is `wrong`, if any."""
+        """Raise an error about the first row that is `wrong`, if any. `cause` words it, given that row."""
         if wrong.any():
             row = int(np.argmax(wrong.fill_null(False).to_numpy() if isinstance(wrong, pl.Series) else wrong))
             raise self.error(row, cause(row))

@@ -32,7 +32,7 @@ class TableFile:
 
 
 def _rows_at_a_time(metadata: Any) -> int:
-    """A row may be a whole large graph."""
+    """Return how many rows of a Parquet file to read at once, given that a row may be a whole large graph."""
     group = metadata.row_group(0)
     values = sum(group.column(place).num_values for place in range(group.num_columns))
     return max(1, min(CHUNK_ROWS, _PIECE_VALUES * group.num_rows // max(1, values) if values else CHUNK_ROWS))
@@ -46,13 +46,13 @@ def _check_names(fields: Iterable[Any]) -> None:
         _check_names(map(field.type.field, range(field.type.num_fields)))
 
 
-def _parquet_chunks(member: InputFile, reading: Reading) -> Iterator[RawTable]:
+def _parquet_chunks(file: InputFile, reading: Reading) -> Iterator[RawTable]:
     import pyarrow
     from pyarrow import parquet
 
-    with member.open() as file:
+    with file.open() as stream:
         try:
-            stored = parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+            stored = parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
             batches = (
                 stored.iter_batches(_rows_at_a_time(stored.metadata)) if stored.metadata.num_rows else [stored.read()]
             )
@@ -63,12 +63,12 @@ def _parquet_chunks(member: InputFile, reading: Reading) -> Iterator[RawTable]:
                 _check_names(batch.schema)
                 # Column by column, or keeping one of them would keep the whole batch in memory.
                 columns = map(pl.Series, batch.schema.names, batch.columns)
-                yield RawTable.of_frame(member.label, pl.DataFrame(list(columns)), start)
+                yield RawTable.of_frame(file.label, pl.DataFrame(list(columns)), start)
                 start += len(batch)
             if start - 1 != stored.metadata.num_rows:
                 raise pyarrow.ArrowInvalid
         except (pyarrow.ArrowException, pl.exceptions.PolarsError, UnicodeError) as error:
-            raise AcglError(f"Cannot read {member.label}: it is cut short, damaged or no Parquet file.") from error
+            raise AcglError(f"Cannot read {file.label}: it is cut short, damaged or no Parquet file.") from error
 
 
 def _cell_text(cell: object) -> str:
@@ -80,48 +80,48 @@ def _sheet_chunks(label: str, cells: Sequence[Sequence[object]], reading: Readin
     return text_chunks(RawTable(label), rows, "row", reading)
 
 
-def _sheets(member: InputFile) -> Iterator[TableFile]:
+def _sheets(file: InputFile) -> Iterator[TableFile]:
     import python_calamine
 
     try:
-        with member.open() as file:
-            book = python_calamine.CalamineWorkbook.from_filelike(file)
+        with file.open() as stream:
+            book = python_calamine.CalamineWorkbook.from_filelike(stream)
         opened = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
         sheets = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in opened}
     except python_calamine.CalamineError as error:
-        raise AcglError(f"Cannot read {member.label}: it is cut short, damaged or no workbook.") from error
+        raise AcglError(f"Cannot read {file.label}: it is cut short, damaged or no workbook.") from error
     filled = {name: cells for name, cells in sheets.items() if cells}
     for name, cells in filled.items():
-        label = f"sheet {name!r} of {member.label}"
-        yield TableFile(name if len(filled) > 1 else member.path.stem, label, partial(_sheet_chunks, label, cells))
+        label = f"sheet {name!r} of {file.label}"
+        yield TableFile(name if len(filled) > 1 else file.path.stem, label, partial(_sheet_chunks, label, cells))
 
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".edges", ".edgelist", ".smi", ".smiles", ".cxsmiles")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def _tables_among(members: Sequence[InputFile]) -> list[InputFile]:
+def _tables_among(files: Sequence[InputFile]) -> list[InputFile]:
     tables = [
-        member
-        for member in members
-        if member.suffix in (*_TEXT, ".parquet", *_WORKBOOKS) and member.path.stem.lower() not in ("readme", "license")
+        file
+        for file in files
+        if file.suffix in (*_TEXT, ".parquet", *_WORKBOOKS) and file.path.stem.lower() not in ("readme", "license")
     ]
     # Any program's data may end in .dat, so beside other files it is not taken for a table.
-    surely = [member for member in tables if member.suffix != ".dat"]
-    return tables if len(tables) == len(members) and not surely else surely
+    surely = [file for file in tables if file.suffix != ".dat"]
+    return tables if len(tables) == len(files) and not surely else surely
 
 
-def has_tables(members: Sequence[InputFile]) -> bool:
-    return bool(_tables_among(members))
+def has_tables(files: Sequence[InputFile]) -> bool:
+    return bool(_tables_among(files))
 
 
-def table_files(members: Sequence[InputFile]) -> list[TableFile]:
+def table_files(files: Sequence[InputFile]) -> list[TableFile]:
     """Return the tables among an input's files, with one for each sheet of a workbook."""
     tables: list[TableFile] = []
-    for member in _tables_among(members):
-        if member.suffix in _WORKBOOKS:
-            tables += _sheets(member)
+    for file in _tables_among(files):
+        if file.suffix in _WORKBOOKS:
+            tables += _sheets(file)
         else:
-            chunks = _parquet_chunks if member.suffix == ".parquet" else delimited_chunks
-            tables.append(TableFile(member.path.stem, member.label, partial(chunks, member)))
+            chunks = _parquet_chunks if file.suffix == ".parquet" else delimited_chunks
+            tables.append(TableFile(file.path.stem, file.label, partial(chunks, file)))
     return tables

@@ -21,6 +21,7 @@ def _column_names(label: str, header: Row) -> list[str]:
 
 
 def text_table(empty: RawTable, names: list[str], rows: Sequence[Row], unit: str, reading: Reading) -> RawTable:
+    """Return rows of text as a table. Short rows are filled up, and long ones are refused."""
     width = len(names)
     lines = np.array([line for line, _ in rows])
     table = replace(empty, place=lambda row: f"{unit} {lines[row]}")

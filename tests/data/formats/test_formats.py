@@ -53,7 +53,7 @@ def test_an_empty_or_foreign_file_gives_a_message_that_names_it(tmp_path, suffix
 
 def test_a_graph_set_passes_through():
     graphs = read_graphs("demo")
-    assert read_graphs(graphs) is graphs
+    assert read_graphs(graphs).structure is graphs.structure
 
 
 def test_reading_tu_imports_nothing_heavy(tmp_path):

@@ -70,7 +70,7 @@ def test_networkx_files_give_back_the_graph_that_was_written(tmp_path, suffix, s
     assert list(zip(names, network.nodes, strict=True)) == list(graph.nodes(data=True))
     edges = [(names[one], names[other], edge) for (one, other), edge in zip(network.pairs, network.edges, strict=True)]
     assert edges == list(graph.edges(data=True))
-    assert (network.own, network.directed) == ({"outcome": seed}, graph.is_directed())
+    assert (network.attributes, network.directed) == ({"outcome": seed}, graph.is_directed())
 
 
 def test_gml_exponents_infinities_lists_and_comments(tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from acgl.data.parsing import input_files as members
@@ -83,8 +85,17 @@ def test_molhiv_has_its_published_sizes_and_the_features_that_its_smiles_give(da
     assert (len(graphs.official_split.train), graphs.metric) == (32901, "roc_auc")
 
     sample = graphs.take(graphs.rows[5000:5300])
-    parsed = read_graphs(sample.annotations["smiles"])
+    parsed = read_graphs(
+        sample.annotations["smiles"], None, Purpose.FEATURES, known=replace(sample.schema, as_listed=True)
+    )
     for ours, theirs in [(parsed.node_features, sample.node_features), (parsed.edge_features, sample.edge_features)]:
         assert ours.columns == theirs.columns
         # RDKit's perception of a few atoms has changed since the benchmark was made.
         assert (ours.to_numpy() == theirs.to_numpy()).mean(axis=0).min() > 0.99
+
+
+def test_a_model_trained_on_ogbs_files_reads_smiles(tmp_path):
+    atoms = read_graphs(["CCO", "CN", "C"]).node_features.rows()
+    trained = read_graphs(ogb_folder(tmp_path, **{"raw/node-feat": atoms}))
+    spellings = [read_graphs([text], None, Purpose.FEATURES, known=trained.schema) for text in ("OCC", "CCO")]
+    assert spellings[0].node_features.rows() == spellings[1].node_features.rows() == atoms[:3]

@@ -53,7 +53,7 @@ def network_of(
         nodes=[values for _, values in nodes],
         pairs=np.array(ends, np.int64).reshape(-1, 2),
         edges=[values for _, _, values in edges],
-        own=attributes,
+        attributes=attributes,
         directed=directed,
     )
 

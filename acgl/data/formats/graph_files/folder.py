@@ -15,7 +15,7 @@ from acgl.data.formats.graph_files.graphml import parse_graphml
 from acgl.data.formats.networkx_graphs import Attributes, ListedGraph, assemble_networks, attribute_frame
 from acgl.data.formats.rows import Rows
 from acgl.data.graphset import GraphSet
-from acgl.data.parsing.context import Purpose, Reading, known_column
+from acgl.data.parsing.context import Reading, known_column
 from acgl.data.parsing.headers import FILE_NAMES, GRAPH_NAMES
 from acgl.data.parsing.input_files import InputFile
 from acgl.data.parsing.raw_table import RawTable, listing
@@ -79,8 +79,8 @@ def _drop_drawings(parsed: list[GraphFile], reading: Reading) -> None:
     for file in parsed:
         dropped |= _drop_unasked(file.network.nodes, file.node_drawing, "categorical", reading)
         dropped |= _drop_unasked(file.network.edges, file.edge_drawing, "categorical", reading)
-        dropped |= _drop_unasked([file.network.own], file.graph_drawing, "target", reading)
-    if dropped and reading.settles_roles:
+        dropped |= _drop_unasked([file.network.attributes], file.graph_drawing, "target", reading)
+    if dropped:
         reading.note(f"Left out as part of a drawing: {listing(sorted(dropped))}. To use one, name it with --feature.")
 
 
@@ -102,9 +102,9 @@ def _name_attribute(parsed: list[GraphFile], files: list[InputFile], reading: Re
         attribute = reading.column(nodes, "node_column")
         if attribute is None or attribute not in names:  # The files' own ids.
             return None
-        for file, member in zip(parsed, files, strict=True):
+        for file, source in zip(parsed, files, strict=True):
             if fault := _naming_fault(file.network, attribute):
-                raise AcglError(f"{member.label}: {fault}. --node-column needs a different value for each node.")
+                raise AcglError(f"{source.label}: {fault}. --node-column needs a different value for each node.")
         return attribute
     for attribute in parsed[0].name_attributes:
         usable = all(
@@ -118,7 +118,7 @@ def _name_attribute(parsed: list[GraphFile], files: list[InputFile], reading: Re
 
 def _named(network: ListedGraph, attribute: str, reading: Reading) -> ListedGraph:
     # A model may have learned from the attribute, if it repeated in the training graphs.
-    take = dict.get if reading.purpose is Purpose.FEATURES else dict.pop
+    take = dict.get if reading.known else dict.pop
     names = [take(node, attribute) for node in network.nodes]
     # igraph stores every number as a float.
     texts = [str(name).removesuffix(".0") if isinstance(name, float) else str(name) for name in names]
@@ -129,7 +129,7 @@ def _networks(files: list[InputFile], reading: Reading) -> list[ListedGraph]:
     parsed = _parse(files, reading)
     attribute = _name_attribute(parsed, files, reading)
     networks = [_named(file.network, attribute, reading) if attribute else file.network for file in parsed]
-    if reading.purpose is not Purpose.FEATURES:  # A model takes the columns that it knows, and no others.
+    if reading.settles_roles:  # A model takes the columns that it knows, and no others.
         _drop_drawings(parsed, reading)
     return networks
 
@@ -155,28 +155,30 @@ def _in_table_order(files: list[InputFile], table: RawTable, names: pl.Series) -
     return list(ordered)
 
 
-def has_graph_files(members: list[InputFile]) -> bool:
-    return any(member.suffix in _FORMATS for member in members)
+def has_graph_files(files: list[InputFile]) -> bool:
+    return any(file.suffix in _FORMATS for file in files)
 
 
-def read_graph_files(members: list[InputFile], reading: Reading) -> GraphSet:
+def read_graph_files(all_files: list[InputFile], reading: Reading) -> GraphSet:
     """Read a graph per file, in the order of the table of file names and labels if there is one."""
-    files = [member for member in members if member.suffix in _FORMATS]
-    tables = table_files(members)
+    files = [file for file in all_files if file.suffix in _FORMATS]
+    tables = table_files(all_files)
     if len(tables) > 1:
         raise AcglError(f"Expected one table beside the graph files, but found {listing(t.label for t in tables)}.")
     table, ids, id_source = RawTable(reading.name), pl.Series([str(file.path) for file in files]), "file names"
     if tables:
         table = tables[0].whole(reading)
         column = reading.required_column(table, "id_column", (*FILE_NAMES, *GRAPH_NAMES, "id", "name"))
-        table, ids, id_source = table.without(column), as_text(table.frame[column]), f"column {column!r}"
+        ids = as_text(table.frame[column])
+        id_source = f"column {column!r}"
+        table = table.without(column)
         files = _in_table_order(files, table, ids)
     networks = _networks(files, reading)
-    own = attribute_frame([network.own for network in networks])
+    attributes = attribute_frame([network.attributes for network in networks])
     if table.columns:  # The table has the labels. What the files say of themselves counts only when asked for.
-        asked = [name for option in ("target", "feature") for name in reading.select(option, own.columns)]
-        own = own.select(name for name in dict.fromkeys(asked) if not known_column(table.columns, [name]))
+        asked = [name for option in ("target", "feature") for name in reading.select(option, attributes.columns)]
+        attributes = attributes.select(name for name in dict.fromkeys(asked) if not known_column(table.columns, [name]))
     else:
         table = replace(table, place=lambda row: files[row].label)
-    rows = Rows(table.holding(pl.DataFrame([*table.frame, *own])), ids, id_source, 0)
+    rows = Rows(table.holding(pl.DataFrame([*table.frame, *attributes])), ids, id_source, 0)
     return assemble_networks(networks, rows, reading)

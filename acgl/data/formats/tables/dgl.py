@@ -26,12 +26,12 @@ _SECTIONS = {
 }
 
 
-def _descriptions(members: list[InputFile]) -> list[InputFile]:
-    return [member for member in members if member.path.name == "meta.yaml" and "edge_data" in member.read_text()]
+def _descriptions(files: list[InputFile]) -> list[InputFile]:
+    return [file for file in files if file.path.name == "meta.yaml" and "edge_data" in file.read_text()]
 
 
-def is_dgl(members: list[InputFile]) -> bool:
-    return bool(_descriptions(members))
+def is_dgl(files: list[InputFile]) -> bool:
+    return bool(_descriptions(files))
 
 
 def _load(meta: InputFile) -> dict[str, Any]:
@@ -92,12 +92,12 @@ def _renamed(table: RawTable, section: str, entry: dict[str, str], reading: Read
     return table.holding(table.frame.rename(names | {column: f"{column} value" for column in rivals}))
 
 
-def read_dgl(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
+def read_dgl(all_files: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read the tables that meta.yaml names, with its separator and its names for the key columns."""
-    meta = only_dataset(_descriptions(members))
+    meta = only_dataset(_descriptions(all_files))
     settings = _load(meta)
     separator = _separator(meta, settings)
-    files = {str(member.path): member for member in members}
+    files = {str(file.path): file for file in all_files}
 
     def chunks(section: str) -> Iterator[RawTable] | None:
         if (entry := _entry(meta, settings, section)) is None:

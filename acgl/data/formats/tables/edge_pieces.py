@@ -24,6 +24,7 @@ Keys = Callable[[RawTable], NDArray[np.uint64]]
 
 
 def read_joined(edges: Chunks, nodes: Chunks | None, graphs: Chunks | None, reading: Reading) -> Iterator[GraphSet]:
+    """Read tables of edges, nodes and graphs: whole, or piece by piece if the edges are many."""
     is_long, edges = longer_than(LARGE_EDGES, edges)
     if not reading.streams(is_long):
         own_nodes, own_graphs = (RawTable.joined(list(chunks)) if chunks else None for chunks in (nodes, graphs))
@@ -44,6 +45,7 @@ def read_joined(edges: Chunks, nodes: Chunks | None, graphs: Chunks | None, read
 
 
 def _keys(cursor: Cursor, usual: tuple[str, ...], reading: Reading) -> Keys:
+    """Return a function that hashes a table's graph ids."""
     if (column := reading.column(cursor.head, "id_column", usual)) is None:
         raise CannotStreamError(f"{cursor.head.label} has no column of graph ids")
     return lambda table: as_text(ids_in(table, column)).hash().to_numpy()
@@ -52,19 +54,22 @@ def _keys(cursor: Cursor, usual: tuple[str, ...], reading: Reading) -> Keys:
 def _pieces(
     edges: Cursor, nodes: Cursor | None, graphs: Cursor | None, reading: Reading
 ) -> Iterator[tuple[RawTable, RawTable | None, RawTable | None]]:
+    """Cut the tables into pieces that hold the same graphs. The nodes lead if there are any, and else the edges."""
     leader, seen = nodes or edges, KeyIndex()
     leader_keys, edge_keys = _keys(leader, GRAPH_NAMES, reading), _keys(edges, GRAPH_NAMES, reading)
     graph_keys = _keys(graphs, (*GRAPH_NAMES, "id"), reading) if graphs else leader_keys
     while not leader.at_end:
         led = leader.take_groups(leader_keys)
         keys = leader_keys(led)
-        last, ids, listed = keys[-1], np.unique(keys), None
+        last = keys[-1]
+        ids = np.unique(keys)
+        listed = None
         if graphs:
             before = graphs.take_while(lambda table: graph_keys(table) != last)  # noqa: B023, as it is called at once
             listed = RawTable.joined([before, graphs.take(PIECE_ROWS if leader.at_end else 1)])
-            if not np.isin(ids, own := np.unique(graph_keys(listed))).all():
+            if not np.isin(ids, listed_ids := np.unique(graph_keys(listed))).all():
                 raise CannotStreamError(_DISORDER)
-            ids = own
+            ids = listed_ids
         if len(seen.find(ids)[0]):
             raise CannotStreamError(_DISORDER)
         seen.add(ids, np.zeros(len(ids), np.int32))

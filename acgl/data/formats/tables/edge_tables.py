@@ -16,6 +16,7 @@ from acgl.errors import AcglError
 
 
 def ids_in(table: RawTable, column: str) -> pl.Series:
+    """Return a column of ids, and refuse an empty cell."""
     if table.frame[column].dtype.is_nested():
         raise AcglError(f"{column!r} of {table.label} holds lists where ids should be.")
     ids = as_keys(table.frame[column])

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from acgl.data.formats.graph_files.conventions import with_usual_names
 from acgl.data.formats.records import read_records
 from acgl.data.formats.smiles import read_smiles
+from acgl.data.formats.tables.conventions import with_usual_names
 from acgl.data.formats.tables.edge_pieces import read_joined
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading, known_column
@@ -34,7 +34,7 @@ def _with_role(tables: list[TableFile], role: str) -> TableFile | None:
     for form in _NAME_FORMS:
         matches = [table for table in tables if _has_role(table.name, role, form)]
         if len(matches) > 1:
-            raise AcglError(f"Found several tables of {role}: {listing(each.label for each in matches)}. Keep one.")
+            raise AcglError(f"Found several tables of {role}: {listing(table.label for table in matches)}. Keep one.")
         if matches:
             return matches[0]
     return None
@@ -83,9 +83,9 @@ def read_table(chunks: Iterator[RawTable], reading: Reading) -> Iterator[GraphSe
         raise no_structures(first)
 
 
-def _the_data(tables: list[TableFile], members: list[InputFile], reading: Reading) -> TableFile:
+def _the_data(tables: list[TableFile], files: list[InputFile], reading: Reading) -> TableFile:
     """Return the only table, or of a workbook's sheets the only one with graphs: the others tend to be remarks."""
-    if len(tables) > 1 and len(members) == 1:
+    if len(tables) > 1 and len(files) == 1:
         trial = Reading(reading.name, reading.options, Purpose.FEATURES)
         tables = [table for table in tables if row_kind(next(table.chunks(trial)), trial)] or tables
     if len(tables) > 1:
@@ -96,13 +96,13 @@ def _the_data(tables: list[TableFile], members: list[InputFile], reading: Readin
     return tables[0]
 
 
-def read_tabular(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
+def read_tabular(files: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read tables called edges, nodes and graphs, or else the one table that holds graphs."""
-    tables = table_files(members)
+    tables = table_files(files)
     if not tables:
-        raise AcglError(f"{members[0].label} is empty.")
+        raise AcglError(f"{files[0].label} is empty.")
     edges, nodes, graphs = (_with_role(tables, role) for role in _ROLES)
-    used = [edges, nodes, graphs] if edges else [_the_data(tables, members, reading)]
+    used = [edges, nodes, graphs] if edges else [_the_data(tables, files, reading)]
     reading.note_unread([table.label for table in tables if table not in used])
     if edges:
         own_nodes, own_graphs = (table.chunks(reading) if table else None for table in (nodes, graphs))

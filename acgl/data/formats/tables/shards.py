@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from acgl.data.formats.graph_files.conventions import with_usual_names
 from acgl.data.formats.records import json_chunks
+from acgl.data.formats.tables.conventions import with_usual_names
 from acgl.data.formats.tables.recognise import names_edges, no_structures, read_table, row_kind
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Reading, known_column
@@ -25,7 +25,7 @@ _SHARD_NUMBER = re.compile(r"-(?P<number>\d+)-of-(?P<count>\d+)(-[0-9a-f]+)?$|[-
 
 
 class _Shard(NamedTuple):
-    member: InputFile
+    file: InputFile
     part: str | None
     dataset: tuple[str, ...]
     """What the files of one dataset share: their path without the part and the number."""
@@ -33,42 +33,42 @@ class _Shard(NamedTuple):
     """How many files its name says that its part has."""
 
 
-def _shard(member: InputFile) -> _Shard | None:
+def _shard(file: InputFile) -> _Shard | None:
     """Read a path such as `data/train-00000-of-00002.parquet`, `train/0000.parquet` or `bace_test.csv`."""
-    folders = member.path.parent.parts
-    stem = member.path.stem.lower()
+    folders = file.path.parent.parts
+    stem = file.path.stem.lower()
     numbered = _SHARD_NUMBER.search(stem)
     count = int(numbered["count"]) if numbered and numbered["count"] else None
     stem = stem[: numbered.start()] if numbered else stem
     if not (match := _PART_NAME.fullmatch(stem)) and folders and (count or stem.isdecimal()):
         match = _PART_NAME.fullmatch(folders[-1].lower())
     if not match:
-        return _Shard(member, None, (*folders, stem, member.suffix), count) if count else None
+        return _Shard(file, None, (*folders, stem, file.suffix), count) if count else None
     part = next(part for part in _PARTS if match[part])
     if folders and _PART_NAME.fullmatch(folders[-1].lower()):
         folders = folders[:-1]
-    return _Shard(member, part, (*folders, match["prefix"], member.suffix), count)
+    return _Shard(file, part, (*folders, match["prefix"], file.suffix), count)
 
 
-def _data_files(members: list[InputFile]) -> list[InputFile]:
-    return [member for member in members if member.suffix in _JSON or has_tables([member])]
+def _data_files(files: list[InputFile]) -> list[InputFile]:
+    return [file for file in files if file.suffix in _JSON or has_tables([file])]
 
 
-def _shards(members: list[InputFile]) -> list[_Shard]:
+def _shards(files: list[InputFile]) -> list[_Shard]:
     """Return the files of the split, in the order of train, valid and test, or else those of a set without one."""
-    shards = [shard for member in _data_files(members) if (shard := _shard(member))]
+    shards = [shard for file in _data_files(files) if (shard := _shard(file))]
     return [shard for part in _PARTS for shard in shards if shard.part == part] or shards
 
 
-def has_shards(members: list[InputFile]) -> bool:
-    if len(members) == 1 or any(names_edges(member.path.stem) for member in members):
+def has_shards(files: list[InputFile]) -> bool:
+    if len(files) == 1 or any(names_edges(file.path.stem) for file in files):
         return False
-    shards = _shards(members)
+    shards = _shards(files)
     return len(shards) > 1 or any(shard.total for shard in shards)
 
 
 def _check_complete(shards: list[_Shard], name: str) -> None:
-    if len(examples := {shard.dataset: shard.member.path for shard in reversed(shards)}) > 1:
+    if len(examples := {shard.dataset: shard.file.path for shard in reversed(shards)}) > 1:
         raise AcglError(
             f"{name} holds the parts of {len(examples)} datasets ({listing(sorted(examples.values()), 5)}). "
             "Pass one file, or a folder with the parts of one dataset."
@@ -76,15 +76,15 @@ def _check_complete(shards: list[_Shard], name: str) -> None:
     for shard in shards:
         found = sum(other.part == shard.part for other in shards)
         if shard.total not in (None, found):
-            raise AcglError(f"{shard.member.label} is one of {shard.total} files, but {name} holds {found} of them.")
+            raise AcglError(f"{shard.file.label} is one of {shard.total} files, but {name} holds {found} of them.")
 
 
-def _file_chunks(member: InputFile, reading: Reading) -> Iterator[RawTable]:
-    if member.suffix in _JSON:
-        return json_chunks(member, reading.streaming)
-    tables = table_files([member])
+def _file_chunks(file: InputFile, reading: Reading) -> Iterator[RawTable]:
+    if file.suffix in _JSON:
+        return json_chunks(file, reading.streaming)
+    tables = table_files([file])
     if len(tables) != 1:
-        raise AcglError(f"{member.label} should hold one table, but has {len(tables)} filled sheets.")
+        raise AcglError(f"{file.label} should hold one table, but has {len(tables)} filled sheets.")
     return with_usual_names(tables[0].chunks(reading), reading)
 
 
@@ -98,7 +98,7 @@ def _chunks(shards: list[_Shard], reading: Reading) -> Iterator[RawTable]:
     is_split = len({shard.part for shard in shards}) > 1
     spellings: dict[str, str] = {}
     for shard in shards:
-        for table in _file_chunks(shard.member, reading):
+        for table in _file_chunks(shard.file, reading):
             if table.frame.is_empty():
                 raise AcglError(f"{table.label} has no rows of data.")
             kind = row_kind(table, reading)
@@ -113,18 +113,18 @@ def _chunks(shards: list[_Shard], reading: Reading) -> Iterator[RawTable]:
             known = {column: spellings.get(plain(column), column) for column in table.columns}
             frame = table.frame.rename({old: new for old, new in known.items() if new not in known})
             if missing := [column for column in spellings.values() if column not in frame.columns]:
-                reading.note(f"{table.label} lacks columns of {shards[0].member.path}: {listing(missing)}.")
+                reading.note(f"{table.label} lacks columns of {shards[0].file.path}: {listing(missing)}.")
             if is_split and not reading.options.split_column:
                 frame = frame.drop(known_column(frame.columns, ["split"]) or []).with_columns(split=pl.lit(shard.part))
-            yield _in_dataset(table.holding(frame), str(shard.member.path), reading.name)
+            yield _in_dataset(table.holding(frame), str(shard.file.path), reading.name)
 
 
-def read_shards(members: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
+def read_shards(files: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     """Read the files as one table of molecules or graphs, with a column `split` that says where each row was."""
-    shards = _shards(members)
+    shards = _shards(files)
     _check_complete(shards, reading.name)
-    used = {shard.member for shard in shards}
-    others = [member for member in _data_files(members) if member not in used and member.suffix != ".json"]
-    reading.note_unread([member.label for member in others])
-    reading.streams(any(member.is_large for member in used))
+    used = {shard.file for shard in shards}
+    others = [file for file in _data_files(files) if file not in used and file.suffix != ".json"]
+    reading.note_unread([file.label for file in others])
+    reading.streams(any(file.is_large for file in used))
     return read_table(_chunks(shards, reading), reading)
