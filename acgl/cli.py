@@ -9,19 +9,19 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Callable, Collection
-from dataclasses import fields
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, get_origin
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import acgl
-from acgl.config.fields import value_type
-from acgl.config.read_options import ReadOptions
-from acgl.config.settings import CLUSTER_DEFAULTS, SAMPLES_HELP, SUPERVISED_ONLY, UNSUPERVISED_ONLY, Settings
+from acgl.config.commands import OPTIONS
+from acgl.config.fields import Option, Topic
+from acgl.config.settings import split_names
+from acgl.config.signatures import keyword, signature_with
 from acgl.errors import AcglError
-from acgl.measures import DEFAULT_MEASURES, MEASURES
 from acgl.reporting import terminal
 from acgl.runtime.processes import limit_library_threads
 
@@ -33,69 +33,60 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-
-def _cap_threads(jobs: int | None) -> int | None:
-    if jobs is not None and 0 < jobs < (os.cpu_count() or 1):
-        limit_library_threads(jobs)
-    return jobs
-
-
 _DATA_HELP = "A path, a TU or OGB name, or demo."
 Data = Annotated[str, typer.Argument(help=_DATA_HELP)]
 RunFolder = Annotated[Path, typer.Argument(help="The folder of a finished run.")]
-Cache = Annotated[
-    str | None, typer.Option(help="A folder or s3://BUCKET/PREFIX; else $ACGL_CACHE, else the user's own.")
-]
-Scheduler = Annotated[str | None, typer.Option(help="A Dask scheduler whose workers do the work, as tcp://HOST:8786.")]
-Jobs = Annotated[int | None, typer.Option(help="The most cores to use in all. All by default.", callback=_cap_threads)]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda (folds share all GPUs) or cuda:N.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one line of JSON instead of a table.")]
-Preset = Annotated[str | None, typer.Option(help="default; best, an ensemble with trees; or paper.")]
-Config = Annotated[Path | None, typer.Option(help="A TOML file of options. The command line wins over it.")]
-RunOut = Annotated[Path | None, typer.Option(help="The run folder. By default a new one under runs/.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out, once the new one is complete.")]
-TableOut = Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")]
-OneFold = Annotated[int | None, typer.Option(help="Use this fold's model alone, not the mean of all.")]
-AllowImport = Annotated[
-    bool, typer.Option("--allow-import", help="Import the module of a run's own module:Class, which runs its code.")
-]
-_TRAINING_COLUMNS = ("target", "group_column", "split_column")
-
-Command = Callable[..., None]
 
 
-def with_options(
-    options: type, without: Collection[str] = (), defaults: dict[str, Any] | None = None
-) -> Callable[[Command], Command]:
-    """Give a command that takes `**options` an option for each field of a dataclass. It gets those that were typed."""
+class TopicalCommand(TyperCommand):
+    """A command whose help lists the options by topic, in plain text."""
 
-    def decorate(command: Command) -> Command:
-        own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
-        added = []
-        for field in fields(options):
-            if field.name not in without:
-                kind = list[str] if get_origin(field.type) is tuple else value_type(field.type)
-                default = (defaults or {}).get(field.name, field.default)
-                shown = (
-                    ""
-                    if default in (None, ())
-                    else f" [default: {', '.join(default) if isinstance(default, tuple) else default}]"
-                )
-                annotation = Annotated[kind | None, typer.Option(help=field.metadata["help"] + shown)]  # type: ignore[valid-type]
-                added.append(
-                    inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-                )
-        names = {each.name for each in added}
+    def help_sections(self, context: Any) -> dict[str, list[tuple[str, str]]]:
+        """Return each heading's entries, as pairs of usage and description."""
+        sections: dict[str, list[tuple[str, str]]] = {heading: [] for heading in ("Arguments", *Topic)}
+        for parameter in self.get_params(context):
+            heading = getattr(parameter, "rich_help_panel", None) or Topic.RUNNING
+            if entry := parameter.get_help_record(context):
+                sections["Arguments" if parameter.param_type_name == "argument" else heading].append(entry)
+        return {heading: entries for heading, entries in sections.items() if entries}
 
-        @functools.wraps(command)
-        def with_given(**values: Any) -> None:
-            command(**{name: value for name, value in values.items() if name not in names or value not in (None, [])})
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        for heading, entries in self.help_sections(ctx).items():
+            with formatter.section(heading):
+                formatter.write_dl(entries, col_max=24)
 
-        with_given.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-        with_given.__annotations__ = {each.name: each.annotation for each in own + added}
-        return with_given
 
-    return decorate
+def _parameter(option: Option) -> inspect.Parameter:
+    """Declare an option to typer. Its default there is None, so that a preset or a config file can fill it in."""
+    name = option.name.replace("_", "-")
+    flags = f"--{name}"
+    if option.kind is bool and option.negative != "":
+        flags += f"/--{option.negative or f'no-{name}'}"
+    kind, description = option.kind, option.describe()
+    if kind is tuple:
+        kind = list[str]
+        description += " May be repeated."
+    declaration = typer.Option(flags, help=description, show_default=False, rich_help_panel=option.topic)
+    return keyword(
+        option.name, Annotated[kind | None, declaration], inspect.Parameter.empty if option.required else None
+    )
+
+
+def command(function: Callable[..., None]) -> None:
+    """Add a function as the command of its name. Its `**options` receives those of `OPTIONS` that the user typed."""
+
+    @functools.wraps(function)
+    def run(**values: Any) -> None:
+        given = {name: value for name, value in values.items() if value not in (None, [])}
+        if 0 < given.get("jobs", 0) < (os.cpu_count() or 1):
+            limit_library_threads(given["jobs"])
+        function(**given)
+
+    signature = signature_with(function, map(_parameter, OPTIONS[function.__name__]))
+    run.__signature__ = signature  # type: ignore[attr-defined]
+    run.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
+    app.command(cls=TopicalCommand)(run)
 
 
 def _show_version(asked: bool) -> None:
@@ -113,172 +104,96 @@ def _top(
     pass
 
 
-@app.command()
-@with_options(ReadOptions)
-def info(data: Data, jobs: Jobs = None, cache: Cache = None, as_json: AsJson = False, **options: Any) -> None:
+@command
+def info(data: Data, as_json: AsJson = False, **options: Any) -> None:
     """Show what a dataset holds, as acgl reads it."""
-    facts = acgl.info(data, jobs=jobs, cache=cache, **options)
-    print(json.dumps(facts)) if as_json else terminal.show_facts(facts)
+    facts = acgl.info(data, **options)
+    if as_json:
+        print(json.dumps(facts))
+    else:
+        terminal.show_facts(facts)
 
 
-@app.command()
-@with_options(ReadOptions)
+@command
 def precompute(
-    data: Annotated[list[str], typer.Argument(help=_DATA_HELP)],
-    out: Annotated[Path | None, typer.Option(help="Also write a row per node to this .csv or .parquet file.")] = None,
-    measures: Annotated[str, typer.Option(help=f"Any of {', '.join(MEASURES)}.")] = ", ".join(DEFAULT_MEASURES),
-    engine: Annotated[str, typer.Option(help="auto, or networkit for NetworKit's own path routines.")] = "auto",
-    samples: Annotated[int | None, typer.Option(help=SAMPLES_HELP)] = None,
-    scheduler: Scheduler = None,
-    jobs: Jobs = None,
-    cache: Cache = None,
-    as_json: AsJson = False,
-    **options: Any,
+    data: Annotated[list[str], typer.Argument(help=_DATA_HELP)], as_json: AsJson = False, **options: Any
 ) -> None:
     """Compute node centralities into the cache."""
-    options |= {"measures": measures, "samples": samples, "engine": engine, "scheduler": scheduler}
-    results = acgl.precompute(data, out=out, jobs=jobs, cache=cache, keep=False, **options)
-    terminal.show_rows([result.summary() for result in (results if isinstance(results, list) else [results])], as_json)
+    if "measures" in options:
+        options["measures"] = split_names(options["measures"])
+    results = acgl.precompute(data, keep=False, **options)
+    assert isinstance(results, list)
+    terminal.show_rows([result.summary() for result in results], as_json)
 
 
-def _add_training_command(name: str, summary: str, without: Collection[str], defaults: dict[str, Any]) -> None:
-    @app.command(name, help=summary)
-    @with_options(ReadOptions)
-    @with_options(Settings, without, defaults)
-    def command(
-        data: Data,
-        preset: Preset = None,
-        config: Config = None,
-        out: RunOut = None,
-        overwrite: Overwrite = False,
-        device: Device = "auto",
-        jobs: Jobs = None,
-        cache: Cache = None,
-        as_json: AsJson = False,
-        **options: Any,
-    ) -> None:
-        options |= {"preset": preset, "config": config, "device": device, "jobs": jobs, "cache": cache}
-        run = getattr(acgl, name)(data, out=out, overwrite=overwrite, **options)
-        print(json.dumps(run.summary())) if as_json else terminal.show_run(run)
+@command
+def train(data: Data, as_json: AsJson = False, **options: Any) -> None:
+    """Train and score a model on each fold, and save the run."""
+    _show_run(acgl.train(data, **options), as_json)
 
 
-_add_training_command("train", "Train and score a model on each fold, and save the run.", UNSUPERVISED_ONLY, {})
-_add_training_command("cluster", "Learn embeddings without labels and cluster them.", SUPERVISED_ONLY, CLUSTER_DEFAULTS)
+@command
+def cluster(data: Data, as_json: AsJson = False, **options: Any) -> None:
+    """Learn embeddings without labels and cluster them."""
+    _show_run(acgl.cluster(data, **options), as_json)
 
 
-@app.command()
-@with_options(ReadOptions, without=_TRAINING_COLUMNS)
-def predict(
-    run: RunFolder,
-    data: Data,
-    out: TableOut,
-    fold: OneFold = None,
-    allow_import: AllowImport = False,
-    device: Device = "auto",
-    jobs: Jobs = None,
-    cache: Cache = None,
-    **options: Any,
-) -> None:
+def _show_run(run: "acgl.Run", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(run.summary()))
+    else:
+        terminal.show_run(run)
+
+
+@command
+def predict(run: RunFolder, data: Data, **options: Any) -> None:
     """Predict new graphs with a saved run."""
-    acgl.predict(
-        run, data, out=out, fold=fold, allow_import=allow_import, device=device, jobs=jobs, cache=cache, **options
-    )
+    acgl.predict(run, data, **options)
 
 
-@app.command()
-@with_options(ReadOptions, without=_TRAINING_COLUMNS)
-def embed(
-    run: RunFolder,
-    data: Data,
-    out: TableOut,
-    fold: Annotated[int, typer.Option(help="The fold whose model embeds.")] = 0,
-    allow_import: AllowImport = False,
-    device: Device = "auto",
-    jobs: Jobs = None,
-    cache: Cache = None,
-    **options: Any,
-) -> None:
+@command
+def embed(run: RunFolder, data: Data, **options: Any) -> None:
     """Write a vector for each graph with a saved run."""
-    acgl.embed(
-        run, data, out=out, fold=fold, allow_import=allow_import, device=device, jobs=jobs, cache=cache, **options
-    )
+    acgl.embed(run, data, **options)
 
 
-@app.command()
-@with_options(ReadOptions, without=_TRAINING_COLUMNS)
-def explain(
-    run: RunFolder,
-    data: Data,
-    out: Annotated[Path, typer.Option(help="An .html, .svg or .png picture; or .csv or .parquet for the table alone.")],
-    graph: Annotated[
-        list[str] | None, typer.Option(help="The id of a graph to explain. Repeat it for several.")
-    ] = None,
-    target: Annotated[
-        str | None, typer.Option(help="Which of several targets to explain. The first by default.")
-    ] = None,
-    limit: Annotated[int, typer.Option(help="The most graphs to use without --graph, and for the shuffles.")] = 500,
-    fold: OneFold = None,
-    allow_import: AllowImport = False,
-    device: Device = "auto",
-    jobs: Jobs = None,
-    cache: Cache = None,
-    **options: Any,
-) -> None:
+@command
+def explain(run: RunFolder, data: Data, **options: Any) -> None:
     """Show which nodes and centralities a prediction rests on."""
-    explanation = acgl.explain(
-        run,
-        data,
-        graph=graph or (),
-        out=out,
-        target=target,
-        limit=limit,
-        fold=fold,
-        allow_import=allow_import,
-        device=device,
-        jobs=jobs,
-        cache=cache,
-        **options,
-    )
-    terminal.show_rows(explanation.importance.to_dicts())
+    terminal.show_rows(acgl.explain(run, data, **options).importance.to_dicts())
 
 
-@app.command()
+@command
 def benchmark(
     grid: Annotated[Path, typer.Argument(help="A TOML file of datasets, encoders, readouts, settings and seeds.")],
-    out: Annotated[Path, typer.Option(help="The folder for the results. Name it again to resume.")],
-    scheduler: Scheduler = None,
-    device: Device = "auto",
-    jobs: Jobs = None,
-    cache: Cache = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Run every cell of a grid on the same folds."""
-    cells = acgl.benchmark(grid, out=out, scheduler=scheduler, device=device, jobs=jobs, cache=cache)
+    cells = acgl.benchmark(grid, **options)
     failed = cells["error"].count()
     terminal.show_rows((cells if failed or as_json else cells.drop("error")).to_dicts(), as_json)
     if failed:
         raise AcglError(f"{failed} of {cells.height} cells failed. The same command tries them again.")
 
 
-@app.command()
+@command
 def report(
     folders: Annotated[list[Path], typer.Argument(help="Benchmark or run folders, or folders that hold them.")],
-    out: Annotated[Path, typer.Option(help="An .html page, with all tables beside it; or one .md, .tex or .csv file.")],
-    compare: Annotated[str, typer.Option(help="The settings that compete, such as encoder,readout.")] = "",
+    **options: Any,
 ) -> None:
     """Compare runs in tables and plots."""
-    acgl.report(folders, out=out, compare=compare)
+    acgl.report(folders, **options)
 
 
-@app.command(name="cache")
-def manage_cache(
+@command
+def cache(
     action: Annotated[str, typer.Argument(help="list, verify, prune or compact.")] = "list",
-    everything: Annotated[bool, typer.Option("--everything", help="With prune: remove all centralities.")] = False,
-    cache: Cache = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
-    """List the cache, verify its files, prune what is damaged or retired, or merge small files."""
-    table = acgl.cache(action, cache=cache, everything=everything)
+    """List, verify, prune or compact the cache."""
+    table = acgl.cache(action, **options)
     if action != "verify":
         terminal.show_rows(table.to_dicts(), as_json, empty=f"Nothing to {action}.")
         return
@@ -296,6 +211,7 @@ def manage_cache(
 
 
 def main() -> None:
+    """Run the command line. An error ends it with one message and no traceback."""
     # Treated like Ctrl-C, a scheduler's stop also ends the workers and removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Importing the libraries makes a million lasting objects. Scanning them for cycles, early and again at exit, would

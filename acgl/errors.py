@@ -5,7 +5,13 @@ from difflib import get_close_matches
 
 
 class AcglError(ValueError):
-    """A problem with the input or the options. The message says where, what was found and what to do."""
+    """A problem with the input or the options. The message says where, what was found and what to do.
+
+    Example:
+        >>> acgl.Settings(epochs=0)
+        Traceback (most recent call last):
+        acgl.errors.AcglError: epochs must be at least 1, not 0.
+    """
 
 
 def check_choice(what: str, name: object, choices: Collection[str]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from acgl.config.read_options import ReadOptions
-from acgl.config.settings import CLUSTER_DEFAULTS, PLAIN, Settings, read_toml, resolve
+from acgl.config.settings import CLUSTER_DEFAULTS, PLAIN, Settings, read_toml, resolve, underscored
 from acgl.errors import AcglError, check_keys
 
 _AXES = {"encoders": "encoder", "readouts": "readout", "seeds": "seed"}
@@ -19,6 +19,8 @@ MAX_CELLS = 100_000
 
 @dataclass(frozen=True)
 class Cell:
+    """One run of a grid: a dataset and its options."""
+
     data: str
     """A name, or a path that is valid from the current folder."""
     settings: Settings
@@ -29,6 +31,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Grid:
+    """A grid file's cells, in the order in which they are listed."""
+
     path: Path
     title: str
     cells: list[Cell]
@@ -49,29 +53,33 @@ def read_grid(path: str | os.PathLike[str]) -> Grid:
     content = read_toml(path)
     with blaming(path, "top level"):
         check_keys(content, _KEYS, "key")
-    fixed, vary = _table(path, content, "settings"), _table(path, content, "vary")
-    for name in vary.keys() & fixed.keys() | vary.keys() & _AXES.values():
+    fixed = _table(path, content, "settings")
+    vary = _table(path, content, "vary")
+    if repeated := vary.keys() & {*fixed, *_AXES.values()}:
+        name = min(repeated)
         raise AcglError(f"{path}, vary.{name}: {name} also belongs elsewhere in the grid. Give it in one place.")
 
     cells = []
     for place, entry in enumerate(_values(path, "datasets", content.get("datasets"))):
-        own = _underscored(entry) if isinstance(entry, dict) else {"data": entry}
-        data = own.pop("data", None)
+        dataset = underscored(entry) if isinstance(entry, dict) else {"data": entry}
+        data = dataset.pop("data", None)
         if not isinstance(data, str):
             raise AcglError(f'{path}, datasets[{place}]: expected a name, a path or a table with data = "...".')
-        keys = {name: f"settings.{name}" for name in fixed} | {name: f"datasets[{place}].{name}" for name in own}
+        # Where each option stands in the file, for error messages.
+        keys = {name: f"settings.{name}" for name in fixed} | {name: f"datasets[{place}].{name}" for name in dataset}
         axes = {}
-        for key, name in _AXES.items():  # a dataset's own list wins over the grid's
-            if key in own or key in content:
-                if name in fixed or name in own:
+        for key, name in _AXES.items():
+            if key in dataset or key in content:
+                if name in fixed or name in dataset:
                     raise AcglError(f"{path}, {keys[name]}: the grid also lists {key}. Give it in one place.")
                 keys[name] = keys.get(key, key)
-                axes[name] = _values(path, keys[name], own.pop(key, content.get(key)))
+                listed = dataset.pop(key, content.get(key))  # a dataset's list wins over the grid's
+                axes[name] = _values(path, keys[name], listed)
         for name, values in vary.items():
             keys[name] = f"vary.{name}"
             axes[name] = _values(path, keys[name], values)
         for values in itertools.product(*axes.values()):
-            options = fixed | own | dict(zip(axes, values, strict=True))
+            options = fixed | dataset | dict(zip(axes, values, strict=True))
             if isinstance(split := options.get("split"), str) and split not in ("official", "scaffold"):
                 options["split"] = _located(path, split.replace("{dataset}", Path(data).stem))
             settings, read_options = _resolve_by_key(path, options, keys)
@@ -81,16 +89,12 @@ def read_grid(path: str | os.PathLike[str]) -> Grid:
     return Grid(path, str(content.get("title", path.stem)), cells)
 
 
-def _underscored(table: dict[str, Any]) -> dict[str, Any]:
-    return {name.replace("-", "_"): value for name, value in table.items()}
-
-
 def _table(path: Path, content: dict[str, Any], key: str) -> dict[str, Any]:
     if not isinstance(table := content.get(key, {}), dict):
         raise AcglError(f"{path}, {key}: expected a table, written [{key}].")
-    for misplaced in table.keys() & set(_KEYS):
+    if misplaced := min(table.keys() & set(_KEYS), default=None):
         raise AcglError(f"{path}, {key}.{misplaced}: move {misplaced} above the first [table] heading.")
-    return _underscored(table)
+    return underscored(table)
 
 
 def _values(path: Path, key: str, values: Any) -> list[Any]:
@@ -111,8 +115,10 @@ def _located(grid: Path, name: str) -> str:
 
 
 def _resolve_by_key(path: Path, options: dict[str, Any], keys: dict[str, str]) -> tuple[Settings, ReadOptions]:
-    # A comparison is of the readouts alone, unless the grid names a preset.
-    defaults = CLUSTER_DEFAULTS if "method" in options else {} if "preset" in options else PLAIN
+    """Resolve a cell's options. An error names the key of the grid file that caused it."""
+    defaults = {} if "preset" in options else PLAIN  # without a preset, a grid compares the readouts alone
+    if "method" in options:
+        defaults = CLUSTER_DEFAULTS
     try:
         return resolve(options, defaults=defaults)
     except AcglError as error:

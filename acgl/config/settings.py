@@ -1,22 +1,23 @@
 """The settings of a training run, and the presets that name common ones."""
 
-import math
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
 from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from acgl.config.fields import check_types, option, option_names
+from acgl.config.fields import Topic, Use, check_fields, option, option_names, options_of
 from acgl.config.read_options import ReadOptions
+from acgl.config.signatures import document_fields
 from acgl.errors import AcglError, check_choice, check_keys
-from acgl.measures import DEFAULT_MEASURES, check_measures
+from acgl.measures import DEFAULT_MEASURES, MEASURES, check_measures
 
 EXTRAS = ("features", "statistics", "sum", "degree", "rings")
 TREES = "trees"
-SAMPLES_HELP = "Estimate the shortest-path measures from this many searches per component. By default they are exact."
 METRICS = {
     "classification": ("accuracy", "balanced_accuracy", "roc_auc", "ap"),
     "regression": ("rmse", "mae", "r2"),
@@ -24,87 +25,107 @@ METRICS = {
 # The one score of targets that are partly classes and partly quantities: 0 for a constant answer, 1 for a perfect one.
 SKILL = "skill"
 LOWER_IS_BETTER = ("rmse", "mae")
-UNSUPERVISED_METHODS = ("infograph", "graphcl")
 
-_CHOICES: dict[str, tuple[str, ...]] = {
-    "combine": ("hadamard", "linear"),
-    "optimizer": ("muon", "adamw", "adam"),
-    "schedule": ("one-cycle", "constant"),
-    "task": ("classification", "binary", "multiclass", "regression"),
-    "metric": METRICS["classification"] + METRICS["regression"],
-    "method": UNSUPERVISED_METHODS,
-}
-_RANGES: dict[str, tuple[float, float]] = {
-    "width": (1, 8192),
-    "layers": (1, 256),
-    "heads": (1, 256),
-    "samples": (1, 2**31 - 1),
-    "dropout": (0, 0.99),
-    "epochs": (1, math.inf),
-    "batch_size": (2, math.inf),
-    "learning_rate": (1e-12, 10),
-    "weight_decay": (0, 10),
-    "validation": (0, 0.5),
-    "patience": (1, math.inf),
-    "seed": (0, 2**32 - 1),
-    "threads": (1, math.inf),
-    "folds": (2, math.inf),
-    "clusters": (2, math.inf),
-}
+_model = partial(option, topic=Topic.MODEL)
+_training = partial(option, topic=Topic.TRAINING)
 
 
+@document_fields
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Everything but the data that decides a run's result. The defaults are the `default` preset."""
+    """Everything but the data that decides a run's result. The defaults are the `default` preset.
 
-    encoder: str = option("sage", "gcn, sage, sgc, gat, gin, unet; raw, linear, mlp (ACGL); module:Class; or trees.")
-    readout: str = option("acread", "acread, centrality, a baseline such as sum, mean or max, or module:Class.")
-    width: int = option(64, "Channels of the node states.")
-    layers: int = option(3, "Layers of the encoder.")
-    heads: int = option(2, "Attention heads of ACRead.")
-    combine: str = option("hadamard", "ACRead's weights: one per node and channel (hadamard) or per node (linear).")
-    softmax: bool = option(True, "Normalise ACRead's weights over each graph's nodes.")
-    measures: tuple[str, ...] = option(DEFAULT_MEASURES, "The centralities to use, separated by commas.")
-    samples: int | None = option(None, SAMPLES_HELP)
-    extras: tuple[str, ...] = option(EXTRAS, f"Any of {', '.join(EXTRAS)}, separated by commas; or none.")
-    dropout: float = option(0.0, "Dropout after each layer.")
-    ensemble: bool = option(False, "Average the network with ACGL and the tree model.")
-    with_trees: bool = option(False, "Also score the tree model on the same folds, as a baseline.")
+    Each field is an option of `train` or `cluster`, of the estimators, and of config and grid files.
 
-    epochs: int | None = option(None, "Passes over the training graphs. By default 30, down to 12 on large sets.")
-    batch_size: int | None = option(None, "Graphs per step. By default it follows the number of training graphs.")
-    learning_rate: float = option(5e-3, "The learning rate, or its peak under one-cycle.")
-    weight_decay: float | None = option(None, "Weight decay. By default small sets get more.")
-    optimizer: str = option("muon", "muon, adamw or adam.")
-    schedule: str = option("one-cycle", "one-cycle or constant.")
-    validation: float = option(0.0, "Share of the training graphs held out to choose the epoch, if the split has none.")
-    patience: int | None = option(None, "Stop after this many epochs without a better validation score.")
-    class_weights: bool = option(False, "Weight each class by the inverse of its share of the training graphs.")
-    seed: int = option(0, "Seeds the folds, the weights and the batches.")
-    threads: int = option(1, "Threads per fold. More can help a wide model, and changes the rounding.")
+    Example:
+        >>> acgl.Settings(encoder="gin", measures="degree,pagerank").measures
+        ('degree', 'pagerank')
+    """
 
-    folds: int | None = option(None, "Cross-validate over this many folds (10, unless the data has its own split).")
-    split: str | None = option(None, "official, scaffold, or a JSON file of train and test positions.")
-    task: str | None = option(None, "classification, binary, multiclass or regression. Else inferred per target.")
-    metric: str | None = option(None, "accuracy, balanced_accuracy, roc_auc, ap, rmse, mae or r2.")
-    positive: str | None = option(None, "Which of two classes counts as a hit. By default the run picks it.")
+    encoder: str = _model("sage", "gcn, sage, sgc, gat, gin, unet; raw, linear, mlp (ACGL); module:Class; or trees.")
+    readout: str = _model("acread", "acread, centrality, a baseline such as sum, mean or max, or module:Class.")
+    width: int = _model(64, "Channels of the node states.", between=(1, 8192))
+    layers: int = _model(3, "Layers of the encoder.", between=(1, 256))
+    heads: int = _model(2, "Attention heads of ACRead.", between=(1, 256))
+    combine: str = _model(
+        "hadamard", "Whether ACRead weights each channel of a node, or whole nodes.", choices=("hadamard", "linear")
+    )
+    softmax: bool = _model(True, "Normalise ACRead's weights over each graph's nodes.")
+    measures: tuple[str, ...] = _model(DEFAULT_MEASURES, f"Any of {', '.join(MEASURES)}, separated by commas.")
+    samples: int | None = _model(
+        None,
+        "Estimate the shortest-path measures from this many searches per component. By default they are exact.",
+        between=(1, 2**31 - 1),
+    )
+    extras: tuple[str, ...] = _model(EXTRAS, f"Any of {', '.join(EXTRAS)}, separated by commas; or none.")
+    dropout: float = _model(0.0, "Dropout after each layer.", between=(0, 0.99))
+    ensemble: bool = _model(False, "Average the network with ACGL and the tree model.", applies=Use.SUPERVISED)
+    with_trees: bool = _model(False, "Also score the tree model on the same folds.", applies=Use.TRAINING)
 
-    method: str | None = option(None, "The unsupervised objective: infograph (the default) or graphcl.")
-    clusters: int | None = option(None, "How many clusters. By default, as many as the labels have classes.")
+    epochs: int | None = _training(
+        None, "Passes over the training graphs. If not set, 30, or down to 12 on large sets.", between=(1, inf)
+    )
+    batch_size: int | None = _training(None, "Graphs per step. By default large sets get more.", between=(2, inf))
+    learning_rate: float = _training(5e-3, "The learning rate, or its peak under one-cycle.", between=(1e-12, 10))
+    weight_decay: float | None = _training(None, "Weight decay. By default small sets get more.", between=(0, 10))
+    optimizer: str = _training("muon", "The optimizer.", choices=("muon", "adamw", "adam"))
+    schedule: str = _training("one-cycle", "How the learning rate changes.", choices=("one-cycle", "constant"))
+    validation: float = _training(
+        0.0,
+        "The share of the training graphs held out to choose the epoch, if the split has none.",
+        between=(0, 0.5),
+        applies=Use.SUPERVISED,
+    )
+    patience: int | None = _training(
+        None, "Stop after this many epochs with no better validation score.", between=(1, inf), applies=Use.SUPERVISED
+    )
+    class_weights: bool = _training(
+        False, "Weight each class by the inverse of its share in training.", applies=Use.TRAINING | Use.CLASSIFIER
+    )
+    seed: int = _training(0, "Seeds the folds, the weights and the batches.", between=(0, 2**32 - 1), applies=Use.RUNS)
+    threads: int = _training(1, "Threads per fold. More can help a wide model, and change rounding.", between=(1, inf))
+
+    folds: int | None = option(
+        None, "Folds to cross-validate over: 10, unless the data has a split.", between=(2, inf), applies=Use.TRAINING
+    )
+    split: str | None = option(
+        None,
+        "official, scaffold, or a JSON file of train and test positions.",
+        applies=Use.TRAINING,
+        accepts=str | PathLike[str] | None,
+    )
+    task: str | None = option(
+        None,
+        "The kind of task. By default each target's labels decide.",
+        choices=("classification", "binary", "multiclass", "regression"),
+        applies=Use.TRAINING,
+    )
+    metric: str | None = option(
+        None,
+        "The score to report, which also chooses the epoch on validation graphs. By default the task decides.",
+        choices=METRICS["classification"] + METRICS["regression"],
+        applies=Use.SUPERVISED,
+    )
+    positive: str | None = _training(
+        None,
+        "Which of two classes counts as a hit. By default their names decide.",
+        applies=Use.TRAINING | Use.CLASSIFIER,
+        accepts=str | float | None,
+    )
+
+    method: str | None = option(
+        None, "The unsupervised objective.", choices=("infograph", "graphcl"), applies=Use.CLUSTERING | Use.TRANSFORMER
+    )
+    clusters: int | None = option(
+        None, "How many clusters. By default, one per class of the labels.", between=(2, inf), applies=Use.CLUSTERING
+    )
 
     def __post_init__(self) -> None:
         if isinstance(self.split, PathLike):
             object.__setattr__(self, "split", str(self.split))
         if isinstance(self.positive, Real) or hasattr(self.positive, "dtype"):  # a class may be a number or a bool
             object.__setattr__(self, "positive", str(self.positive))
-        check_types(self)
-        for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) is not None:
-                check_choice(name, value, choices)
-        for name, (low, high) in _RANGES.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                allowed = f"at least {low}" if high == math.inf else f"between {low} and {high}"
-                raise AcglError(f"{name} must be {allowed}, not {value}.")
+        check_fields(self)
         object.__setattr__(self, "measures", check_measures(split_names(self.measures)))
         extras = [name for name in split_names(self.extras) if name != "none"]
         for name in extras:
@@ -121,20 +142,19 @@ class Settings:
 
     @property
     def name(self) -> str:
-        return "ensemble" if self.ensemble else TREES if self.encoder == TREES else f"{self.encoder}-{self.readout}"
+        """The model's short name, as in the name of a run folder."""
+        if self.ensemble:
+            return "ensemble"
+        return TREES if self.encoder == TREES else f"{self.encoder}-{self.readout}"
 
     def describe(self) -> str:
+        """Return the model in words."""
         if self.encoder == TREES:
             return "trees on the centrality profile"
         network = f"{self.encoder} + {self.readout}, extras: {', '.join(self.extras) or 'none'}"
         return f"an ensemble of trees, ACGL and {network}" if self.ensemble else network
 
 
-SUPERVISED_ONLY = (
-    *("validation", "patience", "class_weights", "folds", "split", "task", "metric", "positive"),
-    *("ensemble", "with_trees"),
-)
-UNSUPERVISED_ONLY = ("method", "clusters")
 # For comparing readouts: the paper's model under a usual recipe, without what was tuned for ACRead.
 PLAIN: dict[str, Any] = {"encoder": "gcn", "heads": 8, "extras": (), "optimizer": "adamw", "epochs": 30}
 CLUSTER_DEFAULTS = PLAIN | {"method": "infograph", "epochs": 20, "learning_rate": 1e-3}
@@ -160,17 +180,23 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 def split_names(names: Collection[str]) -> tuple[str, ...]:
-    """Accept names one by one or separated by commas."""
+    """Return single names, whether they came one by one or separated by commas."""
     return tuple(part.strip() for name in names for part in name.split(",") if part.strip())
 
 
 def read_toml(path: str | PathLike[str]) -> dict[str, Any]:
+    """Return the content of a TOML file, or say why it cannot be read."""
     try:
         return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise AcglError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
         raise AcglError(f"{path} is not valid TOML: {error}.") from error
+
+
+def underscored(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a table whose keys are spelt as in Python: `batch-size` becomes `batch_size`."""
+    return {name.replace("-", "_"): value for name, value in table.items()}
 
 
 def resolve(
@@ -180,9 +206,10 @@ def resolve(
 
     Options win over the config file, that over the preset, and that over `defaults`. None means not given.
     """
-    given = {key.replace("-", "_"): value for key, value in (read_toml(config) if config else {}).items()}
+    given = underscored(read_toml(config)) if config else {}
     if options.get("folds") is not None or options.get("split") is not None:
-        given.pop("folds", None), given.pop("split", None)
+        given.pop("folds", None)  # either one replaces the file's whole way of splitting
+        given.pop("split", None)
     reading = option_names(ReadOptions)
     check_keys([*given, *options], ["preset", *option_names(Settings), *reading])
     given |= {key: value for key, value in options.items() if value is not None}
@@ -194,7 +221,8 @@ def resolve(
         settings = replace(settings, validation=0.0, patience=None)
         if preset == "best":
             raise AcglError("The preset best needs labels, so it applies only to training.")
-    for key in UNSUPERVISED_ONLY if settings.method is None else SUPERVISED_ONLY:
-        if key in given:
-            raise AcglError(f"{key} applies only to {'clustering' if settings.method is None else 'training'}.")
+    use, other = (Use.TRAINING, "clustering") if settings.method is None else (Use.CLUSTERING, "training")
+    for entry in options_of(Settings):
+        if entry.name in given and use not in entry.applies:
+            raise AcglError(f"{entry.name} applies only to {other}.")
     return settings, read_options

@@ -1,0 +1,90 @@
+"""The options of each command. Its Python function has the same ones."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from acgl.config.fields import Option, Topic, Use, options_of
+from acgl.config.read_options import ReadOptions
+from acgl.config.settings import CLUSTER_DEFAULTS, Settings
+
+PRESET = Option("preset", str, "default", "A named set of options: default; best, an ensemble with trees; or paper.")
+DEVICE = Option("device", str, "auto", "auto, cpu, cuda (folds share all GPUs) or cuda:N.", Topic.RUNNING)
+JOBS = Option("jobs", int | None, None, "The most cores to use in all. All by default.", Topic.RUNNING)
+CACHE = Option(
+    "cache", str | None, None, "A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.", Topic.RUNNING
+)
+CENTRALITY_OPTIONS = [
+    replace(option, topic=Topic.COMMON) for option in options_of(Settings) if option.name in ("measures", "samples")
+]
+
+_SCHEDULER = Option("scheduler", str | None, None, "A Dask scheduler to work on, as tcp://HOST:8786.", Topic.RUNNING)
+_FOLD = Option("fold", int | None, None, "Use this fold's model alone, not the mean of all.")
+_READING = [*options_of(ReadOptions), JOBS, CACHE]
+_SAVED_RUN = [
+    *options_of(ReadOptions, Use.PREDICTION),
+    Option(
+        "allow_import", bool, False, "Import a run's module:Class, which runs its code.", Topic.RUNNING, negative=""
+    ),
+    DEVICE,
+    JOBS,
+    CACHE,
+]
+
+
+def settings_for(use: Use) -> list[Option]:
+    """Return the settings that apply to a use, with the defaults that they have there."""
+    defaults = {} if use & Use.SUPERVISED else CLUSTER_DEFAULTS
+    return [replace(option, default=defaults.get(option.name, option.default)) for option in options_of(Settings, use)]
+
+
+def _out(description: str, required: bool = True) -> Option:
+    return Option("out", Path | None, None, description, required=required)
+
+
+def _new_run(use: Use) -> list[Option]:
+    return [
+        *options_of(ReadOptions, use),
+        PRESET,
+        _out("The run folder. By default a new one under runs/.", required=False),
+        *settings_for(use),
+        Option("config", Path | None, None, "A TOML file of options. Those given here win over it.", Topic.RUNNING),
+        Option(
+            "overwrite", bool, False, "Replace the run in out once the new one is done.", Topic.RUNNING, negative=""
+        ),
+        DEVICE,
+        JOBS,
+        CACHE,
+    ]
+
+
+_TABLE_OUT = _out("The .csv or .parquet file to write.")
+
+OPTIONS: dict[str, list[Option]] = {
+    "info": _READING,
+    "precompute": [
+        _out("Also write a row per node to this .csv or .parquet file.", required=False),
+        *CENTRALITY_OPTIONS,
+        *_READING,
+        Option("engine", str, "auto", "auto, or networkit for NetworKit's own path routines.", Topic.RUNNING),
+        _SCHEDULER,
+    ],
+    "profile": [*CENTRALITY_OPTIONS, *_READING],
+    "train": _new_run(Use.TRAINING),
+    "cluster": _new_run(Use.CLUSTERING),
+    "predict": [_TABLE_OUT, _FOLD, *_SAVED_RUN],
+    "embed": [_TABLE_OUT, Option("fold", int, 0, "The fold whose model embeds."), *_SAVED_RUN],
+    "explain": [
+        _out("An .html, .svg or .png picture, with two tables beside it; or .csv or .parquet for the nodes alone."),
+        Option("graph", tuple[str, ...], (), "The ids of the graphs to explain. By default a sample."),
+        Option("target", str | None, None, "Which of several targets to explain. The first by default."),
+        Option("limit", int, 500, "The most graphs in the sample, which also serves to rank the measures."),
+        _FOLD,
+        *_SAVED_RUN,
+    ],
+    "benchmark": [_out("The folder for the results. Name it again to resume."), _SCHEDULER, DEVICE, JOBS, CACHE],
+    "report": [
+        _out("An .html page, with all tables beside it; or one .md, .tex or .csv file."),
+        Option("compare", str, "", "The settings that compete, such as encoder,readout."),
+    ],
+    "cache": [Option("everything", bool, False, "With prune: remove all centralities.", negative=""), CACHE],
+}
