@@ -1,5 +1,6 @@
-"""From data and settings to an experiment that is ready to run."""
+"""Preparing a run: reading its data, making its folds, and working out its identity."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -9,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 import xxhash
-from numpy.typing import NDArray
 
 import acgl.trainer
 from acgl.config.read_options import ReadOptions
@@ -19,11 +19,11 @@ from acgl.data.graphset import Fold, GraphSet
 from acgl.data.molecules.parsed import rdkit_version
 from acgl.data.read import Pieces, Purpose, describe
 from acgl.data.spill import RowFile, Spill, SpillFolder
+from acgl.data.structure import Floats
 from acgl.errors import AcglError
 from acgl.measures import MEASURE_VERSIONS
 from acgl.pipeline.centralities import Centralities
 from acgl.runs.provenance import Provenance, hash_of
-from acgl.runs.record import FORMAT_VERSION, seal
 from acgl.runtime.console import note, progress
 from acgl.runtime.dask import Scheduler, release
 from acgl.runtime.paths import PathLike
@@ -45,7 +45,7 @@ _TRAINER_HASH = xxhash.xxh3_64_hexdigest(
     b"".join(path.read_bytes() for path in sorted(Path(acgl.trainer.__file__).parent.rglob("[!.]*.py")))
 )
 
-Measured = tuple[NDArray[np.float64] | RowFile, Hashes]
+Measured = tuple[Floats | RowFile, Hashes]
 
 
 @dataclass(eq=False)
@@ -53,7 +53,9 @@ class Dataset:
     """Graphs that were read once, with what several experiments on them can share."""
 
     graphs: GraphSet
-    """With a `spill`, only its outline."""
+    """If the graphs are on disk in a `spill`, this holds only their outline."""
+    source: str | None
+    """The path or name that the user gave, or None for graphs in memory."""
     options: ReadOptions
     jobs: int | None
     cache: PathLike | None
@@ -65,6 +67,7 @@ class Dataset:
     def read(
         cls, data: Any, options: ReadOptions, need_targets: bool, jobs: int | None, cache: PathLike | None
     ) -> Self:
+        """Read the data and describe it to the user. Graphs that are too many for memory are spilled to disk."""
         pieces = Pieces(data, options, Purpose.TRAIN if need_targets else Purpose.DESCRIBE, jobs=jobs, cache=cache)
         graphs, spill, folder = Pieces.retrying([pieces], lambda: _in_memory_or_spilled(pieces))
         for line in (*describe(graphs), *graphs.notes):
@@ -74,17 +77,19 @@ class Dataset:
             check_leaks(spill.take(graphs, checked) if spill else graphs.take(checked), options)
         if folder:
             note(f"The graphs are too many for memory, so training reads them from {folder.path}.")
-        return cls(graphs, options, jobs, cache, spill, folder)
+        source = os.fspath(data) if isinstance(data, str | os.PathLike) else None
+        return cls(graphs, source, options, jobs, cache, spill, folder)
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of the graphs with their features and targets."""
         if self.spill is None:
             return fingerprint(self.graphs)
         return xxhash.xxh3_128_hexdigest("".join(map(fingerprint, self._windows(self.spill))).encode())
 
     @cached_property
     def identity(self) -> str:
-        """The fingerprint, and what else of the data a run uses or saves: ids, groups and rejected rows."""
+        """A hash of the fingerprint and of the rest that a run uses or saves: ids, groups and rejected rows."""
         graphs = self.graphs
         annotations = graphs.annotations.drop("smiles", "written_smiles", strict=False)
         tables = graphs.graph_ids.to_frame(), annotations, graphs.rejected
@@ -96,9 +101,6 @@ class Dataset:
 
     def plan(self, settings: Settings, plugins: Sequence[Plugin] = ()) -> "Plan":
         """Check that the settings suit the data, and make the folds. This is quick: no centrality is computed."""
-        return replace(self._plan(settings), plugins=list(plugins))
-
-    def _plan(self, settings: Settings) -> "Plan":
         graphs = self.graphs
         check_attention(settings, graphs)
         if settings.method is None:
@@ -106,7 +108,7 @@ class Dataset:
             if settings.split == "scaffold":
                 graphs = grouped_by_scaffold(graphs, settings.folds, self.jobs, self.cache)
             folds, split = make_folds(graphs, task, settings)
-            return Plan(self, settings, folds, split, task, task.choose_metric(graphs, settings.metric))
+            return Plan(self, settings, list(plugins), folds, split, task, task.choose_metric(graphs, settings.metric))
         classes = Task.classes_of(graphs)
         clusters = settings.clusters or (classes.width if classes else None)
         if clusters is None:
@@ -114,7 +116,8 @@ class Dataset:
         if clusters > len(graphs):
             raise AcglError(f"Cannot make {clusters} clusters of {len(graphs)} graphs. Lower --clusters.")
         everything = np.arange(len(graphs))
-        return Plan(self, replace(settings, clusters=clusters), [Fold(everything, everything)], "all graphs")
+        folds = [Fold(everything, everything)]
+        return Plan(self, replace(settings, clusters=clusters), list(plugins), folds, "all graphs")
 
     def measured(self, settings: Settings, scheduler: Scheduler | None) -> Measured:
         """Return the centralities and the graphs' hashes."""
@@ -130,7 +133,8 @@ class Dataset:
     def _spill_centralities(self, spill: Spill, source: Centralities) -> Measured:
         path = spill.nodes.rows.path.with_name(f"centralities-{len(self._measured)}")
         path.unlink(missing_ok=True)
-        file, hashes = RowFile(path, np.dtype((np.float64, len(source.measures)))), []
+        file = RowFile(path, np.dtype((np.float64, len(source.measures))))
+        hashes = []
         with progress("Centralities", len(self.graphs)) as advance:
             for window in self._windows(spill):
                 file.append(values := source.of(window.structure, first_position=int(window.rows[0])))
@@ -139,6 +143,7 @@ class Dataset:
         return file, np.concatenate(hashes)
 
     def release(self) -> None:
+        """Free the memory of the centralities."""
         self._measured.clear()
 
 
@@ -150,7 +155,8 @@ def _in_memory_or_spilled(pieces: Pieces) -> tuple[GraphSet, Spill | None, Spill
         return first, None, None
     folder = SpillFolder()
     spill, outline = Spill.write(pieces.shown(chain([first], stream)), folder.path)
-    graphs, everything = pieces.finished(outline), np.arange(len(outline))
+    graphs = pieces.finished(outline)
+    everything = np.arange(len(outline))
     if bytes_of(graphs, everything).sum() <= MAX_BYTES_IN_MEMORY:
         return spill.take(graphs, everything), None, None
     return graphs, spill, folder
@@ -158,13 +164,15 @@ def _in_memory_or_spilled(pieces: Pieces) -> tuple[GraphSet, Spill | None, Spill
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """Settings and folds for a dataset, checked but with nothing computed yet."""
+
     dataset: Dataset
     settings: Settings
+    plugins: list[Plugin]
     folds: list[Fold]
     split: str
     task: Task | None = None
     metric: str | None = None
-    plugins: list[Plugin] = field(default_factory=list)
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -189,9 +197,11 @@ class Plan:
         )
 
     def experiment(self, folder: Path, scheduler: Scheduler | None = None) -> Experiment:
+        """Compute or fetch the centralities, and return an experiment that saves its folds in `folder`."""
         dataset = self.dataset
         centrality, hashes = dataset.measured(self.settings, scheduler)
         about = {
+            "data": dataset.source,
             "split": self.split,
             "graphs": len(dataset.graphs),
             "rejected": dataset.graphs.rejected.height,
@@ -202,13 +212,12 @@ class Plan:
             "schema": dataset.graphs.schema.to_json(),
             "provenance": asdict(self.provenance),
         }
-        about["seal"] = seal(about | {"format_version": FORMAT_VERSION})
         if "smiles" in dataset.graphs.annotations.columns:
             about["rdkit"] = rdkit_version(dataset.cache)
         problem = self._problem(centrality)
         return Experiment(problem=problem, folds=self.folds, folder=folder, about=about, plugins=self.plugins)
 
-    def _problem(self, centrality: NDArray[np.float64] | RowFile) -> Problem:
+    def _problem(self, centrality: Floats | RowFile) -> Problem:
         dataset = self.dataset
         # Every worker gets a copy, and none needs the SMILES.
         graphs = with_groups_only(dataset.graphs)

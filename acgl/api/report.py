@@ -25,10 +25,22 @@ _TABLE_FORMATS = (".md", ".tex", ".csv")
 def report(
     folders: PathLike | Sequence[PathLike], *, out: PathLike | None = None, compare: str | Sequence[str] = ()
 ) -> dict[str, pl.DataFrame]:
-    """Compare the runs in run and benchmark folders, and return the tables by name, unrounded.
+    """Compare runs: their scores, paired differences, ranks and times.
 
-    `out` ending in .html gets the page, and a folder `NAME.tables` beside it gets every table in Markdown, LaTeX and
-    CSV. With .md or .tex, `out` gets all tables; with .csv, the scores. `compare` names the settings that compete.
+    Args:
+        folders: Run folders, benchmark folders, or folders that hold either.
+        out: The file to write, if any. With .html it gets the page, and a folder `NAME.tables` beside it gets every
+            table in Markdown, LaTeX and CSV. With .md or .tex it gets all tables, and with .csv the scores.
+        compare: The settings that compete, such as `readout`. By default, models compete within each encoder.
+
+    Returns:
+        The tables by name, unrounded.
+
+    Example:
+        >>> import acgl
+        >>> runs = [acgl.train("demo", readout=name, folds=2, epochs=1, jobs=1) for name in ("acread", "sum")]
+        >>> acgl.report(runs, out="report.md")["scores"]["readout"].to_list()
+        ['acread', 'sum']
     """
     if out is not None:
         check_output_path(out, (".html", *_TABLE_FORMATS))
@@ -40,11 +52,14 @@ def report(
         note(f"{len(results.missing):,} cells have no result. The report lists them.")
     if out is not None:
         path = Path(out)
-        is_page = path.suffix.lower() == ".html"
         runs = [run for result in results.results for run in result.runs]
-        inputs = OutputGuard.of(runs=runs, files=[Path(folder, MANIFEST) for folder in folders])
-        inputs.check_files(path, *(_tables_beside(path, tables) if is_page else ()))
-        _write_page(results, tables, path) if is_page else _write_tables(tables, path)
+        guard = OutputGuard.of(runs=runs, files=[Path(folder, MANIFEST) for folder in folders])
+        if path.suffix.lower() == ".html":
+            guard.check_files(path, *_tables_beside(path, tables))
+            _write_page(results, tables, path)
+        else:
+            guard.check_files(path)
+            _write_tables(tables, path)
     return {table.name: table.data for table in tables}
 
 
@@ -79,7 +94,5 @@ def _write_tables(tables: list[TextTable], path: Path) -> None:
     if path.suffix.lower() == ".csv":
         write_table(tables[0].data, path)
     else:
-        write_file(
-            path,
-            "\n".join(map(TextTable.markdown if path.suffix.lower() == ".md" else TextTable.latex, tables)).encode(),
-        )
+        as_text = TextTable.markdown if path.suffix.lower() == ".md" else TextTable.latex
+        write_file(path, "\n".join(map(as_text, tables)).encode())

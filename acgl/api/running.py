@@ -1,5 +1,7 @@
-"""Training the folds of a run."""
+"""Training runs to completion, for `train`, `cluster` and `benchmark`."""
 
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from acgl.config.read_options import ReadOptions
 from acgl.config.settings import Settings
 from acgl.data.guard import OutputGuard
 from acgl.errors import AcglError
-from acgl.runs.layout import fold_folder, run_parts
+from acgl.runs.layout import REJECTED, folds_left, has_saved_work, run_parts
 from acgl.runs.publish import check_destination, new_run
 from acgl.runs.record import Run
 from acgl.runtime.console import note, progress
@@ -17,7 +19,41 @@ from acgl.runtime.processes import usable_cores
 from acgl.trainer.device import choose_device, worker_devices
 from acgl.trainer.nn.network import check_names
 from acgl.trainer.training.finish import finish
-from acgl.trainer.training.run_folds import run_folds
+from acgl.trainer.training.run_folds import Experiment, FoldDone, run_folds
+
+Workers = Callable[[Iterable[tuple[Experiment, int]]], Iterator[FoldDone]]
+"""Trains the given folds of experiments, in local processes or on a cluster, and yields each as it ends."""
+
+
+def complete_runs(
+    experiments: list[Experiment], workers: Workers, advance: Callable[[float], None]
+) -> Iterator[Run | FoldDone]:
+    """Train the folds that the experiments lack, and finish each run as its last fold ends.
+
+    Both `train` and `benchmark` train through this function. For each experiment it yields the finished run, or else
+    the first fold that failed, after which no more of its folds are started. `advance` is called for every fold.
+    """
+    pending = {}
+    for experiment in experiments:
+        if folds_left(experiment.folder, len(experiment.folds)):
+            pending[str(experiment.folder.absolute())] = experiment
+        else:  # it was killed after its last fold
+            yield finish(experiment)
+    work = (
+        (experiment, number)
+        for folder, experiment in list(pending.items())
+        for number in folds_left(experiment.folder, len(experiment.folds))
+        if folder in pending
+    )
+    for done in workers(work) if pending else ():
+        advance(1)
+        if done.folder not in pending:
+            continue
+        if done.error is not None:
+            del pending[done.folder]
+            yield done
+        elif not folds_left(Path(done.folder), len(pending[done.folder].folds)):
+            yield finish(pending.pop(done.folder))
 
 
 def run_training(
@@ -31,6 +67,7 @@ def run_training(
     jobs: int | None,
     cache: PathLike | None,
 ) -> Run:
+    """Read the data, train every fold that an earlier attempt has not finished, and publish the run."""
     plugins = check_names(settings, Path.cwd())
     device = choose_device(device_name)
     devices = worker_devices(device, usable_cores(jobs), settings.threads)
@@ -46,24 +83,24 @@ def run_training(
     name = "-".join(filter(None, (plan.dataset.graphs.name, settings.method, settings.name)))
     with new_run(out, overwrite, name, plan.provenance.identity) as (scratch, publish):
         experiment = plan.experiment(scratch)
-        work = [(experiment, number) for number in range(len(plan.folds)) if not fold_folder(scratch, number).exists()]
-        if len(work) < len(plan.folds) or any(scratch.glob(".checkpoints-*")):
-            note(f"Resuming an unfinished run, with {len(plan.folds) - len(work)} of {len(plan.folds)} folds done.")
-        with progress("Training", len(work)) as advance:
-            for done in run_folds(work, devices[: 1 if experiment.is_brief else max(1, len(work))]):
-                if done.error is not None:
-                    raise AcglError(f"Fold {done.number} failed. {done.error}")
-                advance(1)
-        finish(experiment)
+        left = len(folds_left(scratch, len(plan.folds)))
+        if has_saved_work(scratch):
+            note(f"Resuming an unfinished run, with {len(plan.folds) - left} of {len(plan.folds)} folds done.")
+        workers = partial(run_folds, devices=devices[: 1 if experiment.is_brief else left])
+        with progress("Training", left) as advance:
+            for outcome in complete_runs([experiment], workers, advance):
+                if isinstance(outcome, FoldDone):
+                    raise AcglError(f"Fold {outcome.number} failed. {outcome.error}")
         run = publish()
     _note_caveats(run)
     return run
 
 
 def _note_caveats(run: Run) -> None:
+    """Tell the user what could make the scores misleading."""
     record = run.record
     for target, scores in record.get("target_scores", {}).items():
-        if folds := [str(number) for number, each in enumerate(scores) if each is None]:
+        if folds := [str(number) for number, score in enumerate(scores) if score is None]:
             note(
                 f"{record['targets'][target]['metric']} is undefined for {target!r} in fold {', '.join(folds)}, where "
                 "its test labels are all alike or blank. It is left out of the mean there."
@@ -71,4 +108,4 @@ def _note_caveats(run: Run) -> None:
     if record["kind"] == "train":
         note(f"{record['twins']:,} of {sum(record['test_sizes']):,} test graphs have an identical one in training.")
     if record["rejected"]:
-        note(f"The {record['rejected']:,} rows left out are listed in {run.path / 'rejected.parquet'}.")
+        note(f"The {record['rejected']:,} rows left out are listed in {run.path / REJECTED}.")

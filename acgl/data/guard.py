@@ -1,4 +1,4 @@
-"""Keeping a command's outputs away from its inputs: none replaces a file that is read, or lands where it would be."""
+"""Checks that no output of a command replaces one of its inputs, or would be read as an input the next time."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ from acgl.data.parsing.input_files import InputFile, file_member, folder_files, 
 from acgl.data.parsing.table_readers import has_tables
 from acgl.data.sources import FORMATS
 from acgl.errors import AcglError
-from acgl.runs.layout import is_run_folder, is_run_part, run_parts
+from acgl.runs.layout import files_in, is_run_folder, is_run_part, run_parts
 from acgl.runtime.paths import PathLike
 
 _FORMATS_WITHOUT_TABLES = ("TU", "SDF", "JSON Lines")
@@ -20,7 +20,7 @@ _WRITTEN_SUFFIXES = (".csv", ".parquet", ".html", ".svg", ".png", ".md", ".tex")
 
 
 def _identity(path: Path) -> object:
-    """Return what is equal for all names of one file: through links of either kind, and in any case of letters."""
+    """Return a value that is equal for all names of one file: through any link, and in any case of letters."""
     with suppress(OSError):
         if (facts := path.stat()).st_ino:
             return facts.st_dev, facts.st_ino
@@ -50,9 +50,11 @@ class _DataFolder:
         return has_tables([member]) and self._format not in _FORMATS_WITHOUT_TABLES
 
     def files(self) -> list[Path]:
+        """Return the files that the folder's reader may read."""
         return [file for file, member in self._members.items() if self._reads(member)]
 
     def would_read(self, new: Path) -> bool:
+        """Say whether a new file would be read as part of this input, or would change its format."""
         nearest = next(folder for folder in new.parents if folder.exists())
         if (subfolder := self._subfolders.get(_identity(nearest))) is None:
             return False
@@ -76,7 +78,7 @@ def _paths_of(source: object, cache: PathLike | None) -> Iterator[Path]:
 
 @dataclass
 class OutputGuard:
-    """All that a command reads."""
+    """Knows every file that a command reads, and refuses outputs that would disturb them."""
 
     files: list[Path] = field(default_factory=list)
     folders: list[_DataFolder] = field(default_factory=list)
@@ -90,16 +92,17 @@ class OutputGuard:
         files: Iterable[PathLike | None] = (),
         cache: PathLike | None = None,
     ) -> Self:
-        inputs = cls([Path(file) for file in files if file is not None and Path(file).is_file()])
+        """Collect the files of the datasets and runs that a command reads, and any other `files`."""
+        guard = cls([Path(file) for file in files if file is not None and Path(file).is_file()])
         for path in (path for source in datasets for path in _paths_of(source, cache)):
             if path.is_dir():
-                inputs.folders.append(_DataFolder(path))
-                inputs.files += inputs.folders[-1].files()
+                guard.folders.append(_DataFolder(path))
+                guard.files += guard.folders[-1].files()
             else:
-                inputs.files.append(path)
+                guard.files.append(path)
         for run in runs:
-            inputs.files += _files_in(run_parts(Path(run).expanduser()))
-        return inputs
+            guard.files += files_in(run_parts(Path(run).expanduser()))
+        return guard
 
     def check_files(self, *outputs: PathLike) -> None:
         """Refuse to write files that are read now, or would be the next time."""
@@ -116,10 +119,10 @@ class OutputGuard:
                         "Name a file outside that folder with --out."
                     )
 
-    def check_folder(self, output: Path, replaced: Iterable[Path]) -> None:
-        """Refuse a folder for a run or benchmark if an input is among what it replaces. Readers pass over the rest."""
+    def check_folder(self, output: Path, replaced: list[Path]) -> None:
+        """Refuse a folder for a run or a benchmark if an input is among the paths that it replaces."""
         _check_outside_runs(output)
-        doomed = set(map(_identity, _files_in(replaced)))
+        doomed = set(map(_identity, files_in(replaced)))
         for file in self.files if doomed else ():
             if _identity(file) in doomed:
                 raise AcglError(f"Writing to {output} would replace the input {file}. Name another folder with --out.")
@@ -128,10 +131,6 @@ class OutputGuard:
 def _places(output: Path) -> list[Path]:
     """Return where an output lies and, if it is a link, where it leads."""
     return [Path(os.path.realpath(output.parent), output.name), Path(os.path.realpath(output))]
-
-
-def _files_in(paths: Iterable[Path]) -> list[Path]:
-    return [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
 
 
 def _check_outside_runs(output: Path) -> None:

@@ -1,4 +1,4 @@
-"""Batches computed on a cluster, each as one process would compute it."""
+"""Computing centralities on a cluster. Each batch of graphs is computed as one local process would compute it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,14 +14,14 @@ from acgl.runtime.dask import Scheduler
 def compute_remotely(request: Request, scheduler: Scheduler) -> Iterator[Report]:
     """Yield a report with its values for every batch, in any order. Nothing is written."""
 
-    def alone(number: int) -> Request:
+    def request_for(number: int) -> Request:
         batch = request.batches[number]
         whole = replace(batch, positions=np.arange(len(batch.positions)))
         return replace(
             request, structure=request.structure.take(batch.positions), batches=[whole], cores=1, writer=None
         )
 
-    return scheduler.run(partial(_compute, alone(number), number) for number in range(len(request.batches)))
+    return scheduler.run(partial(_compute, request_for(number), number) for number in range(len(request.batches)))
 
 
 def _compute(request: Request, number: int) -> Report:

@@ -25,6 +25,7 @@ _NOT_THE_MODEL = ("seed", "folds", "split", "task", "metric", "positive", "clust
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Return the items by their key, in the order in which the keys first appear."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -46,6 +47,7 @@ class Result:
 
     @property
     def sign(self) -> int:
+        """1 if a higher score is better, and -1 if a lower one is."""
         return -1 if self.metric in LOWER_IS_BETTER else 1
 
     @property
@@ -55,25 +57,30 @@ class Result:
         return fmean(baselines) if baselines else None
 
     def scores(self, metric: str | None = None) -> list[float]:
-        return [each for run in self.runs for each in run.record["metrics"][metric or self.metric] if each is not None]
+        """Return the defined scores of all folds and seeds."""
+        name = metric or self.metric
+        return [score for run in self.runs for score in run.record["metrics"][name] if score is not None]
 
     @cached_property
     def by_fold(self) -> dict[Hashable, float]:
-        """Scores by seed and test graphs: equal keys make a pair."""
+        """The scores by seed and test graphs. Two models' scores with the same key can be compared as a pair."""
         return {
-            (run.record["settings"]["seed"], tuple(fold["test"])): each
+            (run.record["settings"]["seed"], tuple(fold["test"])): score
             for run in self.runs
-            for fold, each in zip(run.folds(), run.scores, strict=True)
-            if each is not None
+            for fold, score in zip(run.folds(), run.scores, strict=True)
+            if score is not None
         }
 
     def name(self, axes: Sequence[str]) -> str:
+        """Name the model by its values on some axes."""
         plain = ("encoder", "readout", "method")
         return ", ".join(self.model[axis] if axis in plain else f"{axis} {self.model[axis]}" for axis in axes)
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
+    """All that a report compares."""
+
     title: str
     results: list[Result]
     missing: list[dict[str, Any]]
@@ -83,22 +90,26 @@ class Results:
 
     @property
     def axes(self) -> list[str]:
+        """The settings that tell the models apart."""
         return list(self.results[0].model) if self.results else []
 
     @property
     def shared(self) -> list[str]:
+        """The axes along which models do not compete."""
         return [axis for axis in self.axes if axis not in self.compared]
 
     @cached_property
     def blocks(self) -> dict[str, list[Result]]:
+        """The groups of models that compete with each other, by name."""
         return grouped(self.results, lambda result: ", ".join(filter(None, (result.dataset, result.name(self.shared)))))
 
 
 def gather(folders: Sequence[PathLike], compare: Sequence[str] = ()) -> Results:
     """Read run folders, benchmark folders, and folders that hold either."""
     runs: list[Run] = []
-    titles, missing = [], []
-    for folder in (found for each in folders for found in _result_folders(Path(each).expanduser())):
+    titles = []
+    missing = []
+    for folder in (found for given in folders for found in _result_folders(Path(given).expanduser())):
         if (folder / RECORD).exists():
             runs.append(Run.open(folder))
             continue
@@ -120,7 +131,7 @@ def _result_folders(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise AcglError(f"{folder} is not a folder. Name a run's or a benchmark's folder.")
     for candidates in ([folder], sorted(folder.glob("[!.]*"))):
-        if found := [each for each in candidates if (each / RECORD).exists() or (each / MANIFEST).exists()]:
+        if found := [path for path in candidates if (path / RECORD).exists() or (path / MANIFEST).exists()]:
             return found
     raise AcglError(f"{folder} holds no finished run and no benchmark.")
 
@@ -136,15 +147,11 @@ def _read_manifest(path: Path) -> tuple[str, dict[Path, dict[str, Any]]]:
 def _shown(value: Any) -> str:
     if isinstance(value, list):
         return "nine" if value == list(DEFAULT_MEASURES) else "+".join(map(str, value)) or "none"
-    return (
-        "-"
-        if value is None
-        else f"{value:g}"
-        if isinstance(value, float)
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-    )
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:g}"
+    return "-" if value is None else str(value)
 
 
 def _what_was_scored(run: Run) -> tuple[str, ...]:
@@ -156,34 +163,32 @@ def _what_was_scored(run: Run) -> tuple[str, ...]:
 
 
 def _results(runs: list[Run]) -> list[Result]:
-    settings = {id(run): {name: _shown(value) for name, value in run.record["settings"].items()} for run in runs}
-    axes = [
-        name
-        for name in ("method", *(name for name in option_names(Settings) if name != "method"))
-        if name in ("encoder", "readout")
-        or (name not in _NOT_THE_MODEL and len({each.get(name) for each in settings.values()}) > 1)
-    ]
+    """Group runs by dataset and model. A setting that was left to follow the data is the same on every dataset."""
+    settings = {id(run): {name: _shown(value) for name, value in run.requested_settings.items()} for run in runs}
+
+    def is_axis(name: str) -> bool:
+        varies = len({shown.get(name) for shown in settings.values()}) > 1
+        return name in ("encoder", "readout") or (varies and name not in _NOT_THE_MODEL)
+
+    axes = list(filter(is_axis, dict.fromkeys(["method", *option_names(Settings)])))
     results = []
     for name, namesakes in grouped(runs, lambda run: run.record["dataset"]).items():
         variants = grouped(namesakes, _what_was_scored)
         for number, ((split, *_), alike) in enumerate(variants.items(), 1):
             dataset = name if len(variants) == 1 else f"{name} #{number} ({split})"
-            for values, seeds in grouped(
-                alike, lambda run: tuple(settings[id(run)].get(axis, "-") for axis in axes)
-            ).items():
+            models = grouped(alike, lambda run: tuple(settings[id(run)].get(axis, "-") for axis in axes))
+            for values, seeds in models.items():
                 # The same run found twice is no second sample.
-                distinct = grouped(seeds, lambda run: (run.record["settings"]["seed"], tuple(run.scores)))
-                results.append(
-                    Result(dataset, dict(zip(axes, values, strict=True)), [each[0] for each in distinct.values()])
-                )
+                copies = grouped(seeds, lambda run: (run.record["settings"]["seed"], tuple(run.scores)))
+                distinct = [first for first, *_ in copies.values()]
+                results.append(Result(dataset, dict(zip(axes, values, strict=True)), distinct))
     return results
 
 
 def _competing(results: list[Result]) -> list[str]:
-    """Compare within each method and encoder, unless that would leave some model without a rival."""
-    with_rivals = [
-        result for own in grouped(results, lambda each: each.dataset).values() if len(own) > 1 for result in own
-    ]
+    """Return the axes along which models compete: all but method and encoder, unless a model then has no rival."""
+    per_dataset = Counter(result.dataset for result in results)
+    with_rivals = [result for result in results if per_dataset[result.dataset] > 1]
     shared: list[str] = []
     for axis in ("method", "encoder"):
         if axis in results[0].model:

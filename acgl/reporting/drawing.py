@@ -8,12 +8,10 @@ import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
-from numpy.typing import NDArray
 
 from acgl.data.graphset import GraphSet
+from acgl.data.structure import Floats
 from acgl.runtime.console import note
-
-Floats = NDArray[np.float64]
 
 _MOST_LABELLED = 120
 _MOST_FOR_STRESS_LAYOUT = 400
@@ -23,7 +21,7 @@ _PANEL_POINTS = 250
 
 @dataclass(frozen=True)
 class Drawing:
-    """Lengths are in typical edges."""
+    """Where a graph's nodes and lines go, and the nodes' labels. The unit of length is a typical edge."""
 
     places: Floats
     lines: Floats
@@ -38,18 +36,22 @@ def lay_out(graph: GraphSet) -> Drawing:
         note("To draw molecules as molecules: pip install rdkit")
     elif smiles and (drawing := _molecule(smiles, graph.structure.num_nodes)):
         return drawing
-    size, edges = graph.structure.num_nodes, graph.structure.edges
+    size = graph.structure.num_nodes
+    edges = graph.structure.edges
     network = nx.empty_graph(size)
     network.add_edges_from(edges.tolist())
-    places, left, top, row_height = np.zeros((size, 2)), 0.0, 0.0, 0.0
+    places = np.zeros((size, 2))
+    left = top = row_height = 0.0
     parts = [(nodes, _place(network.subgraph(nodes))) for nodes in map(sorted, nx.connected_components(network))]
-    row_width = np.sqrt(sum((np.ptp(own, axis=0) + 1).prod() for _, own in parts)) * 1.3
-    for nodes, own in sorted(parts, key=lambda part: -len(part[0])):  # the components in rows, largest first
-        width, height = np.ptp(own, axis=0) + 1
+    row_width = np.sqrt(sum((np.ptp(spots, axis=0) + 1).prod() for _, spots in parts)) * 1.3
+    for nodes, spots in sorted(parts, key=lambda part: -len(part[0])):  # the components in rows, largest first
+        width, height = np.ptp(spots, axis=0) + 1
         if left and left + width > row_width:
-            left, top, row_height = 0.0, top - row_height, 0.0
-        places[nodes] = own - (own[:, 0].min() - left, own[:, 1].max() - top)
-        left, row_height = left + width, max(row_height, height)
+            top -= row_height
+            left = row_height = 0.0
+        places[nodes] = spots - (spots[:, 0].min() - left, spots[:, 1].max() - top)
+        left += width
+        row_height = max(row_height, height)
     names = [
         name if len(name) <= _MOST_CHARACTERS else "…" + name[1 - _MOST_CHARACTERS :]
         for name in map(str, graph.node_ids)
@@ -61,10 +63,9 @@ def _place(component: nx.Graph) -> Floats:
     if len(component) == 1:
         return np.zeros((1, 2))
     layout = nx.kamada_kawai_layout(component) if len(component) <= _MOST_FOR_STRESS_LAYOUT else _by_pivots(component)
-    if len(component) <= _MOST_LABELLED:  # the stress layout stacks twins, such as the members of a clique
-        layout = (
-            nx.spring_layout(component, pos=layout, iterations=15, seed=0) if nx.density(component) > 0.25 else layout
-        )
+    # The stress layout stacks nodes that have the same neighbours, such as the members of a clique.
+    if len(component) <= _MOST_LABELLED and nx.density(component) > 0.25:
+        layout = nx.spring_layout(component, pos=layout, iterations=15, seed=0)
     places = np.array([layout[node] for node in sorted(component)])
     typical = np.median([np.linalg.norm(layout[u] - layout[v]) for u, v in component.edges])
     # Dense graphs have long edges, and need more room than those suggest.
@@ -72,8 +73,9 @@ def _place(component: nx.Graph) -> Floats:
 
 
 def _by_pivots(component: nx.Graph) -> dict[int, Floats]:
-    """Take the main axes of the distances to a few nodes, in time linear in the graph's size."""
-    random, nodes = np.random.default_rng(0), list(component)
+    """Lay out a large component in linear time, along the main axes of its distances to a few nodes."""
+    random = np.random.default_rng(0)
+    nodes = list(component)
     searches = (nx.single_source_shortest_path_length(component, int(pivot)) for pivot in random.choice(nodes, 40))
     squares = np.array([[found[node] for node in nodes] for found in searches]).T ** 2.0
     squares = squares - squares.mean(0) - squares.mean(1, keepdims=True) + squares.mean()
@@ -92,7 +94,8 @@ def _molecule(smiles: str, atoms: int) -> Drawing | None:
         return None
     rdDepictor.Compute2DCoords(molecule)
     Chem.Kekulize(molecule)
-    places, lines = molecule.GetConformer().GetPositions()[:, :2] / 1.5, []
+    places = molecule.GetConformer().GetPositions()[:, :2] / 1.5
+    lines = []
     for bond in molecule.GetBonds():
         ends = places[[bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()]]
         across = (ends[1] - ends[0])[::-1] * (1, -1)
@@ -102,7 +105,8 @@ def _molecule(smiles: str, atoms: int) -> Drawing | None:
 
 
 def _atom_label(atom: Any) -> str:
-    charge, hydrogens = atom.GetFormalCharge(), atom.GetTotalNumHs()
+    charge = atom.GetFormalCharge()
+    hydrogens = atom.GetTotalNumHs()
     if atom.GetSymbol() == "C" and atom.GetDegree() and not charge:
         return ""
     count = str(hydrogens).translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")) * (hydrogens > 1)
@@ -110,7 +114,9 @@ def _atom_label(atom: Any) -> str:
 
 
 def draw(axes: Axes, drawing: Drawing, values: Floats, colours: str, low: float, high: float) -> EllipseCollection:
-    places, size = drawing.places, len(drawing.places)
+    """Draw a graph with its nodes coloured by `values`, and return the nodes' discs for a colour bar."""
+    places = drawing.places
+    size = len(places)
     extent = np.maximum(np.ptp(places, axis=0) + 1.2, 4)
     points_per_edge = _PANEL_POINTS / max(extent[0] / 1.25, extent[1])
     axes.add_collection(

@@ -16,22 +16,43 @@ from acgl.reporting.text_table import TextTable
 from acgl.runtime.paths import PathLike
 
 PICTURE_SUFFIXES = (".html", ".svg", ".png")
-_ROW_INCHES, _BARS_INCHES, _WIDTH_INCHES = 4.0, 2.8, 10.5
+_ROW_INCHES = 4.0
+_BARS_INCHES = 2.8
+_WIDTH_INCHES = 10.5
 _ROWS_ON_A_PAGE = 500
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Explanation:
-    """What `explain` found."""
+    """What `explain` found: which nodes and which centralities drove a model's predictions.
+
+    Args:
+        target: The name of the target that is explained.
+        models: Which of the run's models were used, in words.
+        predictions: A row per graph, with `graph_id`, `prediction` and, for a class, its `probability`.
+        nodes: A row per node, with its ids, `prediction`, `adaptive_centrality`, `contribution` and the measures.
+        importance: A row per `measure`, with the mean `change` of the predictions when it is shuffled, and the
+            `deviation` of that change.
+        graphs: The graphs that are explained.
+        drawn: The positions of those that the picture shows.
+
+    Example:
+        >>> import acgl, networkx
+        >>> graphs = [networkx.path_graph(size) for size in range(3, 11)]
+        >>> for graph in graphs:
+        ...     graph.graph["y"] = "long" if len(graph) > 6 else "short"
+        >>> run = acgl.train(graphs, folds=2, epochs=1, jobs=1)
+        >>> explanation = acgl.explain(run, graphs[:1], jobs=1)
+        >>> explanation.nodes.height
+        3
+        >>> explanation.save("why.svg")
+    """
 
     target: str
     models: str
     predictions: pl.DataFrame
-    """A row per graph: `graph_id`, `prediction` and, for a class, its `probability`."""
     nodes: pl.DataFrame
-    """A row per node: its ids, `prediction`, `adaptive_centrality`, `contribution` and the measures."""
     importance: pl.DataFrame
-    """A row per `measure`: the mean `change` of the predictions when it is shuffled, and its `deviation`."""
     graphs: GraphSet = field(repr=False)
     drawn: Indices = field(repr=False)
 
@@ -65,11 +86,10 @@ class Explanation:
 
     def _title(self, position: int) -> str:
         row = self.predictions.row(int(position), named=True)
-        said = (
-            f"{row['prediction']} (probability {row['probability']:.2f})"
-            if self._classifies
-            else f"{row['prediction']:.4g}"
-        )
+        if self._classifies:
+            said = f"{row['prediction']} (probability {row['probability']:.2f})"
+        else:
+            said = f"{row['prediction']:.4g}"
         return f"Graph {row['graph_id']}: predicted {self.target} = {said}"
 
     def _nodes_of(self, position: int) -> pl.DataFrame:
@@ -77,26 +97,22 @@ class Explanation:
         return self.nodes[int(offsets[position]) : int(offsets[position + 1])]
 
     def _draw_graph(self, figure: FigureBase, position: int) -> None:
-        drawing, nodes = lay_out(self.graphs.take(np.array([position]))), self._nodes_of(position)
+        drawing = lay_out(self.graphs.take(np.array([position])))
+        nodes = self._nodes_of(position)
         reach = float(np.abs(nodes["contribution"].to_numpy()).max()) or 1.0
         meaning = "for (red) or against (blue) the class" if self._classifies else "up (red) or down (blue)"
         panels = [("contribution", f"Contribution: {meaning}", "RdBu_r", -reach, reach)]
         if self._has_weights:
             panels.insert(0, ("adaptive_centrality", "Adaptive centrality: structure only", "Greens", 0, 1))
-        for axes, (column, title, *scale) in zip(
-            figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
-        ):
+        for number, (column, title, *scale) in enumerate(panels, 1):
+            axes = figure.add_subplot(1, len(panels), number)
             figure.colorbar(draw(axes, drawing, nodes[column].to_numpy(), *scale), ax=axes, shrink=0.7)  # type: ignore[arg-type]
             axes.set_title(title)
 
     def _draw_importance(self, figure: FigureBase) -> None:
         axes = figure.subplots()
-        axes.barh(
-            self.importance["measure"].to_list(),
-            self.importance["change"],
-            xerr=self.importance["deviation"],
-            color="#4c86b8",
-        )
+        table = self.importance
+        axes.barh(table["measure"].to_list(), table["change"], xerr=table["deviation"], color="#4c86b8")
         axes.invert_yaxis()
         axes.set_xlim(left=0)
         axes.set_xlabel(
@@ -110,13 +126,8 @@ class Explanation:
             [str(node), *("" if value is None else f"{value:.3f}" for value in values)]
             for node, *values in shown.iter_rows()
         ]
-        return TextTable(
-            name="nodes",
-            title=f"{len(rows)} of {nodes.height} nodes, by contribution",
-            header=shown.columns,
-            rows=rows,
-            labels=1,
-        )
+        title = f"{len(rows)} of {nodes.height} nodes, by contribution"
+        return TextTable(name="nodes", title=title, header=shown.columns, rows=rows, labels=1)
 
     def _page(self) -> bytes:
         graphs = []

@@ -27,13 +27,14 @@ _STYLE: Any = {
 
 @contextmanager
 def plot_style() -> Iterator[None]:
-    """Build and render figures inside this block."""
+    """Apply acgl's style to the figures that are built and rendered inside the block."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # in SVG and HTML, the viewer's fonts draw the text
         yield
 
 
 def render(figure: Figure, kind: str) -> bytes:
+    """Return a figure as the content of an `svg` or `png` file."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None)
     return buffer.getvalue()
@@ -45,6 +46,7 @@ def as_image(figure: Figure) -> str:
 
 
 def page(template: str, **values: Any) -> bytes:
+    """Fill an HTML template with values, which are escaped."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("acgl.reporting"),
         autoescape=True,
@@ -55,5 +57,6 @@ def page(template: str, **values: Any) -> bytes:
 
 
 def write_file(path: Path, content: bytes) -> None:
+    """Write a file that appears only when it is complete."""
     with atomic_path(path) as partial:
         partial.write_bytes(content)

@@ -24,6 +24,8 @@ _BLUE, _GREY = "#4c86b8", "#a9afb8"
 
 @dataclass(frozen=True)
 class Plot:
+    """A picture on the report's page."""
+
     name: str
     title: str
     caption: str
@@ -31,8 +33,9 @@ class Plot:
 
 
 def plots(results: Results) -> list[Plot]:
+    """Return the learning curves, and plots of single centralities and of heads if the runs vary those."""
     by_dataset = grouped(results.results, lambda result: result.dataset)
-    with_fixed = {name: own for name, own in by_dataset.items() if any(map(_is_fixed, own))}
+    with_fixed = {name: group for name, group in by_dataset.items() if any(map(_is_fixed, group))}
     found = []
     with plot_style():
         if with_fixed:
@@ -43,10 +46,8 @@ def plots(results: Results) -> list[Plot]:
         if "heads" in results.axes:
             caption = "Mean score against the number of attention heads. Whiskers are one deviation."
             found.append(Plot("heads", "Number of heads", caption, _panels(by_dataset, partial(_heads, results))))
-        colours = {
-            name: _colour(number)
-            for number, name in enumerate(grouped(results.results, lambda each: each.name(results.compared)))
-        }
+        models = grouped(results.results, lambda result: result.name(results.compared))
+        colours = {name: _colour(number) for number, name in enumerate(models)}
         caption = "Training loss (solid) and any validation loss (dashed), averaged over the folds still training."
         if len(results.blocks) > _MOST_PANELS:
             caption += f" Only the first {_MOST_PANELS} of {len(results.blocks)} blocks are drawn."
@@ -57,18 +58,20 @@ def plots(results: Results) -> list[Plot]:
 
 
 def _colour(number: int) -> tuple[float, ...]:
-    """The ten strong colours first, then their pale twins."""
+    """Return a line's colour: the ten strong colours first, then their pale twins."""
     return colormaps["tab20"](2 * number % 20 + number // 10 % 2)
 
 
 def _panels(groups: dict[str, list[Result]], draw: Callable[[Axes, list[Result]], None]) -> str:
+    """Draw a panel for each group of results, with one legend, and return the image."""
     shown = list(groups.items())[:_MOST_PANELS]
-    columns, rows = min(_COLUMNS, len(shown)), math.ceil(len(shown) / _COLUMNS)
+    columns = min(_COLUMNS, len(shown))
+    rows = math.ceil(len(shown) / _COLUMNS)
     figure = Figure((max(6, 3.7 * columns), 3 * rows + 0.6), layout="constrained")
     legend: dict[str, Artist] = {}
-    for number, (title, own) in enumerate(shown, 1):
+    for number, (title, group) in enumerate(shown, 1):
         axes = figure.add_subplot(rows, columns, number, title=title)
-        draw(axes, own)
+        draw(axes, group)
         lines, labels = axes.get_legend_handles_labels()
         legend |= dict(zip(labels, lines, strict=True))
     if len(legend) > 1:
@@ -84,18 +87,18 @@ def _is_fixed(result: Result) -> bool:
 
 def _mean_and_deviation(results: list[Result]) -> tuple[list[float], list[float]]:
     scores = [np.array(result.scores()) * unit(result.metric) for result in results]
-    return [each.mean() for each in scores], [each.std() for each in scores]
+    return list(map(np.mean, scores)), list(map(np.std, scores))
 
 
 def _bars(report: Results, axes: Axes, results: list[Result]) -> None:
     others = [axis for axis in report.axes if axis not in ("readout", "measures")]
     among_fixed = [axis for axis in others if len({result.model[axis] for result in results if _is_fixed(result)}) > 1]
-    names = [
-        f"{result.runs[0].record['settings']['measures'][0]} {result.name(among_fixed)}".strip()
-        if _is_fixed(result)
-        else result.name([*others, "readout"])
-        for result in results
-    ]
+    names = []
+    for result in results:
+        if _is_fixed(result):
+            names.append(f"{result.runs[0].record['settings']['measures'][0]} {result.name(among_fixed)}".strip())
+        else:
+            names.append(result.name([*others, "readout"]))
     means, deviations = _mean_and_deviation(results)
     colours = [_BLUE if _is_fixed(result) else _GREY for result in results]
     axes.barh(range(len(results)), means, xerr=deviations, color=colours, tick_label=names, error_kw={"linewidth": 0.8})
@@ -107,13 +110,8 @@ def _heads(report: Results, axes: Axes, results: list[Result]) -> None:
     others = [axis for axis in report.axes if axis != "heads"]
     for name, line in grouped(results, lambda result: result.name(others)).items():
         line.sort(key=lambda result: int(result.model["heads"]))
-        axes.errorbar(
-            [int(result.model["heads"]) for result in line],
-            *_mean_and_deviation(line),
-            marker="o",
-            capsize=3,
-            label=name,
-        )
+        heads = [int(result.model["heads"]) for result in line]
+        axes.errorbar(heads, *_mean_and_deviation(line), marker="o", capsize=3, label=name)
     counts = sorted({int(result.model["heads"]) for result in results})
     axes.set_xscale("log", base=2)
     axes.set_xticks(counts, map(str, counts))

@@ -15,6 +15,7 @@ from acgl.reporting.text_table import TextTable
 
 
 def sections(results: Results) -> list[TextTable]:
+    """Return the report's tables, leaving out those that would be empty."""
     clustered = [result for result in results.results if result.runs[0].record["kind"] == "cluster"]
     tables = [
         _scores(results, results.results, None),
@@ -29,7 +30,7 @@ def sections(results: Results) -> list[TextTable]:
 
 
 def unit(metric: str) -> int:
-    """Shares are shown in percent."""
+    """Return the factor by which a metric is shown: 100 for shares, which are in percent, and otherwise 1."""
     return 1 if metric in (*METRICS["regression"], SKILL) else 100
 
 
@@ -44,21 +45,22 @@ def _by_dataset(
     datasets = grouped(shown, lambda result: result.dataset)
     models = grouped(shown, lambda result: tuple(result.model.values()))
     blocks = grouped(models, lambda model: models[model][0].name(results.shared))
-    rows, places = [], {}
+    rows = []
+    places = {}
     for model in (model for block in blocks.values() for model in block):
         rows.append([*model, *["-"] * len(datasets)])
         for result in models[model]:
             places[result] = len(rows) - 1, len(model) + list(datasets).index(result.dataset)
             rows[-1][places[result][1]] = cell(result)
-    return [*results.axes, *(heading(own[0]) for own in datasets.values())], rows, places
+    return [*results.axes, *(heading(group[0]) for group in datasets.values())], rows, places
 
 
 def _scores(results: Results, shown: list[Result], metric: str | None) -> TextTable:
     def cell(result: Result) -> str:
-        scores, name = result.scores(metric), metric or result.metric
-        return _number(float(np.mean(scores)), name) + (
-            f" ± {_number(float(np.std(scores)), name)}" if len(scores) > 1 else ""
-        )
+        scores = result.scores(metric)
+        name = metric or result.metric
+        spread = f" ± {_number(float(np.std(scores)), name)}" if len(scores) > 1 else ""
+        return _number(float(np.mean(scores)), name) + spread
 
     header, rows, places = _by_dataset(
         results, shown, cell, lambda result: f"{result.dataset} ({metric or result.metric})"
@@ -131,7 +133,8 @@ def _target_figures(result: Result) -> Iterator[dict[str, Any]]:
 
 def _targets(results: Results) -> TextTable:
     data = [figures for result in results.results for figures in _target_figures(result)]
-    labels, numbers = ["dataset", "target", *results.axes, "metric"], ["mean", "std", "baseline"]
+    labels = ["dataset", "target", *results.axes, "metric"]
+    numbers = ["mean", "std", "baseline"]
     rows = [
         [figures[name] for name in labels]
         + ["-" if figures[name] is None else _number(figures[name], figures["metric"]) for name in numbers]
@@ -149,17 +152,18 @@ def _targets(results: Results) -> TextTable:
 
 
 def _reference(block: list[Result]) -> Result:
-    """ACRead with the fewest changed settings, or else the model with the fewest."""
+    """Return the model that a block's others are compared with: the nearest to the defaults, ACRead if possible."""
     defaults = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(Settings()).items()}
 
     def distance(result: Result) -> tuple[bool, int]:
-        settings = result.runs[0].record["settings"]
+        settings = result.runs[0].requested_settings
         return settings["readout"] != "acread", sum(settings.get(name) != defaults[name] for name in result.model)
 
     return min(block, key=distance)
 
 
 def _compare(result: Result, reference: Result) -> dict[str, Any]:
+    """Return the mean difference of two models on the same folds, with its interval and a verdict."""
     folds = [fold for fold in result.by_fold if fold in reference.by_fold]
     differences = [result.by_fold[fold] - reference.by_fold[fold] for fold in folds]
     record = reference.runs[0].record
@@ -168,39 +172,32 @@ def _compare(result: Result, reference: Result) -> dict[str, Any]:
     low, high = paired_interval(differences, overlap) or (None, None)
     if low is None or high is None:
         verdict = "one pair: cannot tell" if folds else "not on the same folds"
+    elif low <= 0 <= high:
+        verdict = "within noise"
     else:
-        verdict = "within noise" if low <= 0 <= high else "better" if low * result.sign > 0 else "worse"
+        verdict = "better" if low * result.sign > 0 else "worse"
     mean = float(np.mean(differences)) if folds else None
     return {"difference": mean, "low": low, "high": high, "pairs": len(folds), "verdict": verdict}
 
 
 def _differences(results: Results) -> TextTable:
-    rows, data, bold = [], [], set()
+    rows = []
+    data = []
     for name, block in results.blocks.items():
         reference = _reference(block)
         axes = [axis for axis in results.compared if len({result.model[axis] for result in block}) > 1]
-        for result in (each for each in block if each is not reference):
+        for result in (rival for rival in block if rival is not reference):
             names = {"block": name, "model": result.name(axes), "reference": reference.name(axes)}
             found = _compare(result, reference)
             mean, low, high = (
                 "-" if found[key] is None else _number(found[key], result.metric, "+")
                 for key in ("difference", "low", "high")
             )
-            rows.append(
-                [
-                    *names.values(),
-                    mean,
-                    "-" if found["low"] is None else f"{low} to {high}",
-                    str(found["pairs"]),
-                    found["verdict"],
-                ]
-            )
+            interval = "-" if found["low"] is None else f"{low} to {high}"
+            rows.append([*names.values(), mean, interval, str(found["pairs"]), found["verdict"]])
             data.append(names | found)
-            if found["verdict"] in ("better", "worse"):
-                bold.add((len(rows) - 1, 6))
-    verdicts = ", ".join(
-        f"{count} {verdict}" for verdict, count in Counter(each["verdict"] for each in data).most_common()
-    )
+    counts = Counter(row[-1] for row in rows)
+    verdicts = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
     return TextTable(
         name="differences",
         title="Paired differences",
@@ -211,7 +208,7 @@ def _differences(results: Results) -> TextTable:
         header=["block", "model", "reference", "difference", "95% interval", "pairs", "verdict"],
         rows=rows,
         labels=3,
-        bold=bold,
+        bold={(number, len(row) - 1) for number, row in enumerate(rows) if row[-1] in ("better", "worse")},
         data=pl.DataFrame(data, infer_schema_length=None),
     )
 
@@ -226,20 +223,16 @@ def _ranks(results: Results) -> TextTable:
     complete = np.array([[block[model] for model in models] for block in blocks if block.keys() >= set(models)])
     ranks = average_ranks(complete)
     gap = critical_difference(*complete.shape) if len(models) > 1 else np.inf
-    data = pl.DataFrame({"model": models, "rank": ranks, "within_noise_of_best": ranks - ranks.min() <= gap}).sort(
-        "rank", maintain_order=True
-    )
+    data = pl.DataFrame({"model": models, "rank": ranks, "within_noise_of_best": ranks - ranks.min() <= gap})
+    data = data.sort("rank", maintain_order=True)
+    rows = [[model, f"{rank:.2f}", "yes" if close else "no"] for model, rank, close in data.iter_rows()]
     return TextTable(
         name="ranks",
         title="Average ranks",
         caption=f"Over the {len(complete)} of {len(blocks)} blocks that have all of these models; 1 is the best. "
         f"Ranks less than {gap:.2f} apart are within noise (Nemenyi's test at 95%, which takes blocks as independent).",
         header=["model", "average rank", "within noise of the best"],
-        rows=[
-            [model, f"{rank:.2f}", "yes" if close else "no"]
-            for model, rank, close in data.iter_rows()
-            if len(models) > 1
-        ],
+        rows=rows if len(models) > 1 else [],
         labels=1,
         data=data,
     )

@@ -1,10 +1,12 @@
 """Results as the command line shows them."""
 
 import json
+from collections.abc import Mapping
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from acgl.config.settings import SKILL
+from acgl.runs.layout import RECORD
 
 if TYPE_CHECKING:
     from acgl.runs.record import Run
@@ -26,7 +28,7 @@ def _text(value: Any) -> str:
         case list() | tuple():
             return ", ".join(map(_text, value)) or "none"
         case dict():
-            shown = {key: _text(each) for key, each in value.items()}
+            shown = {key: _text(entry) for key, entry in value.items()}
             parts = (
                 f"{key} ({text})" if isinstance(value[key], dict) else f"{key}: {text}"
                 for key, text in shown.items()
@@ -54,11 +56,11 @@ def show_facts(*parts: dict[str, Any]) -> None:
     width = max(len(name) for name, _ in facts)
     for name, value in facts:
         one_per_line = isinstance(value, list) and value and isinstance(value[0], dict | str)
-        for place, each in enumerate(value if one_per_line else [value]):
-            print(f"{'' if place else name:{width}}  {_text(each)}")
+        for place, entry in enumerate(value if one_per_line else [value]):
+            print(f"{'' if place else name:{width}}  {_text(entry)}")
 
 
-def _scored(facts: dict[str, Any], folds: int) -> str:
+def _scored(facts: Mapping[str, Any], folds: int) -> str:
     """Put the score of a run, or of one of its targets, beside its baseline."""
     spread = f" ± {_text(facts['std'])}" if folds > 1 else ""
     trivial = _TRIVIAL_ANSWERS.get(facts["metric"], "majority-class")
@@ -79,11 +81,12 @@ def _about_targets(run: "Run") -> dict[str, Any]:
         for name, facts in targets.items()
     ]
     if len(lines) > _MOST_TARGETS_SHOWN:
-        lines = ["each one's score is in run.json, and in acgl report"]
+        lines = [f"each one's score is in {RECORD}, and in acgl report"]
     return {"averaged": f"over {len(targets)} targets: {averaged}", "targets": lines}
 
 
 def show_run(run: "Run") -> None:
+    """Print a run's score beside its baseline, then its details and where it is saved."""
     record = run.record
     headline = _scored(record, len(run.scores))
     if record["kind"] == "train":

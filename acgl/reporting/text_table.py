@@ -12,6 +12,8 @@ _LATEX |= {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"} | {char: 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TextTable:
+    """A table whose cells are already formatted, ready for a page, Markdown or LaTeX."""
+
     name: str
     title: str
     caption: str = ""
@@ -31,13 +33,14 @@ class TextTable:
         return [[escape(name) for name in self.header], *body]
 
     def markdown(self) -> str:
+        """Return the table as a Markdown section."""
         header, *body = self._cells(_as_markdown, "**%s**")
         rule = ["---"] * self.labels + ["--:"] * (len(header) - self.labels)
         lines = ["| " + " | ".join(cells) + " |" for cells in (header, rule, *body)]
         return "\n".join([f"## {self.title}", "", _as_markdown(self.caption), "", *lines, ""])
 
     def latex(self) -> str:
-        """Needs the package booktabs."""
+        """Return the table as LaTeX, which needs the package booktabs."""
         header, *body = (" & ".join(cells) + r" \\" for cells in self._cells(_as_latex, r"\textbf{%s}"))
         columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
         opening = [r"\begin{table}", r"\centering", rf"\caption{{{self.title}. {_as_latex(self.caption)}}}"]

@@ -41,9 +41,14 @@ def table_file(name: str) -> str:
     return f"{name}.parquet"
 
 
-def fold_folder(run: Path, number: int | str) -> Path:
+def fold_folder(run: Path, number: int) -> Path:
     """Return the folder of a finished fold."""
     return run / f"fold-{number}"
+
+
+def folds_left(run: Path, count: int) -> list[int]:
+    """Return the numbers of those of a run's `count` folds that are not finished."""
+    return [number for number in range(count) if not fold_folder(run, number).exists()]
 
 
 def member_folder(fold: Path, member: str) -> Path:

@@ -1,4 +1,4 @@
-"""What decides a run's result. A stored result is stale if, and only if, a part of this has changed."""
+"""A run's identity: all that decides its result. A stored result is stale if any part of it has changed."""
 
 import json
 from dataclasses import asdict, dataclass, fields
@@ -28,7 +28,7 @@ def hash_of(content: Any) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
-    """Each part is a hash or a version. Runs before format 3 recorded none."""
+    """A hash or a version of each thing that decides a result. In runs before format 3, all are None."""
 
     data: str | None = None
     reading: str | None = None
@@ -43,11 +43,13 @@ class Provenance:
 
     @classmethod
     def from_json(cls, saved: Any) -> Self:
+        """Read saved provenance. A part that is missing becomes None."""
         known = saved if isinstance(saved, dict) else {}
         return cls(**{part.name: known.get(part.name) for part in fields(cls)})
 
     @property
     def identity(self) -> str:
+        """A short hash of all parts, which names the folder where the result is kept."""
         return hash_of(asdict(self))[:12]
 
     def changes_since(self, earlier: "Provenance", only_code: bool = False) -> list[str]:

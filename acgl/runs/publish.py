@@ -1,6 +1,6 @@
-"""Giving a finished run its place. Until then it is in a hidden folder, so a failure disturbs no earlier run.
+"""Moving a finished run to its place. Until then it is in a hidden folder, so a failure disturbs no earlier run.
 
-That folder is named after what the run computes, so the same command finds it again and goes on.
+The hidden folder is named after the run's identity, so the same command finds it again and goes on.
 """
 
 import itertools
@@ -14,7 +14,7 @@ from pathlib import Path
 import filelock
 
 from acgl.errors import AcglError
-from acgl.runs.layout import RECORD, run_parts
+from acgl.runs.layout import RECORD, fold_folder, has_saved_work, run_parts
 from acgl.runs.record import Run
 from acgl.runtime.console import note
 from acgl.runtime.paths import PathLike
@@ -40,6 +40,26 @@ def scratch_folder(beside: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
+@contextmanager
+def new_fold(run: Path, number: int) -> Iterator[Path]:
+    """Yield a hidden folder to fill, which becomes the fold's folder if the block succeeds."""
+    with scratch_folder(fold_folder(run, number)) as partial:
+        yield partial
+        partial.rename(fold_folder(run, number))
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
+def safe_name(name: str) -> str:
+    """Return a name that any file system accepts for a folder."""
+    return re.sub(r"[^\w.-]+", "_", name)
+
+
 def check_destination(out: PathLike, overwrite: bool) -> None:
     """Refuse a place where a run would replace something unasked."""
     out = Path(out).expanduser()
@@ -57,19 +77,19 @@ def new_run(
     out: PathLike | None, overwrite: bool, name: str, identity: str
 ) -> Iterator[tuple[Path, Callable[[], Run]]]:
     """Yield a folder to fill, and the function that moves it to `out`, or to a free name under `runs/`."""
-    wanted = Path("runs", re.sub(r"[^\w.-]+", "_", name)) if out is None else Path(out).expanduser()
+    wanted = Path("runs", safe_name(name)) if out is None else Path(out).expanduser()
     # A folder that the user made is filled, not replaced: it may be a mount point, or the current folder.
     inside = out is not None and wanted.is_dir()
 
     def publish() -> Run:
         if inside and (overwrite or not run_parts(wanted)):
             for path in run_parts(wanted):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+                _remove(path)
             for path in reversed(run_parts(scratch)):
                 path.rename(wanted / path.name)
             return Run.open(wanted)
         for leftover in scratch.glob(".*"):
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            _remove(leftover)
         return Run.open(_move_to_free_name(scratch, wanted))
 
     with _unfinished(wanted.resolve() / "run" if inside else wanted.resolve(), identity) as scratch:
@@ -94,7 +114,7 @@ def _unfinished(beside: Path, identity: str) -> Iterator[Path]:
     try:
         yield holder / "run"
     except BaseException:
-        if worth_keeping := any(holder.glob("run/fold-*")) or any(holder.glob("run/.checkpoints-*/[!.]*")):
+        if worth_keeping := has_saved_work(holder / "run"):
             note(f"The work so far is kept in {holder}. The same command goes on from there.")
         raise
     finally:

@@ -17,7 +17,17 @@ def note(text: str) -> None:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Hide notes and progress bars inside the block."""
+    """Hide acgl's notes and progress bars inside a `with` block. Errors are still raised.
+
+    It takes no arguments, and applies only to the thread that enters the block.
+
+    Example:
+        >>> import acgl
+        >>> with acgl.quiet():
+        ...     run = acgl.train("demo", folds=2, epochs=1, jobs=1)
+        >>> len(run.scores)
+        2
+    """
     token = _QUIET.set(True)
     try:
         yield

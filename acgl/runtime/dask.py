@@ -1,13 +1,13 @@
-"""Work spread over a Dask cluster, through joblib's backend."""
+"""Work spread over a Dask cluster."""
 
 import logging
 import pickle
-import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
+from itertools import islice
 from typing import Any, TypeVar
 
 from acgl.errors import AcglError
@@ -19,26 +19,35 @@ _CONNECT_SECONDS = 10
 
 
 class Scheduler:
-    """A connection. Results come back through it, so workers need no shared folder and no credentials."""
+    """A connection to a Dask scheduler.
+
+    Results come back through it, so workers need no shared folder and no credentials.
+    """
 
     def __init__(self, client: Any, address: str) -> None:
-        self.client, self.address = client, address
+        self.client = client
+        self.address = address
 
     @property
     def cores(self) -> int:
+        """How many calls the cluster's workers can run at once."""
         return sum(self.client.nthreads().values())
 
     def run(self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
         """Yield the results as they come. The scheduler gives the work of a lost worker to another."""
-        from distributed import KilledWorker
-        from joblib import Parallel, delayed
+        from distributed import KilledWorker, as_completed
 
-        tasks = (delayed(_call)(pickle.dumps(call), release()) for call in calls)
+        futures = (self.client.submit(_call, pickle.dumps(call), release(), pure=False) for call in calls)
         try:
             if not self.cores:
                 note(f"Waiting for a worker to join {self.address}.")
                 self.client.wait_for_workers(1)
-            yield from Parallel(-1, self._backend(), return_as="generator_unordered", batch_size=1)(tasks)
+            # Each call carries its data, so only enough are submitted to keep the workers busy.
+            in_flight = as_completed(list(islice(futures, 2 * max(2, self.cores))), loop=self.client.loop)
+            for future in in_flight:
+                result = future.result()
+                in_flight.update(islice(futures, 1))
+                yield result
         except KilledWorker as error:
             raise AcglError("Workers died again and again on the same task. Give each more memory.") from error
         except AcglError:
@@ -51,28 +60,12 @@ class Scheduler:
                 "and its workers are up and have this version of acgl, and run the command again."
             ) from error
 
-    def _backend(self) -> Any:
-        from joblib._dask import DaskDistributedBackend
-
-        class Backend(DaskDistributedBackend):
-            def effective_n_jobs(self, n_jobs: int) -> int:
-                return max(2, sum(self.client.nthreads().values()))  # given 1, joblib would stay in this process
-
-            # joblib's own submission waits for ever on a task that Dask itself fails, as when the scheduler dies.
-            def submit(self, func: Any, callback: Any = None) -> Any:
-                ((function, arguments, _),) = func.items
-                future = self.client.submit(function, *arguments, key=f"acgl-{uuid.uuid4().hex}")
-                future.add_done_callback(callback)
-                return future
-
-            def retrieve_result_callback(self, out: Any) -> Any:
-                return [out.result()]
-
-        return Backend(client=self.client)
-
 
 def _call(pickled: bytes, expected_release: str) -> Any:
-    """Unpickled only here, a call's imports hold up neither the scheduler nor the worker's heartbeat."""
+    """Run a call on a worker that has the same release of acgl.
+
+    The call is unpickled only here, so that its imports hold up neither the scheduler nor the worker's heartbeat.
+    """
     if (found := release()) != expected_release:
         raise AcglError(f"A worker has acgl {found}, and this command {expected_release}. Install the same on both.")
     return pickle.loads(pickled)()
@@ -80,7 +73,7 @@ def _call(pickled: bytes, expected_release: str) -> Any:
 
 @contextmanager
 def connected(address: str | None) -> Iterator[Scheduler | None]:
-    """Yield None without an address."""
+    """Connect to the Dask scheduler at an address for the length of the block. Without an address, yield None."""
     if address is None:
         yield None
         return
@@ -104,6 +97,7 @@ def connected(address: str | None) -> Iterator[Scheduler | None]:
 
 @cache
 def release() -> str:
+    """Return the installed version of acgl."""
     from importlib.metadata import version
 
     return version("acgl")

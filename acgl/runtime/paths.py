@@ -17,12 +17,12 @@ def _given_cache(cache: PathLike | None) -> str:
 
 
 def cache_url(cache: PathLike | None) -> str | None:
-    """Return the cache's address if it is one, also after pathlib has made one slash of two."""
+    """Return the cache's URL, or None if it is a folder. `s3:/name` counts, as pathlib makes one slash of two."""
     return given if re.match(r"\w{2,}:/", given := _given_cache(cache)) else None
 
 
 def cache_folder(cache: PathLike | None = None) -> Path:
-    """Return `cache`, else $ACGL_CACHE, else the user's cache folder, which also stands in for a bucket."""
+    """Return the local cache folder: `cache`, else $ACGL_CACHE. If neither names a folder, it is the user's cache."""
     given = "" if cache_url(cache) else _given_cache(cache)
     return Path(given or platformdirs.user_cache_dir("acgl")).expanduser()
 

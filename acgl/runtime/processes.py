@@ -17,7 +17,10 @@ _first_caller: int | None = None
 
 
 def refuse_fork() -> None:
-    """Raise in a fork of a process that has called acgl. It lacks polars' threads, and would wait for them for ever."""
+    """Raise if this process is a fork of one that has called acgl.
+
+    A fork lacks polars' threads, and would wait for them for ever.
+    """
     global _first_caller
     _first_caller = _first_caller or os.getpid()
     if _first_caller != os.getpid():
@@ -28,7 +31,7 @@ def refuse_fork() -> None:
 
 
 def refusing_forks(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Return the function with `refuse_fork` before it."""
+    """Wrap a function so that it calls `refuse_fork` first."""
 
     @functools.wraps(function)
     def checked(*arguments: Any, **keywords: Any) -> Result:

@@ -1,4 +1,4 @@
-"""A saved run's models on new graphs."""
+"""Applying a saved run's models to new graphs."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from acgl.data.graphset import GraphSet
 from acgl.data.schema import Feature, Schema
+from acgl.data.structure import Floats
 from acgl.errors import AcglError
 from acgl.measures import MEASURE_VERSIONS
 from acgl.runs.record import Run
@@ -23,14 +24,13 @@ from acgl.trainer.models.fold_model import FoldModel, Prepared
 from acgl.trainer.models.network_model import NetworkModel
 from acgl.trainer.nn.plugins import load_for_run
 
-Floats = NDArray[np.float64]
-
 
 class RunModels:
-    """Models that were trained alike, such as those of a run's folds."""
+    """The models of a run's folds, or of some of them, which predict and embed together."""
 
     def __init__(self, folds: list[FoldModel], device: torch.device) -> None:
-        self.folds, self.device = folds, device
+        self.folds = folds
+        self.device = device
         self.first = folds[0].first
         self.settings = self.first.settings
         self.measures = self.settings.measures
@@ -54,24 +54,25 @@ class RunModels:
         def admit(name: str) -> None:
             load_for_run(name, run.path, (run.provenance.plugins or {}).get(name), allow_import)
 
-        return cls(
-            [FoldModel.load(run, number, admit) for number in (range(count) if fold is None else [fold])], device
-        )
+        numbers = range(count) if fold is None else [fold]
+        return cls([FoldModel.load(run, number, admit) for number in numbers], device)
 
     @classmethod
     def of_networks(cls, models: list[NetworkModel], device: torch.device) -> Self:
+        """Wrap networks as models of one member each."""
         return cls([FoldModel({"network": model}, {"network": 1.0}) for model in models], device)
 
     @property
     def models(self) -> list[NetworkModel]:
         """Each fold's main network."""
-        networks = [blend.first for blend in self.folds if isinstance(blend.first, NetworkModel)]
+        networks = [fold.first for fold in self.folds if isinstance(fold.first, NetworkModel)]
         if not networks:
             raise AcglError("This run has only trees, and embed and explain need a network. Train without them.")
         return networks
 
     @property
     def task(self) -> Task:
+        """What the models predict. A run without labels raises an `AcglError`."""
         if self.first.task is None:
             raise AcglError("This model was trained without labels, so it predicts nothing. Use acgl embed.")
         return self.first.task
@@ -102,11 +103,11 @@ class RunModels:
         if not len(graphs):
             return np.zeros((len(self.folds), 0, len(self.task.targets), self.task.width))
         prepared = self._prepare(graphs, centrality)
-        return np.stack([blend.outputs(prepared) for blend in self.folds])
+        return np.stack([fold.outputs(prepared) for fold in self.folds])
 
     def _prepare(self, graphs: GraphSet, centrality: Floats) -> Prepared:
-        """Also counts the categories that no model has met."""
-        self.unseen.update(count_unseen([blend.first.featurizer for blend in self.folds], graphs))
+        """Prepare graphs for the models, and count the categories that none of them has met."""
+        self.unseen.update(count_unseen([fold.first.featurizer for fold in self.folds], graphs))
         return Prepared(graphs, centrality, self.device)
 
     def predictions(self, graphs: GraphSet, centrality: Floats) -> pl.DataFrame:
@@ -124,4 +125,5 @@ class RunModels:
 
 
 def embedding_table(embeddings: NDArray[np.floating]) -> pl.DataFrame:
+    """Return embeddings as a table with a column per channel."""
     return pl.DataFrame({f"embedding_{channel}": values for channel, values in enumerate(embeddings.T)})

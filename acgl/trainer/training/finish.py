@@ -1,30 +1,30 @@
-"""From finished folds to a run's tables and its record."""
+"""Turning finished folds into a run's tables and its record."""
 
 import json
 import platform
 from dataclasses import asdict
+from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import polars as pl
 import safetensors.numpy
-from numpy.typing import NDArray
 
-from acgl.config.settings import METRICS, SKILL
+from acgl.config.settings import METRICS, SKILL, TREES
 from acgl.data.graphset import GraphSet
+from acgl.data.structure import Floats
 from acgl.data.write import write_table
 from acgl.measures import MEASURE_VERSIONS
-from acgl.runs.layout import RECORD, fold_folder
-from acgl.runs.record import FORMAT_VERSION, Run, checksums, write_json
+from acgl.runs import layout
+from acgl.runs.record import FORMAT_VERSION, Run, checksums, seal, write_json
 from acgl.runtime.paths import atomic_path
 from acgl.trainer.evaluation.metrics import baseline_scores, mean_of_defined, score, score_targets, trivial_outputs
 from acgl.trainer.evaluation.splits import folds_as_json
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.models.run_models import embedding_table
+from acgl.trainer.training.recipe import Recipe, default_batch_size
 from acgl.trainer.training.run_folds import Experiment
-
-Floats = NDArray[np.float64]
 
 _LIBRARIES = ("acgl", "torch", "numpy", "numba", "polars", "scikit-learn")
 _CURVE_SCHEMA = {"fold": pl.Int64, "epoch": pl.Int64} | dict.fromkeys(
@@ -34,24 +34,28 @@ _CURVE_SCHEMA = {"fold": pl.Int64, "epoch": pl.Int64} | dict.fromkeys(
 
 def finish(experiment: Experiment) -> Run:
     """Score the folds and write the run's tables. The record comes last: a folder that has one is complete."""
-    problem, folder = experiment.problem, experiment.folder
-    folders = [fold_folder(folder, number) for number in range(len(experiment.folds))]
-    folds = [json.loads((each / "fold.json").read_bytes()) for each in folders]
-    saved = [safetensors.numpy.load_file(each / "outputs.safetensors") for each in folders]
-    outputs = [each["outputs"] for each in saved]
+    problem = experiment.problem
+    folder = experiment.folder
+    folders = [layout.fold_folder(folder, number) for number in range(len(experiment.folds))]
+    folds = [json.loads((path / layout.FOLD_RECORD).read_bytes()) for path in folders]
+    saved = [safetensors.numpy.load_file(path / layout.FOLD_OUTPUTS) for path in folders]
+    outputs = [arrays["outputs"] for arrays in saved]
     epochs = [{"fold": number, **epoch} for number, fold in enumerate(folds) for epoch in fold["curve"]]
     curves = pl.DataFrame(epochs, schema=_CURVE_SCHEMA)
-    write_table(curves, folder / "curves.parquet")
-    write_table(problem.graphs.rejected, folder / "rejected.parquet")
-    with atomic_path(folder / "folds.json") as partial, partial.open("wb") as file:
+    write_table(curves, folder / layout.CURVES)
+    write_table(problem.graphs.rejected, folder / layout.REJECTED)
+    with atomic_path(folder / layout.FOLDS) as partial, partial.open("wb") as file:
         file.writelines(folds_as_json(experiment.folds, problem.graphs))
-    results = (
-        _clustered(experiment, outputs[0]) if problem.task is None else _supervised(experiment, problem.task, outputs)
-    )
+    if problem.task is None:
+        results = _clustered(experiment, outputs[0])
+    else:
+        results = _supervised(experiment, problem.task, outputs)
     if len(saved[0]) > 1:
         results["members"] = {name: _member(experiment, name, folds, saved) for name in folds[0]["weights"]}
+    automatic = _automatic_settings(experiment)
     record = {
         "format_version": FORMAT_VERSION,
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "dataset": problem.graphs.name,
         **results,
         **_mean_and_std(results["scores"]),
@@ -61,13 +65,26 @@ def finish(experiment: Experiment) -> Run:
         "train_sizes": [len(fold.train) for fold in experiment.folds],
         "test_sizes": [len(fold.test) for fold in experiment.folds],
         **experiment.about,
-        "settings": asdict(problem.settings),
+        "settings": asdict(problem.settings) | {name: by_fold[0] for name, by_fold in automatic.items()},
+        "automatic": automatic,
         "measure_versions": {name: MEASURE_VERSIONS[name] for name in problem.settings.measures},
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
         "checksums": checksums(folder),
     }
-    write_json(folder / RECORD, record)
+    write_json(folder / layout.RECORD, record | {"seal": seal(record)})
     return Run.open(folder)
+
+
+def _automatic_settings(experiment: Experiment) -> dict[str, list[float]]:
+    """Return each fold's value of the settings that were left to follow the data. Trees alone use none of them."""
+    settings = experiment.problem.settings
+    recipes = [Recipe.of(experiment.problem, fold.train) for fold in experiment.folds]
+    by_fold: dict[str, list[float]] = {
+        "epochs": [recipe.epochs for recipe in recipes],
+        "batch_size": [default_batch_size(len(fold.train)) for fold in experiment.folds],
+        "weight_decay": [recipe.weight_decay for recipe in recipes],
+    }
+    return {name: by_fold[name] for name in by_fold if getattr(settings, name) is None and settings.encoder != TREES}
 
 
 def _mean_and_std(scores: list[float | None]) -> dict[str, float | None]:
@@ -78,11 +95,14 @@ def _mean_and_std(scores: list[float | None]) -> dict[str, float | None]:
 def _member(
     experiment: Experiment, name: str, folds: list[dict[str, Any]], saved: list[dict[str, Floats]]
 ) -> dict[str, Any]:
-    task, metric = experiment.problem.task, str(experiment.problem.metric)
+    """Return the scores and weights of one member of the folds' models."""
+    task = experiment.problem.task
+    metric = str(experiment.problem.metric)
     assert task is not None
     labels = task.labels(experiment.problem.graphs.targets)
     scores = [
-        score(metric, task, labels[fold.test], own[name]) for fold, own in zip(experiment.folds, saved, strict=True)
+        score(metric, task, labels[fold.test], arrays[name])
+        for fold, arrays in zip(experiment.folds, saved, strict=True)
     ]
     return {"mean": mean_of_defined(scores), "scores": scores, "weights": [fold["weights"][name] for fold in folds]}
 
@@ -92,7 +112,9 @@ def _ids(graphs: GraphSet) -> pl.DataFrame:
 
 
 def _supervised(experiment: Experiment, task: Task, outputs: list[Floats]) -> dict[str, Any]:
-    graphs, metric = experiment.problem.graphs, str(experiment.problem.metric)
+    """Write the out-of-fold predictions, and return the scores for the record."""
+    graphs = experiment.problem.graphs
+    metric = str(experiment.problem.metric)
     labels = task.labels(graphs.targets)
     tested = list(zip(experiment.folds, outputs, strict=True))
 
@@ -100,11 +122,11 @@ def _supervised(experiment: Experiment, task: Task, outputs: list[Floats]) -> di
     known = _ids(graphs).hstack(truth)
     tables = [
         known[fold.test]
-        .insert_column(2, pl.repeat(number, len(own), dtype=pl.Int64, eager=True).alias("fold"))
-        .hstack(task.table(own))
-        for number, (fold, own) in enumerate(tested)
+        .insert_column(2, pl.repeat(number, len(answers), dtype=pl.Int64, eager=True).alias("fold"))
+        .hstack(task.table(answers))
+        for number, (fold, answers) in enumerate(tested)
     ]
-    write_table(pl.concat(tables).sort("row", "fold"), experiment.folder / "predictions.parquet")
+    write_table(pl.concat(tables).sort("row", "fold"), experiment.folder / layout.PREDICTIONS)
 
     suited = [name for kind in dict.fromkeys(task.kinds) for name in METRICS[kind]]
     # By metric, fold and target.
@@ -117,7 +139,8 @@ def _supervised(experiment: Experiment, task: Task, outputs: list[Floats]) -> di
     def baselines(name: str, place: int) -> list[float | None]:
         return baseline_scores(name, [labels[fold.test, place] for fold in experiment.folds], task.widths[place])
 
-    target_scores, targets = {}, {}
+    target_scores = {}
+    targets = {}
     for place, name in enumerate(task.target_metrics(metric, experiment.problem.settings.metric)):
         target = task.targets[place]
         target_scores[target] = [by_target[place] for by_target in scores[name]]
@@ -142,18 +165,21 @@ def _supervised(experiment: Experiment, task: Task, outputs: list[Floats]) -> di
 
 
 def _clustered(experiment: Experiment, embeddings: Floats) -> dict[str, Any]:
+    """Cluster the embeddings, write both, and return the scores for the record."""
     from acgl.trainer.evaluation.clustering import CLUSTER_METRICS, assign_clusters, score_clusters
 
-    graphs, settings = experiment.problem.graphs, experiment.problem.settings
+    graphs = experiment.problem.graphs
+    settings = experiment.problem.settings
     assert settings.clusters is not None
     clusters = assign_clusters(embeddings, settings.clusters, settings.seed)
-    write_table(_ids(graphs).hstack(embedding_table(embeddings)), experiment.folder / "embeddings.parquet")
-    write_table(_ids(graphs).with_columns(cluster=clusters), experiment.folder / "clusters.parquet")
+    write_table(_ids(graphs).hstack(embedding_table(embeddings)), experiment.folder / layout.EMBEDDINGS)
+    write_table(_ids(graphs).with_columns(cluster=clusters), experiment.folder / layout.CLUSTERS)
     scores: dict[str, Any] = dict.fromkeys(CLUSTER_METRICS)
     baseline = None
     if classes := Task.classes_of(graphs):
         labels = classes.labels(graphs.targets)
-        scores, baseline = score_clusters(labels[:, 0], clusters), float(trivial_outputs(classes, labels).max())
+        scores = score_clusters(labels[:, 0], clusters)
+        baseline = float(trivial_outputs(classes, labels).max())
     return {
         "kind": "cluster",
         "metric": "accuracy",

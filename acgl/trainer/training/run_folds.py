@@ -1,4 +1,4 @@
-"""One run, fold by fold. A fold's folder appears only when complete, so a run can go on where it stopped."""
+"""Training folds in local processes. A fold's folder appears only when complete, so a run can be resumed."""
 
 import shutil
 import sys
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
@@ -17,8 +17,8 @@ from joblib import delayed
 
 from acgl.data.graphset import Fold
 from acgl.errors import AcglError
-from acgl.runs.layout import fold_folder
-from acgl.runs.publish import scratch_folder
+from acgl.runs import layout
+from acgl.runs.publish import new_fold
 from acgl.runs.record import write_json
 from acgl.runtime.processes import worker_pool
 from acgl.trainer.device import own_device
@@ -46,7 +46,8 @@ class Experiment:
     @property
     def is_brief(self) -> bool:
         """Whether one process would finish all folds in about the time that workers take to import torch."""
-        settings, sizes = self.problem.settings, self.problem.graphs.structure.node_counts
+        settings = self.problem.settings
+        sizes = self.problem.graphs.structure.node_counts
         cost = 0
         for fold in self.folds:
             recipe = Recipe.of(self.problem, fold.train)
@@ -55,59 +56,59 @@ class Experiment:
 
 
 class WorkerLostError(AcglError):
-    """It takes down the whole pool, so whose fold it was is unknown."""
+    """A training process died. The pool dies with it, so we cannot tell which fold caused it."""
 
 
 @dataclass(frozen=True)
 class FoldDone:
-    folder: Path
+    """A worker's answer: which fold of which run it trained, and the message if that failed."""
+
+    folder: str
     number: int
     error: str | None
 
 
-def import_paths() -> list[str]:
-    """Return where this process looks for modules, in a form that holds in a worker with another current folder."""
-    return [str(Path(path).absolute()) for path in sys.path]
+@dataclass(frozen=True, eq=False)
+class FoldJob:
+    """All that a worker needs to train one fold, whether it is on this machine or on a cluster."""
 
+    problem: Problem
+    fold: Fold
+    number: int
+    folder: str
+    """The run's folder, as text because a cluster's worker may have another operating system."""
+    plugins: list[Plugin]
+    import_paths: list[str]
 
-def run_folds(work: Iterable[tuple[Experiment, int]], devices: list[torch.device]) -> Iterator[FoldDone]:
-    """Train a fold on each of `devices`, and yield each as it ends. `work` is consumed only as workers come free."""
-    paths = import_paths()
-    calls = (
-        delayed(run_fold)(
-            experiment.problem,
-            experiment.folds[number],
-            number,
-            experiment.folder.absolute(),
-            devices,
-            experiment.plugins,
-            paths,
-        )
-        for experiment, number in work
-    )
-    parallel = worker_pool(len(devices), return_as="generator_unordered", pre_dispatch="n_jobs+1", max_nbytes=None)
-    try:
-        yield from parallel(calls)
-    except BrokenProcessPool as error:
-        raise WorkerLostError(
-            "A worker was killed or crashed. If memory ran out, lower --jobs or --batch-size."
-        ) from error
+    @classmethod
+    def of(cls, experiment: Experiment, number: int) -> Self:
+        """Describe one of an experiment's folds. Paths are absolute, as a worker may be in another folder."""
+        folder = str(experiment.folder.absolute())
+        paths = [str(Path(path).absolute()) for path in sys.path]
+        return cls(experiment.problem, experiment.folds[number], number, folder, experiment.plugins, paths)
 
+    def run(self, devices: list[torch.device]) -> FoldDone:
+        """Train and save the fold on this worker's one of `devices`. A failure is returned, not raised."""
+        message = None
+        try:
+            self._train(own_device(devices))
+        except AcglError as error:
+            message = str(error)
+        except MemoryError:
+            message = "Out of memory. Lower --jobs or --batch-size."
+        except Exception as error:  # the user's own class may raise anything, and the caller decides whether to go on
+            # A killed run's worker may have finished the fold meanwhile.
+            if not layout.fold_folder(Path(self.folder), self.number).exists():
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                message = f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
+        return FoldDone(self.folder, self.number, message)
 
-def run_fold(
-    problem: Problem,
-    fold: Fold,
-    number: int,
-    folder: Path,
-    devices: list[torch.device],
-    plugins: list[Plugin],
-    paths: list[str],
-) -> FoldDone:
-    device, checkpoints = own_device(devices), folder / f".checkpoints-{number}"
-    try:
-        with activated(plugins, paths):
-            started, cpu_started = time.perf_counter(), time.process_time()
-            fitted = fit_blend(problem, fold, device, number, checkpoints)
+    def _train(self, device: torch.device) -> None:
+        checkpoints = layout.checkpoint_folder(Path(self.folder), self.number)
+        with activated(self.plugins, self.import_paths):
+            started = time.perf_counter()
+            cpu_started = time.process_time()
+            fitted = fit_blend(self.problem, self.fold, device, self.number, checkpoints)
         record = {
             "seconds": time.perf_counter() - started,
             "cpu_seconds": time.process_time() - cpu_started,
@@ -117,21 +118,20 @@ def run_fold(
             "curve": [asdict(epoch) for epoch in fitted.curve],
         }
         outputs = {"outputs": fitted.blend.mean(fitted.outputs)} | (fitted.outputs if len(fitted.outputs) > 1 else {})
-        with scratch_folder(fold_folder(folder, number)) as partial:
+        arrays = {name: np.ascontiguousarray(values) for name, values in outputs.items()}
+        with new_fold(Path(self.folder), self.number) as partial:
             fitted.blend.save(partial)
-            write_json(partial / "fold.json", record)
-            (partial / "outputs.safetensors").write_bytes(
-                safetensors.numpy.save({name: np.ascontiguousarray(each) for name, each in outputs.items()})
-            )
-            partial.rename(fold_folder(folder, number))
+            write_json(partial / layout.FOLD_RECORD, record)
+            (partial / layout.FOLD_OUTPUTS).write_bytes(safetensors.numpy.save(arrays))
         shutil.rmtree(checkpoints, ignore_errors=True)
-    except AcglError as error:
-        return FoldDone(folder, number, str(error))
-    except MemoryError:
-        return FoldDone(folder, number, "Out of memory. Lower --jobs or --batch-size.")
-    except Exception as error:  # the user's own class may raise anything, and the caller decides whether to go on
-        if not fold_folder(folder, number).exists():  # a killed run's worker may have finished it meanwhile
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            where = f"{Path(place.filename).name}, line {place.lineno}"
-            return FoldDone(folder, number, f"{type(error).__name__}: {error} ({where})")
-    return FoldDone(folder, number, None)
+
+
+def run_folds(work: Iterable[tuple[Experiment, int]], devices: list[torch.device]) -> Iterator[FoldDone]:
+    """Train folds in a process for each of `devices`, and yield each as it ends. `work` is read as needed."""
+    parallel = worker_pool(len(devices), return_as="generator_unordered", pre_dispatch="n_jobs+1", max_nbytes=None)
+    try:
+        yield from parallel(delayed(FoldJob.of(experiment, number).run)(devices) for experiment, number in work)
+    except BrokenProcessPool as error:
+        raise WorkerLostError(
+            "A worker was killed or crashed. If memory ran out, lower --jobs or --batch-size."
+        ) from error
