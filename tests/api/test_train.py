@@ -37,8 +37,8 @@ def test_only_a_brief_run_stays_in_one_process(monkeypatch):
     def count_workers(work, devices):
         raise acgl.AcglError(f"{len(devices)} workers")
 
-    monkeypatch.setattr("acgl.api.train.usable_cores", lambda jobs: 4)
-    monkeypatch.setattr("acgl.api.train.run_folds", count_workers)
+    monkeypatch.setattr("acgl.api.running.usable_cores", lambda jobs: 4)
+    monkeypatch.setattr("acgl.api.running.run_folds", count_workers)
     for epochs, workers in [(1, 1), (100, 4)]:
         with pytest.raises(acgl.AcglError, match=f"{workers} workers"):
             acgl.train("demo", epochs=epochs, device="cpu")

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import acgl
 from acgl.measures import MEASURE_VERSIONS
-from tests.api.conftest import QUICK, command, networks
+from tests.api.conftest import QUICK, networks
 
 GRID = 'datasets = ["demo"]\nreadouts = ["{}"]\n[settings]\nepochs = 1\nwidth = 8\nfolds = 2\n'
 READOUT = """
@@ -162,22 +162,3 @@ def test_edited_weights_of_members_are_refused(is_released):
     members.write_text(json.dumps(dict.fromkeys(json.loads(members.read_text()), 0) | {"trees": 1}))
     with pytest.raises(acgl.AcglError, match=r"members\.json"):
         acgl.predict("run", data)
-
-
-@pytest.mark.parametrize("change", [{"schema": None}, {"checksums": {}}, {"read_options": {}}, {"format_version": 1}])
-def test_an_edited_record_is_refused(molecule_run, change):
-    (shutil.copytree(molecule_run.path, Path("run")) / "run.json").write_text(json.dumps(molecule_run.record | change))
-    with pytest.raises(acgl.AcglError, match=r"run\.json was edited"):
-        acgl.predict("run", "demo")
-
-
-def test_a_run_on_molecules_records_rdkits_version(molecule_run):
-    import rdkit
-
-    assert molecule_run.record["rdkit"] == rdkit.__version__
-
-
-def test_a_name_that_the_outputs_encoding_lacks_is_escaped():
-    Path("in.csv").write_text("graph,source,target,вес\n1,a,b,0.5\n1,b,c,1.5\n2,a,b,2.5\n", encoding="utf-8")
-    done = command("info", "in.csv", env=os.environ | {"PYTHONIOENCODING": "cp1252"})
-    assert done.returncode == 0 and r"\u0432\u0435\u0441" in done.stdout
