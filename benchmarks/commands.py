@@ -2,7 +2,8 @@
 
     python benchmarks/commands.py [commands] [readers] [models] [--graphs 200 10000]
 
-A Python twin is timed with its imports done. Training runs one epoch on two folds. Needs the `dev` extra.
+A Python twin is timed with its imports done. Training runs one epoch of the default model on two folds.
+Needs the `dev` extra.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from acgl.trainer.nn.readouts import READOUTS
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.data.samples import FORMATS, Sample, lines, write
 
-SHORT = {"folds": 2, "epochs": 1, "encoder": "gcn", "heads": 8, "optimizer": "adamw"}
+SHORT = {"folds": 2, "epochs": 1}
 # A row's name, and the seconds through the command line and through Python.
 Timings = Iterator[tuple[str, float | None, float]]
 
@@ -58,7 +59,7 @@ def commands(count: int, new: Callable[[], Path]) -> Timings:
 
 def readers(count: int, new: Callable[[], Path]) -> Timings:
     sample, molecules = Sample(*labelled(count)), smiles(count)
-    blocks = "".join(f"{Chem.MolToMolBlock(Chem.MolFromSmiles(each))}$$$$\n" for each in molecules)
+    blocks = "".join(f"{Chem.MolToMolBlock(Chem.MolFromSmiles(text))}$$$$\n" for text in molecules)
     writers = FORMATS | {
         "smiles": lambda folder, _: write(folder / "molecules.csv", lines(["smiles", *molecules])),
         "sdf": lambda folder, _: write(folder / "molecules.sdf", blocks),
@@ -70,7 +71,7 @@ def readers(count: int, new: Callable[[], Path]) -> Timings:
 def models(count: int, new: Callable[[], Path]) -> Timings:
     data, cache = FORMATS["parquet"](new(), Sample(*labelled(count))), new()
     acgl.precompute(data, cache=cache)
-    pairs = [(name, "acread") for name in ENCODERS] + [("gcn", name) for name in READOUTS]
+    pairs = [(name, "acread") for name in ENCODERS] + [("sage", name) for name in READOUTS]
     for encoder, readout in dict.fromkeys(pairs):
         chosen = {"encoder": encoder, "readout": readout} | ({"measures": "degree"} if readout == "centrality" else {})
         yield f"{encoder} + {readout}", None, seconds_of(acgl.train, data, out=new(), cache=cache, **SHORT | chosen)
@@ -90,7 +91,7 @@ def main() -> None:
         for count in options.graphs:
             with TemporaryDirectory() as folder, acgl.quiet():
                 for name, *seconds in sections[section](count, lambda folder=folder: Path(mkdtemp(dir=folder))):
-                    rows.setdefault(name, [name]).extend("" if each is None else f"{each:.2f}" for each in seconds)
+                    rows.setdefault(name, [name]).extend("" if time is None else f"{time:.2f}" for time in seconds)
         header = [f"{count:,} graphs, {way}" for count in options.graphs for way in ("CLI", "Python")]
         print_table([f"{section}, in seconds", *header], list(rows.values()), 1)
 

@@ -27,12 +27,15 @@ class Measured:
 
 def run_acgl(*arguments: object) -> Measured:
     """Run the command line in a process of its own, and watch its memory."""
-    command, peak, started = [*ACGL, *map(str, arguments)], 0, time.perf_counter()
+    command = [*ACGL, *map(str, arguments)]
+    peak = 0
+    started = time.perf_counter()
     with TemporaryFile("w+") as output:
         process = psutil.Popen(command, stdout=output)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
             time.sleep(0.05)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)

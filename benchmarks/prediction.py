@@ -1,6 +1,6 @@
 """Time `acgl predict` and measure its memory, on ogbg-molhiv's SMILES and on many times as many.
 
-    python benchmarks/prediction.py RUN [--times 10]
+    python benchmarks/prediction.py RUN [--times 10] [--molecules N]
 
 RUN is any run trained on molecules; one of its models predicts. The caches start cold.
 """
@@ -19,8 +19,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run")
     parser.add_argument("--times", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("--molecules", type=int, metavar="N", help="take only the first N of the SMILES")
     options = parser.parse_args()
-    smiles, rows = read_graphs("ogbg-molhiv").annotations["smiles"], []
+    smiles = read_graphs("ogbg-molhiv").annotations["smiles"][: options.molecules]
+    rows = []
     for times in options.times:
         with TemporaryDirectory() as name:
             folder = Path(name)

@@ -1,35 +1,53 @@
-"""ACRead over a GCN from PyG's and torch's stock parts: the baseline of training.py and whole_run.py."""
+"""acgl's default model, built from PyG's and torch's stock parts: the rival in training.py and whole_run.py."""
 
+import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
-from torch_geometric.nn import GCNConv, global_add_pool
+from torch_geometric.nn import SAGEConv, global_add_pool
 from torch_geometric.utils import softmax, to_dense_batch
 
+from acgl.config.settings import Settings
+from acgl.data.graphset import GraphSet
+from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.inputs.problem import Problem
+from acgl.trainer.nn.readouts.acread import HEAD_SIZE
 from acgl.trainer.training.loop import TrainingLoop
+from acgl.trainer.training.optimizers import Muon
 
 
-def as_pyg(training: TrainingLoop, positions: Iterable[int]) -> list[Data]:
-    """Return graphs with the encoded features and standardised centralities that acgl trains on."""
+def default_problem(graphs: GraphSet, centrality: np.ndarray) -> Problem:
+    """Return the default preset's problem without edge features, which SAGEConv cannot take."""
+    graphs = replace(graphs, edge_features=pl.DataFrame())
+    return Problem(graphs=graphs, centrality=centrality, settings=Settings(), task=Task.infer(graphs))
+
+
+def as_pyg(loop: TrainingLoop, positions: Iterable[int]) -> list[Data]:
+    """Return graphs with the inputs that acgl trains on: encoded features, extras and standardised centralities."""
+    labels = loop.problem.task.labels(loop.problem.graphs.targets)
     graphs = []
     for position in positions:
-        one = training.loader.batch(np.array([position]))
-        label = torch.tensor([int(training.objective.labels[position, 0])])
-        graphs.append(Data(one.x.cpu(), one.edge_index.cpu(), y=label, centrality=one.standardized.cpu()))
+        one = loop.loader.batch(np.array([position]))
+        label = torch.tensor([int(labels[position, 0])])
+        graphs.append(Data(one.x, one.edge_index, y=label, centrality=one.standardized, graph_x=one.graph_x).cpu())
     return graphs
 
 
 class StockACRead(nn.Module):
-    def __init__(self, width: int, measures: int) -> None:
+    """ACRead with torch's attention, which pads every graph of a batch to the largest."""
+
+    def __init__(self, width: int, measures: int, heads: int) -> None:
         super().__init__()
-        self.embed = nn.Linear(measures, 128, bias=False)
-        self.attention = nn.MultiheadAttention(128, 8, bias=False, batch_first=True)
-        self.out = nn.Linear(128, width, bias=False)
+        self.embed = nn.Linear(measures, heads * HEAD_SIZE, bias=False)
+        self.attention = nn.MultiheadAttention(heads * HEAD_SIZE, heads, bias=False, batch_first=True)
+        self.out = nn.Linear(heads * HEAD_SIZE, width, bias=False)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
         dense, mask = to_dense_batch(self.embed(batch.centrality), batch.batch, batch_size=batch.num_graphs)
@@ -39,53 +57,56 @@ class StockACRead(nn.Module):
 
 
 class StockModel(nn.Module):
-    """The layers of acgl's gcn, without extras."""
+    """Residual sage layers, a sum with ACRead beside it or alone, and a head that also sees the graph's statistics."""
 
-    def __init__(self, example: Data, width: int, layers: int, classes: int, readout: str) -> None:
+    def __init__(self, example: Data, settings: Settings, classes: int, readout: str) -> None:
         super().__init__()
+        width = settings.width
         self.embed = nn.Linear(example.num_features, width)
-        self.convs = nn.ModuleList(GCNConv(width, width, bias=False) for _ in range(layers))
-        self.norms = nn.ModuleList(nn.BatchNorm1d(width) for _ in range(layers))
-        self.readout = StockACRead(width, example.centrality.shape[1]) if readout == "acread" else None
-        self.head = nn.Sequential(nn.BatchNorm1d(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, classes))
+        self.convs = nn.ModuleList(SAGEConv(width, width, bias=False) for _ in range(settings.layers))
+        self.norms = nn.ModuleList(nn.BatchNorm1d(width) for _ in range(settings.layers))
+        self.readouts = nn.ModuleList()
+        if readout == "acread":
+            self.readouts.append(StockACRead(width, len(settings.measures), settings.heads))
+        pooled = width * (1 + len(self.readouts))
+        self.norm = nn.BatchNorm1d(pooled)
+        embedding = pooled + example.graph_x.shape[1]
+        self.head = nn.Sequential(nn.Linear(embedding, width), nn.ReLU(), nn.Linear(width, classes))
 
     def forward(self, batch: Batch) -> Tensor:
         h = self.embed(batch.x)
         for conv, norm in zip(self.convs, self.norms, strict=True):
             h = h + norm(conv(h, batch.edge_index)).relu()
-        return self.head(self.readout(h, batch) if self.readout else global_add_pool(h, batch.batch, batch.num_graphs))
+        pooled = [readout(h, batch) for readout in self.readouts] + [global_add_pool(h, batch.batch, batch.num_graphs)]
+        return self.head(torch.cat([self.norm(torch.cat(pooled, dim=1)), batch.graph_x], dim=1))
 
 
 class StockTraining:
-    def __init__(
-        self, graphs: list[Data], width: int, layers: int, batch_size: int, readout: str, device: torch.device
-    ) -> None:
+    """Trains a stock model on the graphs of one of acgl's loops, with the same batch size, schedule and optimiser.
+
+    The optimiser is acgl's, because torch's Muon works in bfloat16, which most processors only emulate.
+    """
+
+    def __init__(self, loop: TrainingLoop, graphs: list[Data], readout: str, device: torch.device) -> None:
         classes = 1 + max(int(graph.y) for graph in graphs)
-        self.model, self.device = StockModel(graphs[0], width, layers, classes, readout).to(device), device
+        batch_size = math.ceil(len(graphs) / loop.recipe.steps)
+        self.recipe = loop.recipe
+        self.device = device
+        self.model = StockModel(graphs[0], loop.problem.settings, classes, readout).to(device)
         self.loader = DataLoader(graphs, batch_size, shuffle=True, drop_last=len(graphs) % batch_size == 1)
-        self.optimizer = torch.optim.AdamW(self.model.parameters(), fused=True)
-        self.schedule: torch.optim.lr_scheduler.LRScheduler | None = None
+        self.optimizer = Muon(self.model.parameters(), self.recipe.weight_decay, self.model.readouts.parameters())
+        self.steps = 0
 
     def one_pass(self) -> Tensor:
         losses = []
         for batch in self.loader:
             batch = batch.to(self.device)
             loss = F.cross_entropy(self.model(batch), batch.y)
-            self.optimizer.zero_grad()
             loss.backward()
-            self.optimizer.step()
-            if self.schedule:
-                self.schedule.step()
+            self.optimizer.step(self.recipe.learning_rate(self.steps))
+            self.steps += 1
             losses.append(loss.detach())
         return torch.stack(losses).mean()
-
-    def fit(self, epochs: int, learning_rate: float, weight_decay: float) -> None:
-        self.optimizer.param_groups[0]["weight_decay"] = weight_decay
-        self.schedule = torch.optim.lr_scheduler.OneCycleLR(
-            self.optimizer, learning_rate, epochs * len(self.loader), pct_start=0.2, cycle_momentum=False
-        )
-        for _ in range(epochs):
-            self.one_pass()
 
     @torch.no_grad()
     def probabilities(self, graphs: list[Data]) -> np.ndarray:

@@ -1,40 +1,33 @@
-"""Time the whole `acgl train` command beside the stock pipeline, and compare their scores.
+"""Time a whole default `acgl train` beside the stock pipeline, and compare their scores.
 
     python benchmarks/whole_run.py [DATA...] [--stock-folds N] [--warm] [--device cuda]
 
 The stock pipeline computes centralities with NetworkX and trains stock_pyg.py on acgl's folds, with the same sizes,
 epochs and schedule, and as many folds at a time. Its reading and feature encoding are left off the clock. acgl starts
-from a cold cache. With --warm, both sides take their centralities from $ACGL_CACHE.
+from a cold cache. With --warm, both sides take their centralities from $ACGL_CACHE. Only acgl uses edge features.
 """
 
 import argparse
 import json
 import math
 import time
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import polars as pl
 import stock_networkx
 import torch
 from joblib import Parallel, cpu_count, delayed
 from measuring import edge_lists, print_table, run_acgl
 from sklearn.metrics import accuracy_score, roc_auc_score
-from stock_pyg import StockTraining, as_pyg
+from stock_pyg import StockTraining, as_pyg, default_problem
 
-from acgl.config.settings import PLAIN, Settings
 from acgl.data.graphset import GraphSet
 from acgl.data.read import read_graphs
 from acgl.pipeline.centralities import centralities
 from acgl.trainer.device import worker_devices
-from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.problem import Problem
 from acgl.trainer.training.fit_fold import build_loop
-from acgl.trainer.training.recipe import default_batch_size
-
-MODEL = "--encoder gcn --heads 8 --extras features,statistics,sum --optimizer adamw --epochs 30"
 
 
 def networkx_centralities(graphs: GraphSet) -> np.ndarray:
@@ -48,29 +41,32 @@ def stock_fold(problem: Problem, fold: dict, metric: str, device: torch.device) 
     """Return the score of the last epoch, and the seconds taken."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    ours = build_loop(problem, np.array(fold["train"]), torch.device("cpu"), np.random.default_rng(0))
-    train, test, settings = as_pyg(ours, fold["train"]), as_pyg(ours, fold["test"]), problem.settings
+    loop = build_loop(problem, np.array(fold["train"]), torch.device("cpu"), np.random.default_rng(0))
+    train = as_pyg(loop, fold["train"])
+    test = as_pyg(loop, fold["test"])
     started = time.perf_counter()
-    stock = StockTraining(train, settings.width, settings.layers, default_batch_size(len(train)), "acread", device)
-    stock.fit(settings.epochs, settings.learning_rate, ours.optimizer.weight_decay)
-    chances, truth = stock.probabilities(test), [int(graph.y) for graph in test]
+    stock = StockTraining(loop, train, "acread", device)
+    for _ in range(loop.recipe.epochs):
+        stock.one_pass()
+    chances = stock.probabilities(test)
+    truth = [int(graph.y) for graph in test]
     score = roc_auc_score(truth, chances[:, 1]) if metric == "roc_auc" else accuracy_score(truth, chances.argmax(1))
     return score, time.perf_counter() - started
 
 
 def compare(source: str, options: argparse.Namespace) -> list[str]:
-    graphs = replace(read_graphs(source), edge_features=pl.DataFrame())  # GCNConv takes none
+    graphs = read_graphs(source)
     started = time.perf_counter()
     centrality = centralities(graphs.structure) if options.warm else networkx_centralities(graphs)
     transform_seconds = 0.0 if options.warm else time.perf_counter() - started
 
     with TemporaryDirectory() as folder:
         cache = [] if options.warm else ["--cache", f"{folder}/cache"]
-        flags = *MODEL.split(), *cache, "--device", options.device
-        ours = run_acgl("train", source, *flags, "--out", f"{folder}/run", "--json")
-        summary, folds = json.loads(ours.output), json.loads(Path(folder, "run", "folds.json").read_text())
+        ours = run_acgl("train", source, *cache, "--device", options.device, "--out", f"{folder}/run", "--json")
+        summary = json.loads(ours.output)
+        folds = json.loads(Path(folder, "run", "folds.json").read_text())
 
-    problem = Problem(graphs=graphs, centrality=centrality, settings=Settings(**PLAIN), task=Task.infer(graphs))
+    problem = default_problem(graphs, centrality)
     timed = folds[: options.stock_folds]
     at_a_time = min(len(worker_devices(options.device, cpu_count(), 1)), len(folds))
     scores, seconds = np.transpose(
@@ -78,7 +74,7 @@ def compare(source: str, options: argparse.Namespace) -> list[str]:
     )
     theirs = transform_seconds + seconds.mean() * math.ceil(len(folds) / at_a_time)
     times = [f"{theirs:.0f}", f"{ours.seconds:.1f}", f"{theirs / ours.seconds:.1f}x"]
-    means = [f"{100 * np.mean(each):.1f}" for each in (scores, summary["scores"][: len(timed)])]
+    means = [f"{100 * np.mean(side):.1f}" for side in (scores, summary["scores"][: len(timed)])]
     return [graphs.name, f"{len(timed)} of {len(folds)}", *times, *means]
 
 
