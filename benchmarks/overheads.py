@@ -26,8 +26,9 @@ def median(timing: Callable[[], float]) -> float:
 
 
 def side_by_side(what: str, peer: str, theirs: Callable[[], float], ours: Callable[[], float]) -> list[str]:
-    other, own = median(theirs), median(ours)
-    return [what, peer, f"{other:.3f}", f"{own:.3f}", f"{other / own:.1f}x"]
+    peer_seconds = median(theirs)
+    seconds = median(ours)
+    return [what, peer, f"{peer_seconds:.3f}", f"{seconds:.3f}", f"{peer_seconds / seconds:.1f}x"]
 
 
 def whole_precompute(archive: Path, folder: str) -> list[str]:

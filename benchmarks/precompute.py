@@ -136,13 +136,13 @@ def main() -> None:
     options = parser.parse_args()
     nk.setNumberOfThreads(1)
 
-    peer_rows, own_rows = [], []
+    peer_rows, acgl_rows = [], []
     for source in options.data:
         note(f"Timing {source}")
         graphs = read_graphs(GENERATED[source]() if source in GENERATED else source)
         one, two = time_acgl(graphs, 1), time_acgl(graphs, 2)
         memory = "" if source in GENERATED else f"{peak_megabytes(source):.0f}"
-        own_rows.append([source, f"{len(graphs):,}", f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}x", memory])
+        acgl_rows.append([source, f"{len(graphs):,}", f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}x", memory])
         for peer, which, sample in samples(graphs, options):
             theirs, ours = time_peer(peer, sample), one if sample is graphs else time_acgl(sample, 1)
             figures = [f"{len(sample):,}", f"{theirs:.3f}", f"{ours:.3f}", f"{theirs / ours:.1f}x"]
@@ -154,7 +154,7 @@ def main() -> None:
     )
     print_table(["dataset", "peer, a call per graph", "sample", "graphs", "peer", "acgl", "speed-up"], peer_rows, 3)
     print(f"acgl alone. Memory is the peak of all processes together in a whole run on {os.cpu_count()} cores.\n")
-    print_table(["dataset", "graphs", "1 core", "2 cores", "scaling", "memory (MB)"], own_rows, 1)
+    print_table(["dataset", "graphs", "1 core", "2 cores", "scaling", "memory (MB)"], acgl_rows, 1)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def errors(folder: str) -> None:
         for samples in (256, 1024):
             estimate = acgl.precompute([graph], measures=MEASURES, samples=samples, cache=folder).values
             relative = np.abs(estimate - exact).sum(0) / exact.sum(0)
-            ranks = [spearmanr(own, true).statistic for own, true in zip(estimate.T, exact.T, strict=True)]
+            ranks = [spearmanr(*columns).statistic for columns in zip(estimate.T, exact.T, strict=True)]
             rows.append(
                 [kind, str(samples), *(f"{100 * e:.1f}% ({r:.3f})" for e, r in zip(relative, ranks, strict=True))]
             )

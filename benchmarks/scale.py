@@ -94,8 +94,9 @@ def main() -> None:
         return write_input(folder / f"{options.format}-{size}", size, options.format)
 
     for size in (count // 10, count) if "precompute" in options.steps else ():
-        shutil.rmtree(own := folder / f"cache-{size}", ignore_errors=True)
-        measure("precompute", size, "precompute", data(size), "--cache", own)
+        cold_cache = folder / f"cache-{size}"
+        shutil.rmtree(cold_cache, ignore_errors=True)
+        measure("precompute", size, "precompute", data(size), "--cache", cold_cache)
     if "find" in options.steps:
         few = pl.concat(as_rows(block).sample(100, seed=0) for block in blocks(count)).sample(100, seed=0)
         few.write_ndjson(folder / "few.jsonl")

@@ -47,10 +47,10 @@ def main(source: str, out: str) -> None:
     starts = np.cumsum(sizes) - sizes
     lists = np.split(edges, np.searchsorted(graph_of[edges[:, 0]], np.arange(1, len(sizes))))
     found = Parallel(-1)(
-        delayed(columns)(int(size), own - start) for size, start, own in zip(sizes, starts, lists, strict=True)
+        delayed(columns)(int(size), ends - start) for size, start, ends in zip(sizes, starts, lists, strict=True)
     )
     table = {"graph_id": graph_of + 1, "node_id": np.arange(len(graph_of)) + 1}
-    table |= {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+    table |= {name: np.concatenate([graph[name] for graph in found]) for name in found[0]}
     pl.DataFrame(table).write_parquet(out)
 
 
