@@ -2,60 +2,35 @@
 
 from importlib import import_module
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from acgl.api.benchmark import benchmark as benchmark
-    from acgl.api.cache import cache as cache
-    from acgl.api.estimators import ACGLClassifier as ACGLClassifier
-    from acgl.api.estimators import ACGLRegressor as ACGLRegressor
-    from acgl.api.estimators import ACGLTransformer as ACGLTransformer
-    from acgl.api.explain import explain as explain
-    from acgl.api.info import info as info
-    from acgl.api.precompute import precompute as precompute
-    from acgl.api.predict import embed as embed
-    from acgl.api.predict import predict as predict
-    from acgl.api.profile import ProfileTransformer as ProfileTransformer
-    from acgl.api.profile import profile as profile
-    from acgl.api.pyg import AddCentralities as AddCentralities
-    from acgl.api.pyg import attach_centralities as attach_centralities
-    from acgl.api.report import report as report
-    from acgl.api.train import cluster as cluster
-    from acgl.api.train import train as train
-    from acgl.config.read_options import ReadOptions as ReadOptions
-    from acgl.config.settings import Settings as Settings
-    from acgl.errors import AcglError as AcglError
-    from acgl.reporting.explanation import Explanation as Explanation
-    from acgl.runs.record import Run as Run
-    from acgl.runtime.console import quiet as quiet
-    from acgl.trainer.nn.pyg_adapter import ACRead as ACRead
-
-# Loaded on first use, so that importing acgl costs nothing and precompute never loads torch.
+# Each public name and its module, which is loaded on first use: importing acgl costs nothing, and precompute never
+# loads torch. Editors cannot follow that, so docs/generate.py writes __init__.pyi for them from this table.
 _HOMES = {
+    "info": "api.info",
+    "precompute": "api.precompute",
+    "profile": "api.precompute",
+    "train": "api.train",
+    "cluster": "api.train",
+    "predict": "api.predict",
+    "embed": "api.predict",
+    "explain": "api.explain",
+    "benchmark": "api.benchmark",
+    "report": "api.report",
+    "cache": "api.cache",
+    "quiet": "runtime.console",
+    "Run": "runs.record",
+    "Explanation": "reporting.explanation",
+    "Settings": "config.settings",
+    "ReadOptions": "config.read_options",
+    "AcglError": "errors",
     "ACGLClassifier": "api.estimators",
     "ACGLRegressor": "api.estimators",
     "ACGLTransformer": "api.estimators",
-    "ACRead": "trainer.nn.pyg_adapter",
-    "AcglError": "errors",
-    "AddCentralities": "api.pyg",
-    "Explanation": "reporting.explanation",
-    "ProfileTransformer": "api.profile",
-    "ReadOptions": "config.read_options",
-    "Run": "runs.record",
-    "Settings": "config.settings",
+    "ProfileTransformer": "api.estimators",
     "attach_centralities": "api.pyg",
-    "benchmark": "api.benchmark",
-    "cache": "api.cache",
-    "cluster": "api.train",
-    "embed": "api.predict",
-    "explain": "api.explain",
-    "info": "api.info",
-    "precompute": "api.precompute",
-    "predict": "api.predict",
-    "profile": "api.profile",
-    "quiet": "runtime.console",
-    "report": "api.report",
-    "train": "api.train",
+    "AddCentralities": "api.pyg",
+    "ACRead": "trainer.nn.pyg_adapter",
 }
 __all__ = list(_HOMES)
 

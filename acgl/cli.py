@@ -33,6 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+_METAVARS = {int: "N", float: "NUMBER", str: "TEXT", tuple: "NAME", Path: "PATH"}
 _DATA_HELP = "A path, a TU or OGB name, or demo."
 Data = Annotated[str, typer.Argument(help=_DATA_HELP)]
 RunFolder = Annotated[Path, typer.Argument(help="The folder of a finished run.")]
@@ -42,19 +43,19 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one line of JSON ins
 class TopicalCommand(TyperCommand):
     """A command whose help lists the options by topic, in plain text."""
 
-    def help_sections(self, context: Any) -> dict[str, list[tuple[str, str]]]:
-        """Return each heading's entries, as pairs of usage and description."""
-        sections: dict[str, list[tuple[str, str]]] = {heading: [] for heading in ("Arguments", *Topic)}
-        for parameter in self.get_params(context):
-            heading = getattr(parameter, "rich_help_panel", None) or Topic.RUNNING
-            if entry := parameter.get_help_record(context):
-                sections["Arguments" if parameter.param_type_name == "argument" else heading].append(entry)
-        return {heading: entries for heading, entries in sections.items() if entries}
-
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        for heading, entries in self.help_sections(ctx).items():
+        for heading, parameters in by_heading(self.get_params(ctx)).items():
             with formatter.section(heading):
-                formatter.write_dl(entries, col_max=24)
+                formatter.write_dl([parameter.get_help_record(ctx) for parameter in parameters], col_max=24)
+
+
+def by_heading(parameters: list[Any]) -> dict[str, list[Any]]:
+    """Sort a command's arguments and options under the headings of its help."""
+    sections: dict[str, list[Any]] = {heading: [] for heading in ("Arguments", *Topic)}
+    for parameter in parameters:
+        heading = getattr(parameter, "rich_help_panel", None) or Topic.RUNNING
+        sections["Arguments" if parameter.param_type_name == "argument" else heading].append(parameter)
+    return {heading: listed for heading, listed in sections.items() if listed}
 
 
 def _parameter(option: Option) -> inspect.Parameter:
@@ -63,14 +64,13 @@ def _parameter(option: Option) -> inspect.Parameter:
     flags = f"--{name}"
     if option.kind is bool and option.negative != "":
         flags += f"/--{option.negative or f'no-{name}'}"
-    kind, description = option.kind, option.describe()
-    if kind is tuple:
-        kind = list[str]
-        description += " May be repeated."
-    declaration = typer.Option(flags, help=description, show_default=False, rich_help_panel=option.topic)
-    return keyword(
-        option.name, Annotated[kind | None, declaration], inspect.Parameter.empty if option.required else None
+    kind = list[str] if option.kind is tuple else option.kind
+    description = option.describe() + (" May be repeated." if option.kind is tuple else "")
+    declaration = typer.Option(
+        flags, help=description, metavar=_METAVARS.get(option.kind), rich_help_panel=option.topic
     )
+    default = inspect.Parameter.empty if option.required else None
+    return keyword(option.name, Annotated[kind | None, declaration], default)
 
 
 def command(function: Callable[..., None]) -> None:

@@ -8,10 +8,12 @@ import numpy as np
 import polars as pl
 
 from acgl.api.predict import main_networks, note_unseen, open_run
+from acgl.config.commands import OPTIONS
+from acgl.config.signatures import showing
 from acgl.data.graphset import GraphSet
 from acgl.data.guard import OutputGuard
 from acgl.data.read import Purpose, read_graphs
-from acgl.data.structure import Indices, owners
+from acgl.data.structure import Floats, Indices, owners
 from acgl.data.write import TABLE_SUFFIXES, check_output_path, write_table
 from acgl.errors import AcglError, check_choice
 from acgl.pipeline.centralities import Centralities
@@ -27,6 +29,7 @@ DRAWN_BY_DEFAULT = 6
 MAX_DRAWN = 40
 
 
+@showing(OPTIONS["explain"])
 def explain(
     run: PathLike | Run,
     data: Any,
@@ -42,12 +45,20 @@ def explain(
     cache: PathLike | None = None,
     **read_options: Any,
 ) -> Explanation:
-    """Explain the predictions for the graphs with the ids in `graph`, or else for a sample of up to `limit`.
+    """Explain which nodes and which centralities a run's predictions rest on.
 
-    `out` is an HTML, SVG or PNG picture, with the two tables written beside it, or a CSV or Parquet file for the
-    table of nodes alone. `target` picks among a run's several targets. `allow_import` works as in `predict`.
+    Args:
+        run: A finished run, or its folder.
+        data: A path, a TU or OGB name, `demo`, or Python objects such as a list of graphs or SMILES.
+
+    Example:
+        >>> run = acgl.train("demo", folds=2, epochs=1, width=8, jobs=1)
+        >>> explanation = acgl.explain(run, "demo", graph=[0, 7], limit=5, jobs=1)
+        >>> explanation.predictions["graph_id"].to_list()
+        [0, 7]
     """
-    wanted = [str(each) for each in ([graph] if isinstance(graph, str) or not np.iterable(graph) else graph)]
+    graph_ids = [graph] if isinstance(graph, str) or not np.iterable(graph) else graph
+    wanted = [str(graph_id) for graph_id in graph_ids]
     if limit < 1:
         raise AcglError(f"limit must be at least 1, not {limit}.")
     if out is not None:
@@ -57,10 +68,10 @@ def explain(
         OutputGuard.of([data], runs=[run], cache=cache).check_files(out, *_tables_beside(Path(out)))
         if len(wanted) > MAX_DRAWN and Path(out).suffix.lower() in PICTURE_SUFFIXES:
             raise AcglError(f"A picture holds up to {MAX_DRAWN} graphs. For more, write a .csv or .parquet table.")
-    ensemble, options, schema = open_run(run, fold, device, read_options, allow_import)
-    ensemble, described = main_networks(ensemble, fold)
+    models, options, schema = open_run(run, fold, device, read_options, allow_import)
+    models, described = main_networks(models, fold)
     note(f"Explaining with {described}.")
-    targets = ensemble.task.targets
+    targets = models.task.targets
     if target is not None:
         check_choice("target", target, targets)
     elif len(targets) > 1:
@@ -73,13 +84,13 @@ def explain(
         note(f"Using a seeded sample of {len(sample):,} of the {len(graphs):,} graphs. --limit sets how many.")
     chosen = graphs.take(_positions(graphs, wanted)) if wanted else sample
 
-    settings = ensemble.settings
-    for each in (chosen, sample):
-        check_attention(settings, each)
+    settings = models.settings
+    check_attention(settings, chosen)
+    check_attention(settings, sample)
     with Centralities(settings.measures, settings.samples, cache=cache, jobs=jobs) as source:
-        predictions, nodes = _explain_nodes(ensemble, chosen, source.of(chosen.structure), place)
-        changes = measure_importance(ensemble, sample, source.of(sample.structure), place)
-    importance = pl.DataFrame({"measure": ensemble.measures, "change": changes.mean(0), "deviation": changes.std(0)})
+        predictions, nodes = _explain_nodes(models, chosen, source.of(chosen.structure), place)
+        changes = measure_importance(models, sample, source.of(sample.structure), place)
+    importance = pl.DataFrame({"measure": models.measures, "change": changes.mean(0), "deviation": changes.std(0)})
     explanation = Explanation(
         graphs=chosen,
         drawn=np.arange(min(len(chosen), MAX_DRAWN)) if wanted else _to_draw(predictions),
@@ -95,19 +106,21 @@ def explain(
 
 
 def _sample(count: int, most: int) -> Indices:
-    """Files are often sorted by class, so their first graphs are no fair sample."""
+    """Return the positions of a seeded sample. Files are often sorted by class, so the first graphs would not do."""
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
 def _to_draw(predictions: pl.DataFrame) -> Indices:
-    """Take the predicted classes in turns, so that each is seen."""
+    """Choose the graphs to draw, taking the predicted classes in turns so that each is seen."""
     shuffled = predictions.with_row_index().sample(fraction=1, shuffle=True, seed=0)
     in_turns = shuffled.sort(pl.int_range(pl.len()).over("prediction"), maintain_order=True)
     return in_turns["index"].head(DRAWN_BY_DEFAULT).sort().to_numpy().astype(np.int64)
 
 
 def _positions(graphs: GraphSet, wanted: list[str]) -> Indices:
-    ids, positions = graphs.graph_ids.cast(pl.String), []
+    """Return the positions of the graphs with these ids."""
+    ids = graphs.graph_ids.cast(pl.String)
+    positions = []
     errors = dict(graphs.rejected.select("graph_id", "error").iter_rows())
     for graph_id in dict.fromkeys(wanted):
         if not (found := (ids == graph_id).arg_true().to_list()):
@@ -121,23 +134,24 @@ def _positions(graphs: GraphSet, wanted: list[str]) -> Indices:
 
 
 def _explain_nodes(
-    ensemble: RunModels, graphs: GraphSet, centrality: Any, place: int
+    models: RunModels, graphs: GraphSet, centrality: Floats, place: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return a row per graph and a row per node."""
-    outputs = ensemble.outputs(graphs, centrality).mean(0)[:, place]
-    note_unseen(ensemble)
-    best, classes = outputs.argmax(1), ensemble.task.target_classes[place]
+    outputs = models.outputs(graphs, centrality).mean(0)[:, place]
+    note_unseen(models)
+    best = outputs.argmax(1)
+    classes = models.task.target_classes[place]
     predictions = pl.DataFrame({"graph_id": graphs.graph_ids, "prediction": outputs[:, 0]})
     if classes is not None:
         predictions = predictions.with_columns(prediction=pl.Series(classes).gather(best), probability=outputs.max(1))
-    weights = node_weights(ensemble, graphs, centrality)
+    weights = node_weights(models, graphs, centrality)
     nodes = {
         "prediction": predictions["prediction"].gather(owners(graphs.structure.node_counts)),
         "adaptive_centrality": pl.lit(None, pl.Float64) if weights is None else weights,
-        "contribution": node_contributions(ensemble, graphs, centrality, place, best),
+        "contribution": node_contributions(models, graphs, centrality, place, best),
     }
     return predictions, graphs.node_table().with_columns(
-        **nodes, **dict(zip(ensemble.measures, centrality.T, strict=True))
+        **nodes, **dict(zip(models.measures, centrality.T, strict=True))
     )
 
 

@@ -1,4 +1,4 @@
-"""The `precompute` workflow."""
+"""The `precompute` and `profile` workflows, which compute centralities without training."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from acgl.config.commands import OPTIONS
 from acgl.config.read_options import ReadOptions
+from acgl.config.signatures import showing
 from acgl.data.guard import OutputGuard
-from acgl.data.read import Pieces, Purpose
+from acgl.data.read import Pieces, Purpose, read_graphs
+from acgl.data.structure import Floats
 from acgl.data.write import TableWriter, check_table_path
 from acgl.errors import AcglError
-from acgl.measures import DEFAULT_MEASURES
-from acgl.pipeline.centralities import Centralities
+from acgl.measures import DEFAULT_MEASURES, check_measures
+from acgl.pipeline.centralities import Centralities, centralities
+from acgl.runtime.console import note
 from acgl.runtime.dask import connected
 from acgl.runtime.paths import PathLike
 
@@ -34,11 +37,12 @@ class Precomputed:
     compute_seconds: float
     """Wall time from graphs in memory to all values, without starting the worker or writing the cache."""
     measures: tuple[str, ...]
-    values: NDArray[np.float64] = field(repr=False)
+    values: Floats = field(repr=False)
     """[nodes, measures], in input order. It has no rows if the values were not kept."""
     ids: list[pl.DataFrame] = field(repr=False)
 
     def summary(self) -> dict[str, Any]:
+        """Return the counts and the time, as `acgl precompute --json` prints them."""
         return {
             "dataset": self.name,
             "graphs": self.graphs,
@@ -56,6 +60,7 @@ class Precomputed:
         return _table(pl.concat(self.ids, how="vertical_relaxed"), self.measures, self.values)
 
 
+@showing(OPTIONS["precompute"])
 def precompute(
     data: Any,
     *,
@@ -69,12 +74,22 @@ def precompute(
     keep: bool = True,
     **read_options: Any,
 ) -> Precomputed | list[Precomputed]:
-    """Fill the cache with the centralities of a dataset, and write them to `out` if given.
+    """Compute a dataset's node centralities into the cache, and return them.
 
-    A list of paths or names is several datasets and gives a list of results. A list of graphs is one dataset.
-    With `keep=False`, a result has only its summary, and memory does not grow with the dataset's nodes.
+    The result has `.table`, `.values` and `.summary()`.
+
+    Args:
+        data: A path, a TU or OGB name, `demo`, or Python objects such as a list of graphs or SMILES.
+            A list of paths or names is several datasets, and gives a list of results.
+        keep: If False, a result has only its summary, and memory does not grow with the dataset's nodes.
+
+    Example:
+        >>> import networkx as nx
+        >>> acgl.precompute([nx.path_graph(3)], measures=["degree"], jobs=1).table["degree"].to_list()
+        [0.5, 1.0, 0.5]
     """
-    options, several = ReadOptions.of(read_options), _is_list_of_datasets(data)
+    options = ReadOptions.of(read_options)
+    several = _is_list_of_datasets(data)
     sources = data if several else [data]
     if out is not None:
         check_table_path(out)
@@ -82,41 +97,80 @@ def precompute(
     with connected(scheduler) as cluster:
         source = partial(Centralities, measures, samples, cache=cache, jobs=jobs, engine=engine, scheduler=cluster)
         source()  # refuses bad options before any reading
-        inputs = [Pieces(each, options, Purpose.STRUCTURE, jobs=jobs, cache=cache) for each in sources]
-        results = Pieces.retrying(inputs, lambda: _all(inputs, source, out, keep))
+        inputs = [Pieces(dataset, options, Purpose.STRUCTURE, jobs=jobs, cache=cache) for dataset in sources]
+        results = Pieces.retrying(inputs, lambda: _compute_all(inputs, source, out, keep))
     return results if several else results[0]
 
 
-def _all(
+@showing(OPTIONS["profile"])
+def profile(
+    data: Any,
+    *,
+    measures: Sequence[str] = DEFAULT_MEASURES,
+    samples: int | None = None,
+    jobs: int | None = None,
+    cache: PathLike | None = None,
+    **read_options: Any,
+) -> pl.DataFrame:
+    """Return a row per readable graph: its `graph_id` and its centrality profile, which the tree model learns from.
+
+    The counted patterns are those common in `data`. To keep test graphs out of that choice, use `ProfileTransformer`.
+
+    Args:
+        data: A path, a TU or OGB name, `demo`, or Python objects such as a list of graphs or SMILES.
+
+    Example:
+        >>> acgl.profile("demo", measures=["degree"], jobs=1).height
+        300
+    """
+    from acgl.trainer.trees.profile import Profile  # slow to import, and precompute does without it
+
+    measures = check_measures(measures)
+    graphs = read_graphs(data, ReadOptions.of(read_options), jobs=jobs, cache=cache)
+    for text in graphs.notes:
+        note(text)
+    centrality = centralities(graphs.structure, measures, samples, cache=cache, jobs=jobs)
+    fitted, census = Profile.fit(graphs, centrality, measures)
+    table = pl.DataFrame(fitted.matrix(census).toarray("F"), fitted.names(census), orient="row")
+    return table.insert_column(0, graphs.graph_ids)
+
+
+def _compute_all(
     inputs: list[Pieces], source: Callable[[], Centralities], out: PathLike | None, keep: bool
 ) -> list[Precomputed]:
     with ExitStack() as stack:
         writer = None if out is None else stack.enter_context(TableWriter.at(out))
-        return [_one(pieces, source(), writer, len(inputs) > 1, keep) for pieces in inputs]
+        return [_compute_one(pieces, source(), writer, len(inputs) > 1, keep) for pieces in inputs]
 
 
-def _one(pieces: Pieces, source: Centralities, writer: TableWriter | None, named: bool, keep: bool) -> Precomputed:
-    graphs, nodes, ids, kept = 0, 0, [], [np.empty((0, len(source.measures)))]
+def _compute_one(
+    pieces: Pieces, source: Centralities, writer: TableWriter | None, named: bool, keep: bool
+) -> Precomputed:
+    """Compute one dataset piece by piece. With `named`, the written rows begin with the dataset's name."""
+    graphs = nodes = 0
+    ids = []
+    kept = [np.empty((0, len(source.measures)))]
     with source:
         for piece in pieces.shown():
             values = source.of(piece.structure, keep or writer is not None, graphs)
-            graphs, nodes = graphs + len(piece), nodes + piece.structure.num_nodes
+            graphs += len(piece)
+            nodes += piece.structure.num_nodes
             if not keep and writer is None:
                 continue
-            own_ids = piece.node_table()
+            node_ids = piece.node_table()
             if writer:
-                table = _table(own_ids, source.measures, values)
+                table = _table(node_ids, source.measures, values)
                 writer.append(table.select(pl.lit(piece.name).alias("dataset"), pl.all()) if named else table)
             if keep:
-                ids.append(own_ids)
+                ids.append(node_ids)
                 kept.append(values)
-    values = kept[1] if len(kept) == 2 else np.concatenate(kept)
+    values = kept[1] if len(kept) == 2 else np.concatenate(kept)  # one piece needs no copy
     return Precomputed(pieces.name, graphs, nodes, source.reused, source.seconds, source.measures, values, ids)
 
 
-def _table(ids: pl.DataFrame, measures: tuple[str, ...], values: NDArray[np.float64]) -> pl.DataFrame:
+def _table(ids: pl.DataFrame, measures: tuple[str, ...], values: Floats) -> pl.DataFrame:
     return ids.hstack(pl.DataFrame(dict(zip(measures, values.T, strict=True))))
 
 
 def _is_list_of_datasets(data: Any) -> bool:
-    return isinstance(data, list | tuple) and bool(data) and all(isinstance(each, str | os.PathLike) for each in data)
+    return isinstance(data, list | tuple) and bool(data) and all(isinstance(item, str | os.PathLike) for item in data)

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from acgl.config.commands import OPTIONS
 from acgl.config.read_options import ReadOptions
+from acgl.config.signatures import showing
 from acgl.data.graphset import GraphSet
 from acgl.data.guard import OutputGuard
 from acgl.data.parsing.raw_table import listing
 from acgl.data.read import Pieces, Purpose
 from acgl.data.schema import Schema
+from acgl.data.structure import Floats
 from acgl.data.write import TableWriter, check_table_path
 from acgl.pipeline.centralities import Centralities
 from acgl.runs.record import Run
@@ -22,9 +23,10 @@ from acgl.trainer.device import choose_device
 from acgl.trainer.models.run_models import RunModels, embedding_table
 from acgl.trainer.nn.network import check_attention
 
-Compute = Callable[[GraphSet, NDArray[np.float64]], pl.DataFrame]
+Compute = Callable[[GraphSet, Floats], pl.DataFrame]
 
 
+@showing(OPTIONS["predict"])
 def predict(
     run: PathLike | Run,
     data: Any,
@@ -39,14 +41,24 @@ def predict(
 ) -> pl.DataFrame | None:
     """Predict a row per input graph, in input order, with the mean of all folds' models or with one fold's.
 
-    With `out` the rows stream to that file and nothing is returned. Without it, they are returned.
-    `allow_import` lets a run that was trained with a `module:Class` import that module.
+    The table is returned. With `out`, its rows stream to that file instead and nothing is returned. The data is read
+    with the run's reading options, except for those that you give.
+
+    Args:
+        run: A finished run, or its folder.
+        data: A path, a TU or OGB name, `demo`, or Python objects such as a list of graphs or SMILES.
+
+    Example:
+        >>> run = acgl.train("demo", folds=2, epochs=1, width=8, jobs=1)
+        >>> acgl.predict(run, "demo", jobs=1).select("graph_id", "prediction").shape
+        (300, 2)
     """
-    ensemble, options, schema = open_run(run, fold, device, read_options, allow_import)
-    note(f"Predicting {listing(ensemble.task.targets)} with {describe_models(ensemble, fold)}.")
-    return _deliver(ensemble, ensemble.predictions, _pieces(run, data, out, options, schema, jobs, cache), out)
+    models, options, schema = open_run(run, fold, device, read_options, allow_import)
+    note(f"Predicting {listing(models.task.targets)} with {describe_models(models, fold)}.")
+    return _deliver(models, models.predictions, _pieces(run, data, out, options, schema, jobs, cache), out)
 
 
+@showing(OPTIONS["embed"])
 def embed(
     run: PathLike | Run,
     data: Any,
@@ -59,15 +71,27 @@ def embed(
     cache: PathLike | None = None,
     **read_options: Any,
 ) -> pl.DataFrame | None:
-    """Embed each input graph with one fold's model, since the folds' spaces differ. `out` works as in `predict`."""
-    ensemble, options, schema = open_run(run, fold, device, read_options, allow_import)
-    ensemble, described = main_networks(ensemble, fold)
+    """Return a vector for each input graph, in input order, or stream the vectors to `out`.
+
+    One fold's model makes them all, since each fold's model has a space of its own.
+
+    Args:
+        run: A finished run, or its folder.
+        data: A path, a TU or OGB name, `demo`, or Python objects such as a list of graphs or SMILES.
+
+    Example:
+        >>> run = acgl.train("demo", folds=2, epochs=1, width=8, jobs=1)
+        >>> acgl.embed(run, "demo", jobs=1).height
+        300
+    """
+    models, options, schema = open_run(run, fold, device, read_options, allow_import)
+    models, described = main_networks(models, fold)
     note(f"Embedding with {described}.")
 
-    def compute(graphs: GraphSet, centrality: NDArray[np.float64]) -> pl.DataFrame:
-        return embedding_table(ensemble.embeddings(graphs, centrality))
+    def compute(graphs: GraphSet, centrality: Floats) -> pl.DataFrame:
+        return embedding_table(models.embeddings(graphs, centrality))
 
-    return _deliver(ensemble, compute, _pieces(run, data, out, options, schema, jobs, cache), out)
+    return _deliver(models, compute, _pieces(run, data, out, options, schema, jobs, cache), out)
 
 
 def open_run(
@@ -75,26 +99,29 @@ def open_run(
 ) -> tuple[RunModels, ReadOptions, Schema]:
     """Return a run's models, and the options that read new data as it read its own, but for those given."""
     opened = Run.open(run)
-    ensemble = RunModels.of_run(opened, fold, choose_device(device), allow_import)
+    models = RunModels.of_run(opened, fold, choose_device(device), allow_import)
     options = ReadOptions.of(opened.record["read_options"] | given)
-    return ensemble, options, ensemble.schema(opened.record.get("schema"))
+    return models, options, models.schema(opened.record.get("schema"))
 
 
-def describe_models(ensemble: RunModels, fold: int | None) -> str:
-    count = len(ensemble.folds)
+def describe_models(models: RunModels, fold: int | None) -> str:
+    """Say which folds' models are used."""
+    count = len(models.folds)
     return f"the mean of {count} folds' models" if count > 1 else f"the model of fold {fold or 0}"
 
 
-def main_networks(ensemble: RunModels, fold: int | None) -> tuple[RunModels, str]:
-    """Leave out an ensemble's other members, and say so."""
-    settings, described = ensemble.settings, describe_models(ensemble, fold)
+def main_networks(models: RunModels, fold: int | None) -> tuple[RunModels, str]:
+    """Return each fold's main network without an ensemble's other members, and a description for the user."""
+    settings = models.settings
+    described = describe_models(models, fold)
     if settings.ensemble:
         described += f" (only the member {settings.encoder} + {settings.readout}, not ACGL or the trees)"
-    return RunModels.of_networks(ensemble.models, ensemble.device), described
+    return RunModels.of_networks(models.models, models.device), described
 
 
-def note_unseen(ensemble: RunModels) -> None:
-    for column, count in ensemble.unseen.items():
+def note_unseen(models: RunModels) -> None:
+    """Tell the user of categories that the models never saw."""
+    for column, count in models.unseen.items():
         note(f"{count:,} values of the {column} were not seen in training, and count as missing.")
 
 
@@ -107,21 +134,26 @@ def _pieces(
     jobs: int | None,
     cache: PathLike | None,
 ) -> Pieces:
+    """Check that `out` can be written, and open the input for reading in pieces."""
     if out is not None:
         check_table_path(out)
         OutputGuard.of([data], runs=[run], cache=cache).check_files(out)
     return Pieces(data, options, Purpose.FEATURES, known=schema, jobs=jobs, cache=cache)
 
 
-def _stream(ensemble: RunModels, compute: Compute, pieces: Pieces) -> Iterator[pl.DataFrame]:
-    settings, reading, total, rejected = ensemble.settings, pieces.reading, 0, 0
-    ensemble.unseen.clear()
+def _stream(models: RunModels, compute: Compute, pieces: Pieces) -> Iterator[pl.DataFrame]:
+    """Yield the rows for each piece of the input, and end with notes on the whole."""
+    settings = models.settings
+    reading = pieces.reading
+    total = rejected = 0
+    models.unseen.clear()
     with Centralities(settings.measures, settings.samples, cache=reading.cache, jobs=reading.jobs) as source:
         for graphs in pieces.shown():
             check_attention(settings, graphs)
             yield _with_rejected(graphs, compute(graphs, source.of(graphs.structure, first_position=total)))
-            total, rejected = total + graphs.input_size, rejected + graphs.rejected.height
-    note_unseen(ensemble)
+            total += graphs.input_size
+            rejected += graphs.rejected.height
+    note_unseen(models)
     note(f"{total:,} rows" + (f", of which {rejected:,} could not be read: see the column error." if rejected else "."))
 
 
@@ -135,12 +167,14 @@ def _with_rejected(graphs: GraphSet, results: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([read, unread], how="diagonal").sort("row").drop("row")
 
 
-def _deliver(ensemble: RunModels, compute: Compute, pieces: Pieces, out: PathLike | None) -> pl.DataFrame | None:
+def _deliver(models: RunModels, compute: Compute, pieces: Pieces, out: PathLike | None) -> pl.DataFrame | None:
+    """Return all rows, or write them to `out`."""
+
     def work() -> pl.DataFrame | None:
         if out is None:
-            return pl.concat(_stream(ensemble, compute, pieces), how="vertical_relaxed")
+            return pl.concat(_stream(models, compute, pieces), how="vertical_relaxed")
         with TableWriter.at(out) as writer:
-            for table in _stream(ensemble, compute, pieces):
+            for table in _stream(models, compute, pieces):
                 writer.append(table)
         return None
 

@@ -19,9 +19,22 @@ def attach_centralities(
     cache: PathLike | None = None,
     jobs: int | None = None,
 ) -> GraphsInMemory:
-    """Return a PyG dataset, or list of `Data`, as an in-memory dataset whose graphs have a cached `centrality`.
+    """Return a PyG dataset as an in-memory dataset whose graphs have a `centrality` of shape [nodes, measures].
 
     The original is not changed. Its `transform` still runs at every access, after the centralities are attached.
+
+    Args:
+        dataset: A PyG dataset, or a list of `Data`.
+        measures: The centralities, in the order of the columns.
+        cache: The cache to read and fill, as in `precompute`.
+        jobs: The most cores to use. All by default.
+
+    Example:
+        >>> import networkx as nx
+        >>> from torch_geometric.utils import from_networkx
+        >>> graph = from_networkx(nx.path_graph(3))
+        >>> acgl.attach_centralities([graph], ["degree"], jobs=1)[0].centrality.tolist()
+        [[0.5], [1.0], [0.5]]
     """
     transform = getattr(dataset, "transform", None)
     if transform is not None:  # a random augmentation must not be frozen into the copy
@@ -35,7 +48,18 @@ def attach_centralities(
 
 
 class AddCentralities(CentralityTransform):
-    """A PyG transform that gives one graph its `centrality`. For a whole dataset, `attach_centralities` is quicker."""
+    """A PyG transform that gives one graph its `centrality`. For a whole dataset, `attach_centralities` is quicker.
+
+    Args:
+        measures: The centralities, in the order of the columns.
+
+    Example:
+        >>> import networkx as nx
+        >>> from torch_geometric.utils import from_networkx
+        >>> graph = from_networkx(nx.path_graph(3))
+        >>> acgl.AddCentralities(["degree"])(graph).centrality.tolist()
+        [[0.5], [1.0], [0.5]]
+    """
 
     def __init__(self, measures: Sequence[str] = DEFAULT_MEASURES) -> None:
         self.measures = check_measures(measures)

@@ -49,7 +49,7 @@ def _new_run(use: Use) -> list[Option]:
         *settings_for(use),
         Option("config", Path | None, None, "A TOML file of options. Those given here win over it.", Topic.RUNNING),
         Option(
-            "overwrite", bool, False, "Replace the run in out once the new one is done.", Topic.RUNNING, negative=""
+            "overwrite", bool, False, "Replace an earlier run once the new one is done.", Topic.RUNNING, negative=""
         ),
         DEVICE,
         JOBS,
