@@ -57,7 +57,7 @@ def _python_entry(name: str, public: Any) -> Iterator[str]:
     """Yield a name's signature, docstring and methods. Its options are left to the tables of the commands."""
     yield f"### acgl.{name}\n"
     if not (isinstance(public, type) and issubclass(public, Exception)):
-        call = textwrap.fill(f"acgl.{name}{_untyped(public)}", 116, subsequent_indent="    ", break_on_hyphens=False)
+        call = _wrapped(f"acgl.{name}{_untyped(public)}")
         yield f"```text\n{call}\n```\n"
     text = _TOPIC_SECTION.sub("", inspect.getdoc(public) or "")
     # Sections such as Args and Example are indented, and keep their layout in a block.
@@ -85,19 +85,22 @@ def _untyped(public: Any) -> str:
     return str(inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters]))
 
 
+def _wrapped(code: str, indent: str = "") -> str:
+    """Break a long line of code after its commas."""
+    glued = re.sub("(?<!,) ", "\0", code)
+    lines = textwrap.fill(glued, 120, initial_indent=indent, subsequent_indent=indent + " " * 8, break_on_hyphens=False)
+    return lines.replace("\0", " ")
+
+
 def stub() -> str:
     """Return the text of acgl/__init__.pyi."""
-    imports = set()
+    imports = {"from typing import Any"}
     definitions = []
 
     def define(name: str, function: Any, indent: str = "") -> str:
-        signature = inspect.signature(function)
-        # Where a name is found as a module's attribute, the stub imports it by itself.
-        imports.update(f"from {module[:-1]} import {kind}" for module, kind in _DOTTED_NAME.findall(str(signature)))
-        words = f"def {name}{_DOTTED_NAME.sub(lambda found: found[2], str(signature))}:"
-        return textwrap.fill(
-            words, 120, initial_indent=indent, subsequent_indent=indent + " " * 8, break_on_hyphens=False
-        )
+        signature = str(inspect.signature(function))
+        imports.update(f"from {module[:-1]} import {kind}" for module, kind in _DOTTED_NAME.findall(signature))
+        return _wrapped(f"def {name}{_DOTTED_NAME.sub(lambda found: found[2], signature)}:", indent)
 
     for name in acgl.__all__:
         public = getattr(acgl, name)
@@ -111,9 +114,9 @@ def stub() -> str:
             definitions.append(f"class {name}(estimators.{name}):\n{docstring}\n{constructor} ...\n")
         else:
             imports.add(f"from {module} import {name}")
-    names = textwrap.fill(f"__all__ = {acgl.__all__}", 120, subsequent_indent="    ")
+    names = _wrapped(f"__all__ = {acgl.__all__}")
     header = "# Written by docs/generate.py, for editors and type checkers. Do not edit.\n# ruff: noqa\n# fmt: off"
-    return "\n".join([header, "from typing import Any", *sorted(imports), "", names, "", *definitions])
+    return "\n".join([header, *sorted(imports), "", names, "", *definitions])
 
 
 FILES = {"docs/reference.md": reference, "acgl/__init__.pyi": stub}

@@ -153,7 +153,8 @@ class _ModelEstimator(_GraphEstimator):
 class ACGLClassifier(ClassifierMixin, _ModelEstimator):
     """A scikit-learn classifier that predicts one class per graph.
 
-    A parameter that is None is as the preset has it. The defaults listed here are those of the default preset.
+    A parameter that is None is as the preset has it. `fit` trains one model, so `metric` only chooses the
+    epoch, where `validation` holds graphs out.
 
     Example:
         >>> import networkx as nx
@@ -196,7 +197,8 @@ class ACGLClassifier(ClassifierMixin, _ModelEstimator):
 class ACGLRegressor(RegressorMixin, _ModelEstimator):
     """A scikit-learn regressor that predicts one value per graph, or several.
 
-    A parameter that is None is as the preset has it. The defaults listed here are those of the default preset.
+    A parameter that is None is as the preset has it. `fit` trains one model, so `metric` only chooses the
+    epoch, where `validation` holds graphs out.
 
     Example:
         >>> import networkx as nx
@@ -220,7 +222,7 @@ class ACGLRegressor(RegressorMixin, _ModelEstimator):
 class ACGLTransformer(TransformerMixin, _ModelEstimator):
     """A scikit-learn transformer that embeds graphs with a model trained without labels.
 
-    A parameter that is None is as the preset has it. The defaults listed here are those of `cluster`.
+    A parameter that is None is as the preset has it. The defaults are those of `cluster`.
 
     Example:
         >>> import networkx as nx
@@ -269,15 +271,15 @@ class ProfileTransformer(TransformerMixin, _GraphEstimator):
         measures = check_measures(self.measures)
         graphs, centrality = self._inputs(X, None, measures)
         self.schema_ = graphs.schema
-        self.profile_, census = Profile.fit(graphs, centrality, measures)
-        self.names_ = np.array(self.profile_.names(census), object)
+        self.profile_, statistics = Profile.fit(graphs, centrality, measures)
+        self.names_ = np.array(self.profile_.names(statistics), object)
         return self
 
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Return the profiles as [graphs, columns]."""
         check_is_fitted(self, "profile_")
         fitted = self.profile_
-        return fitted.matrix(fitted.census(*self._inputs(X, self.schema_, fitted.measures))).toarray()
+        return fitted.matrix(fitted.statistics(*self._inputs(X, self.schema_, fitted.measures))).toarray()
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """Return the names of the columns that `transform` gives."""

@@ -68,10 +68,10 @@ def explain(
         OutputGuard.of([data], runs=[run], cache=cache).check_files(out, *_tables_beside(Path(out)))
         if len(wanted) > MAX_DRAWN and Path(out).suffix.lower() in PICTURE_SUFFIXES:
             raise AcglError(f"A picture holds up to {MAX_DRAWN} graphs. For more, write a .csv or .parquet table.")
-    models, options, schema = open_run(run, fold, device, read_options, allow_import)
-    models, described = main_networks(models, fold)
+    trained, options, schema = open_run(run, fold, device, read_options, allow_import)
+    trained, described = main_networks(trained, fold)
     note(f"Explaining with {described}.")
-    targets = models.task.targets
+    targets = trained.task.targets
     if target is not None:
         check_choice("target", target, targets)
     elif len(targets) > 1:
@@ -84,13 +84,13 @@ def explain(
         note(f"Using a seeded sample of {len(sample):,} of the {len(graphs):,} graphs. --limit sets how many.")
     chosen = graphs.take(_positions(graphs, wanted)) if wanted else sample
 
-    settings = models.settings
+    settings = trained.settings
     check_attention(settings, chosen)
     check_attention(settings, sample)
     with Centralities(settings.measures, settings.samples, cache=cache, jobs=jobs) as source:
-        predictions, nodes = _explain_nodes(models, chosen, source.of(chosen.structure), place)
-        changes = measure_importance(models, sample, source.of(sample.structure), place)
-    importance = pl.DataFrame({"measure": models.measures, "change": changes.mean(0), "deviation": changes.std(0)})
+        predictions, nodes = _explain_nodes(trained, chosen, source.of(chosen.structure), place)
+        changes = measure_importance(trained, sample, source.of(sample.structure), place)
+    importance = pl.DataFrame({"measure": trained.measures, "change": changes.mean(0), "deviation": changes.std(0)})
     explanation = Explanation(
         graphs=chosen,
         drawn=np.arange(min(len(chosen), MAX_DRAWN)) if wanted else _to_draw(predictions),
@@ -134,24 +134,24 @@ def _positions(graphs: GraphSet, wanted: list[str]) -> Indices:
 
 
 def _explain_nodes(
-    models: RunModels, graphs: GraphSet, centrality: Floats, place: int
+    trained: RunModels, graphs: GraphSet, centrality: Floats, place: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return a row per graph and a row per node."""
-    outputs = models.outputs(graphs, centrality).mean(0)[:, place]
-    note_unseen(models)
+    outputs = trained.outputs(graphs, centrality).mean(0)[:, place]
+    note_unseen(trained)
     best = outputs.argmax(1)
-    classes = models.task.target_classes[place]
+    classes = trained.task.target_classes[place]
     predictions = pl.DataFrame({"graph_id": graphs.graph_ids, "prediction": outputs[:, 0]})
     if classes is not None:
         predictions = predictions.with_columns(prediction=pl.Series(classes).gather(best), probability=outputs.max(1))
-    weights = node_weights(models, graphs, centrality)
+    weights = node_weights(trained, graphs, centrality)
     nodes = {
         "prediction": predictions["prediction"].gather(owners(graphs.structure.node_counts)),
         "adaptive_centrality": pl.lit(None, pl.Float64) if weights is None else weights,
-        "contribution": node_contributions(models, graphs, centrality, place, best),
+        "contribution": node_contributions(trained, graphs, centrality, place, best),
     }
     return predictions, graphs.node_table().with_columns(
-        **nodes, **dict(zip(models.measures, centrality.T, strict=True))
+        **nodes, **dict(zip(trained.measures, centrality.T, strict=True))
     )
 
 

@@ -130,8 +130,8 @@ def profile(
     for text in graphs.notes:
         note(text)
     centrality = centralities(graphs.structure, measures, samples, cache=cache, jobs=jobs)
-    fitted, census = Profile.fit(graphs, centrality, measures)
-    table = pl.DataFrame(fitted.matrix(census).toarray("F"), fitted.names(census), orient="row")
+    fitted, statistics = Profile.fit(graphs, centrality, measures)
+    table = pl.DataFrame(fitted.matrix(statistics).toarray("F"), fitted.names(statistics), orient="row")
     return table.insert_column(0, graphs.graph_ids)
 
 

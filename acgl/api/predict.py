@@ -53,9 +53,9 @@ def predict(
         >>> acgl.predict(run, "demo", jobs=1).select("graph_id", "prediction").shape
         (300, 2)
     """
-    models, options, schema = open_run(run, fold, device, read_options, allow_import)
-    note(f"Predicting {listing(models.task.targets)} with {describe_models(models, fold)}.")
-    return _deliver(models, models.predictions, _pieces(run, data, out, options, schema, jobs, cache), out)
+    trained, options, schema = open_run(run, fold, device, read_options, allow_import)
+    note(f"Predicting {listing(trained.task.targets)} with {describe_models(trained, fold)}.")
+    return _deliver(trained, trained.predictions, _pieces(run, data, out, options, schema, jobs, cache), out)
 
 
 @showing(OPTIONS["embed"])
@@ -84,14 +84,14 @@ def embed(
         >>> acgl.embed(run, "demo", jobs=1).height
         300
     """
-    models, options, schema = open_run(run, fold, device, read_options, allow_import)
-    models, described = main_networks(models, fold)
+    trained, options, schema = open_run(run, fold, device, read_options, allow_import)
+    trained, described = main_networks(trained, fold)
     note(f"Embedding with {described}.")
 
     def compute(graphs: GraphSet, centrality: Floats) -> pl.DataFrame:
-        return embedding_table(models.embeddings(graphs, centrality))
+        return embedding_table(trained.embeddings(graphs, centrality))
 
-    return _deliver(models, compute, _pieces(run, data, out, options, schema, jobs, cache), out)
+    return _deliver(trained, compute, _pieces(run, data, out, options, schema, jobs, cache), out)
 
 
 def open_run(
@@ -99,29 +99,29 @@ def open_run(
 ) -> tuple[RunModels, ReadOptions, Schema]:
     """Return a run's models, and the options that read new data as it read its own, but for those given."""
     opened = Run.open(run)
-    models = RunModels.of_run(opened, fold, choose_device(device), allow_import)
+    trained = RunModels.of_run(opened, fold, choose_device(device), allow_import)
     options = ReadOptions.of(opened.record["read_options"] | given)
-    return models, options, models.schema(opened.record.get("schema"))
+    return trained, options, trained.schema(opened.record.get("schema"))
 
 
-def describe_models(models: RunModels, fold: int | None) -> str:
+def describe_models(trained: RunModels, fold: int | None) -> str:
     """Say which folds' models are used."""
-    count = len(models.folds)
+    count = len(trained.folds)
     return f"the mean of {count} folds' models" if count > 1 else f"the model of fold {fold or 0}"
 
 
-def main_networks(models: RunModels, fold: int | None) -> tuple[RunModels, str]:
+def main_networks(trained: RunModels, fold: int | None) -> tuple[RunModels, str]:
     """Return each fold's main network without an ensemble's other members, and a description for the user."""
-    settings = models.settings
-    described = describe_models(models, fold)
+    settings = trained.settings
+    described = describe_models(trained, fold)
     if settings.ensemble:
         described += f" (only the member {settings.encoder} + {settings.readout}, not ACGL or the trees)"
-    return RunModels.of_networks(models.models, models.device), described
+    return RunModels.of_networks(trained.models, trained.device), described
 
 
-def note_unseen(models: RunModels) -> None:
+def note_unseen(trained: RunModels) -> None:
     """Tell the user of categories that the models never saw."""
-    for column, count in models.unseen.items():
+    for column, count in trained.unseen.items():
         note(f"{count:,} values of the {column} were not seen in training, and count as missing.")
 
 
@@ -141,19 +141,19 @@ def _pieces(
     return Pieces(data, options, Purpose.FEATURES, known=schema, jobs=jobs, cache=cache)
 
 
-def _stream(models: RunModels, compute: Compute, pieces: Pieces) -> Iterator[pl.DataFrame]:
+def _stream(trained: RunModels, compute: Compute, pieces: Pieces) -> Iterator[pl.DataFrame]:
     """Yield the rows for each piece of the input, and end with notes on the whole."""
-    settings = models.settings
+    settings = trained.settings
     reading = pieces.reading
     total = rejected = 0
-    models.unseen.clear()
+    trained.unseen.clear()
     with Centralities(settings.measures, settings.samples, cache=reading.cache, jobs=reading.jobs) as source:
         for graphs in pieces.shown():
             check_attention(settings, graphs)
             yield _with_rejected(graphs, compute(graphs, source.of(graphs.structure, first_position=total)))
             total += graphs.input_size
             rejected += graphs.rejected.height
-    note_unseen(models)
+    note_unseen(trained)
     note(f"{total:,} rows" + (f", of which {rejected:,} could not be read: see the column error." if rejected else "."))
 
 
@@ -167,14 +167,14 @@ def _with_rejected(graphs: GraphSet, results: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([read, unread], how="diagonal").sort("row").drop("row")
 
 
-def _deliver(models: RunModels, compute: Compute, pieces: Pieces, out: PathLike | None) -> pl.DataFrame | None:
+def _deliver(trained: RunModels, compute: Compute, pieces: Pieces, out: PathLike | None) -> pl.DataFrame | None:
     """Return all rows, or write them to `out`."""
 
     def work() -> pl.DataFrame | None:
         if out is None:
-            return pl.concat(_stream(models, compute, pieces), how="vertical_relaxed")
+            return pl.concat(_stream(trained, compute, pieces), how="vertical_relaxed")
         with TableWriter.at(out) as writer:
-            for table in _stream(models, compute, pieces):
+            for table in _stream(trained, compute, pieces):
                 writer.append(table)
         return None
 

@@ -16,9 +16,7 @@ from acgl.config.commands import OPTIONS
 from acgl.config.settings import resolve
 
 PACKAGE = Path(acgl.__file__).parent
-NEW_SETTING = (
-    """    margin: float = option(0.25, "The margin.", Topic.MODEL, between=(0, 1), applies=Use.SUPERVISED)\n"""
-)
+NEW_SETTING = """    margin: float = option(0.25, "The margin.", between=(0, 1), applies=Use.SUPERVISED)\n"""
 NEW_SWITCH = """    oriented: bool | None = option(None, "Follow the arrows.", negative="unoriented")\n"""
 PROBE = """
 import json, acgl
