@@ -1,4 +1,4 @@
-"""Where a model runs, and torch's settings while it does."""
+"""Choosing the device that a model runs on, and controlling torch's global settings while it does."""
 
 import multiprocessing
 import re
@@ -19,7 +19,7 @@ _TURN = threading.RLock()
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` is CUDA where there is a GPU, and otherwise the CPU."""
+    """Return the device that `--device` names. `auto` is CUDA where there is a GPU, and otherwise the CPU."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, colon, number = name.partition(":")
@@ -42,7 +42,7 @@ def worker_devices(device: torch.device, cores: int, threads: int) -> list[torch
 
 
 def own_device(devices: list[torch.device]) -> torch.device:
-    """Return this worker's device. A pool's processes are numbered in a row, so each keeps one of its own."""
+    """Return this worker process's device. A pool numbers its processes in a row, so they take the devices in turn."""
     numbers = re.findall(r"\d+", multiprocessing.current_process().name) or [0]
     return devices[int(numbers[-1]) % len(devices)]
 
@@ -92,17 +92,20 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 
 
 def random_states(device: torch.device) -> dict[str, torch.Tensor]:
-    return {"cpu": torch.get_rng_state()} | (
-        {"cuda": torch.cuda.get_rng_state(device)} if device.type == "cuda" else {}
-    )
+    """Return the states of torch's random generators, for a checkpoint."""
+    states = {"cpu": torch.get_rng_state()}
+    if device.type == "cuda":
+        states["cuda"] = torch.cuda.get_rng_state(device)
+    return states
 
 
 def set_random_states(states: dict[str, torch.Tensor], device: torch.device) -> None:
+    """Restore what `random_states` returned."""
     torch.set_rng_state(states["cpu"])
     if device.type == "cuda" and "cuda" in states:
         torch.cuda.set_rng_state(states["cuda"], device)
 
 
 def current(device: torch.device) -> AbstractContextManager[Any]:
-    """Make a GPU the current one, lest pinning memory open a context on the first."""
+    """Make a GPU the current one inside a block. Otherwise, pinning memory would open a context on the first GPU."""
     return torch.cuda.device(device) if device.type == "cuda" else nullcontext()

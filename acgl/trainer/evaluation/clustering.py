@@ -26,7 +26,8 @@ def assign_clusters(embeddings: NDArray[np.floating], count: int, seed: int) -> 
 def score_clusters(labels: NDArray[np.float64], clusters: Indices) -> dict[str, float]:
     """Score on the graphs that have a label. Accuracy is that of the best one-to-one match of clusters and classes."""
     known = ~np.isnan(labels)
-    classes, clusters = labels[known].astype(np.int64), clusters[known]
+    classes = labels[known].astype(np.int64)
+    clusters = clusters[known]
     counts = contingency_matrix(classes, clusters)
     return {
         "accuracy": float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(classes)),

@@ -12,7 +12,8 @@ from acgl.data.structure import Indices
 from acgl.runtime.console import note
 from acgl.trainer.evaluation.tasks import Task
 
-_CONFLICTS_SHOWN, _CONFLICTS_RECORDED = 5, 1000
+_CONFLICTS_SHOWN = 5
+_CONFLICTS_RECORDED = 1000
 
 
 def _numbered(names: pl.Series) -> Indices:
@@ -37,7 +38,8 @@ def copies_of(graphs: GraphSet) -> Indices | None:
 
 def groups_of(graphs: GraphSet) -> Indices | None:
     """Return each graph's group, where named groups that share a molecule are one. None if nothing ties graphs."""
-    named, copies = named_groups(graphs), copies_of(graphs)
+    named = named_groups(graphs)
+    copies = copies_of(graphs)
     if named is None or copies is None:
         return copies if named is None else named
     from scipy.sparse import coo_array
@@ -76,6 +78,7 @@ def count_copies(graphs: GraphSet, task: Task) -> dict[str, Any] | None:
 
 
 def note_copies(graphs: GraphSet, task: Task) -> None:
+    """Tell the user about molecules that occur more than once, and about those whose labels disagree."""
     if (copies := count_copies(graphs, task)) is None:
         return
     note(f"Duplicates: {copies['graphs']:,} graphs are copies of {counted(copies['molecules'], 'molecule')}.")

@@ -1,4 +1,4 @@
-"""Choosing a share of graphs that has the classes in proportion and parts no group."""
+"""Choosing validation graphs so that the classes stay in proportion and every group stays whole."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -18,9 +18,11 @@ def score_target(metric: str, labels: Floats, outputs: Floats) -> float | None:
     if not can_score(metric, labels):
         return None
     known = ~np.isnan(labels)
-    labels, outputs = labels[known], outputs[known]
+    labels = labels[known]
+    outputs = outputs[known]
     present = np.unique(labels)
-    errors, correct = outputs[:, 0] - labels, outputs.argmax(1) == labels
+    errors = outputs[:, 0] - labels
+    correct = outputs.argmax(1) == labels
     match metric:
         case "accuracy":
             return float(correct.mean())
@@ -60,7 +62,7 @@ def score_targets(metric: str, task: Task, labels: Floats, outputs: Floats) -> l
 
 
 def mean_of_defined(scores: list[float | None]) -> float | None:
-    defined = [each for each in scores if each is not None]
+    defined = [value for value in scores if value is not None]
     return float(np.mean(defined)) if defined else None
 
 
@@ -72,7 +74,8 @@ def score(metric: str, task: Task, labels: Floats, outputs: Floats) -> float | N
 def baseline_scores(metric: str, tested: list[Floats], width: int) -> list[float | None]:
     """Return each fold's score for the best single answer to all test graphs, given one target's labels by fold.
 
-    The training graphs' majority or mean would score under chance: what a test fold has more of, they have less of.
+    The answer is not taken from the training graphs. A class that is common in a test fold is rarer in that fold's
+    training graphs, so their majority or mean would score below chance.
     """
     known = [labels[~np.isnan(labels)] for labels in tested]
     pooled = np.concatenate(known)
@@ -97,13 +100,17 @@ def trivial_outputs(task: Task, labels: Floats) -> Floats:
 
 def perfect_outputs(task: Task, labels: Floats) -> Floats:
     """Return [graphs, targets, width]: the outputs of a model that is always right, and NaN where a label is blank."""
-    places, labels = np.arange(task.width), labels[..., None]
+    places = np.arange(task.width)
+    labels = labels[..., None]
     outputs = np.where(task.classifies[:, None], labels == places, labels * (places == 0))
     return np.where(np.isnan(labels), np.nan, outputs)
 
 
 def label_weights(task: Task, labels: Floats, train: Indices, by_class: bool) -> Floats:
-    """Return [graphs, targets]: 0 for a blank, else 1 or, `by_class`, what evens out the classes in `train`."""
+    """Return each label's weight in the loss, as [graphs, targets].
+
+    A blank weighs 0 and any other label 1. With `by_class`, the weights instead even out the classes in `train`.
+    """
     weights = (~np.isnan(labels)).astype(np.float64)
     if by_class:
         typical = trivial_outputs(task, labels[train])

@@ -1,4 +1,4 @@
-"""Which of two classes is the positive one: the hit that average precision looks for."""
+"""Deciding which of two classes is the positive one: the hit that average precision looks for."""
 
 import re
 from typing import Any
@@ -70,14 +70,15 @@ def _polarity(label: str) -> int:
     # A lone letter or digit says nothing within a longer label, such as `type n`.
     for word in [_letters(label), *(word for word in reversed(words) if len(word) > 1 and word != "no")]:
         negated = word in words and bool({"no", "non", "not"} & set(words) - {word})
-        if polarity := _known(word):
+        if polarity := _word_polarity(word):
             return -polarity if negated else polarity
         for stem in _unnegated(word):
-            if len(stem) > 2 and (polarity := _known(stem)):
+            if len(stem) > 2 and (polarity := _word_polarity(stem)):
                 return -polarity
     return -1 if words[:1] in (["no"], ["non"], ["not"]) else 0
 
 
-def _known(word: str) -> int:
+def _word_polarity(word: str) -> int:
+    """Return 1 for a word that is listed as a hit, -1 for one listed as a miss, and otherwise 0. Plurals count."""
     forms = (word, word.removesuffix("s")) if len(word) > 3 else (word,)
     return any(map(_HITS.fullmatch, forms)) - any(map(_MISSES.fullmatch, forms))

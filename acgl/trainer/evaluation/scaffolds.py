@@ -9,14 +9,16 @@ from acgl.data.structure import Indices
 from acgl.errors import AcglError
 from acgl.runtime.paths import PathLike
 
-_TRAIN_SHARE, _TRAIN_AND_VALID_SHARE = 0.8, 0.9
+_TRAIN_SHARE = 0.8
+_TRAIN_AND_VALID_SHARE = 0.9
 _TRAIN, _VALID, _TEST = _PARTS = range(3)
 
 
 def grouped_by_scaffold(graphs: GraphSet, folds: int | None, jobs: int | None, cache: PathLike | None) -> GraphSet:
     """Return the graphs with their scaffolds as their groups.
 
-    The single split takes those of the SMILES as written, as DeepChem and OGB do. K folds take the parents'.
+    The single split takes the scaffolds of the SMILES as written, as DeepChem and OGB do. Cross-validation takes those
+    of the parent molecules, without their salts.
     """
     from acgl.data.molecules.parsed import scaffolds
 

@@ -1,4 +1,4 @@
-"""Which graphs train, which validate and which test."""
+"""Splitting a dataset into folds: which graphs train, which validate and which test."""
 
 import json
 import warnings
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acgl.config.settings import Settings
-from acgl.data.graphset import Fold, GraphSet
+from acgl.data.graphset import PART_NAMES, Fold, GraphSet
 from acgl.data.parsing.raw_table import counted
 from acgl.data.structure import Floats, Indices
 from acgl.errors import AcglError
@@ -24,7 +24,6 @@ from acgl.trainer.evaluation.tasks import Task
 
 DEFAULT_FOLDS = 10
 _PARTS = ("train", "valid", "test")
-_PART_NAMES = {"training": "train", "val": "valid", "validation": "valid", "dev": "valid", "testing": "test"}
 
 
 def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[Fold], str]:
@@ -37,17 +36,21 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
     if len(labelled) < len(graphs):
         note(f"Left out {len(graphs) - len(labelled):,} graphs without a label.")
     note_copies(graphs, task)
-    strata, named, groups = task.strata(labels), named_groups(graphs), groups_of(graphs)
+    strata = task.strata(labels)
+    named = named_groups(graphs)
+    groups = groups_of(graphs)
 
     if given := _given_folds(graphs, settings):
-        folds, description = [_among(fold, graphs, labelled) for fold in given[0]], given[1]
+        folds, description = given
+        folds = [_labelled_part(fold, graphs, labelled) for fold in folds]
         if named is not None and any(np.isin(named[fold.test], named[fold.train]).any() for fold in folds):
             raise AcglError(
                 f"The {description} puts graphs of one group on both sides. Mend it, or drop --group-column."
             )
     elif settings.split == "scaffold" and settings.folds is None:
         assert named is not None and groups is not None
-        folds, description = [_among(scaffold_split(graphs, named, groups), graphs, labelled)], "scaffold split"
+        folds = [_labelled_part(scaffold_split(graphs, named, groups), graphs, labelled)]
+        description = "scaffold split"
     else:
         count = settings.folds or DEFAULT_FOLDS
         if named is None:
@@ -89,9 +92,11 @@ def _check_parts(folds: list[Fold], description: str, task: Task, labels: Floats
 
 
 def _all_alike(task: Task, parts: list[Floats]) -> str:
+    """Say, for a message, that the labels within each of these parts are all the same."""
     if len(parts) > 1 or len(task.targets) > 1:
         return f"within each {'fold' if len(parts) > 1 else 'target'} all have the same label"
-    label, classes = parts[0][0, 0], task.target_classes[0]
+    label = parts[0][0, 0]
+    classes = task.target_classes[0]
     return f"all {len(parts[0]):,} have the label {classes[int(label)] if classes else float(label)!r}"
 
 
@@ -99,7 +104,8 @@ def _note_missing_class(folds: list[Fold], task: Task, labels: Floats) -> None:
     """Name the class that most test folds lack, if any does."""
     if task.stratified_by is None:
         return
-    classes, strata = task.target_classes[task.stratified_by] or [], task.strata(labels)
+    classes = task.target_classes[task.stratified_by] or []
+    strata = task.strata(labels)
     lacking = np.sum([np.bincount(strata[fold.test], minlength=len(classes))[: len(classes)] == 0 for fold in folds], 0)
     if lacking.any():
         worst = lacking.argmax()
@@ -111,12 +117,13 @@ def _note_missing_class(folds: list[Fold], task: Task, labels: Floats) -> None:
 def folds_as_json(folds: list[Fold], graphs: GraphSet) -> Iterator[bytes]:
     """Yield the text that `--split FILE` reads, a fold at a time: as Python lists, millions of positions are bulky."""
     for number, fold in enumerate(folds):
-        parts = {part: graphs.rows[own].tolist() for part in _PARTS if (own := getattr(fold, part)) is not None}
+        parts = {part: graphs.rows[chosen].tolist() for part in _PARTS if (chosen := getattr(fold, part)) is not None}
         yield (", " if number else "[").encode() + json.dumps(parts).encode()
     yield b"]"
 
 
 def read_split_file(path: str, size: int) -> list[Fold]:
+    """Read the folds of `--split FILE`, as positions in an input of `size` graphs."""
     try:
         entries = json.loads(Path(path).read_bytes())
     except OSError as error:
@@ -132,6 +139,7 @@ def read_split_file(path: str, size: int) -> list[Fold]:
 
 
 def _checked_fold(entry: Any, size: int, where: str) -> Fold:
+    """Return one entry of a split file as a fold, or say what is wrong with it."""
     if not isinstance(entry, dict) or not {"train", "test"} <= entry.keys() <= set(_PARTS):
         found = f"keys {', '.join(entry)}" if isinstance(entry, dict) else f"a {type(entry).__name__}"
         raise AcglError(f"{where}: expected the keys train, test and optionally valid, but found {found}.")
@@ -167,8 +175,11 @@ def _given_folds(graphs: GraphSet, settings: Settings) -> tuple[list[Fold], str]
 
 
 def _folds_of_column(graphs: GraphSet) -> list[Fold]:
-    """Words such as train and test make one split; any other values each name a test fold."""
-    names = graphs.annotations["split"].str.strip_chars().str.to_lowercase().replace(_PART_NAMES)
+    """Return the folds of `--split-column`.
+
+    Words such as train and test make one split. Any other values each name a test fold.
+    """
+    names = graphs.annotations["split"].str.strip_chars().str.to_lowercase().replace(PART_NAMES)
     if names.null_count():
         raise AcglError(f"The split column is blank for graph {graphs.graph_ids.filter(names.is_null())[0]!r}.")
     rows = {name: graphs.rows[(names == name).to_numpy()] for name in sorted(names.unique(), key=lambda n: (len(n), n))}
@@ -179,7 +190,7 @@ def _folds_of_column(graphs: GraphSet) -> list[Fold]:
     return [Fold(**rows)]
 
 
-def _among(fold: Fold, graphs: GraphSet, labelled: Indices) -> Fold:
+def _labelled_part(fold: Fold, graphs: GraphSet, labelled: Indices) -> Fold:
     """Turn positions in the input into positions in `graphs`, dropping graphs that were rejected or have no label."""
 
     def positions(rows: Indices) -> Indices:
@@ -192,7 +203,7 @@ def _among(fold: Fold, graphs: GraphSet, labelled: Indices) -> Fold:
 def _folds_with_copies(
     positions: Indices, strata: NDArray[np.int64], copies: Indices | None, count: int, seed: int
 ) -> list[Fold]:
-    """Cross-validate over the first copy of each molecule, and send its other copies after it."""
+    """Make folds of the first copy of each molecule, and put its other copies on the same side."""
     if copies is None:
         return _cross_validation(positions, strata, None, count, seed)
     molecules = copies[positions]
@@ -206,20 +217,20 @@ def _folds_with_copies(
 def _cross_validation(
     positions: Indices, strata: NDArray[np.int64], groups: Indices | None, count: int, seed: int
 ) -> list[Fold]:
+    """Split `positions` into `count` folds that keep the strata in proportion and each group whole."""
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-    own_strata, own_groups = strata[positions], None if groups is None else groups[positions]
-    units = len(positions) if own_groups is None else len(np.unique(own_groups))
+    strata = strata[positions]
+    groups = None if groups is None else groups[positions]
+    units = len(positions) if groups is None else len(np.unique(groups))
     if units < count:
         what = "labelled graphs" if groups is None else "groups"
         raise AcglError(f"{count} folds need at least {count} {what}, but there are {units}. Lower --folds.")
-    if np.bincount(own_strata).max() < count:  # scikit-learn refuses to stratify when every class is this small
-        own_strata = np.zeros_like(own_strata)
+    if np.bincount(strata).max() < count:  # scikit-learn refuses to stratify when every class is this small
+        strata = np.zeros_like(strata)
     splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(count, shuffle=True, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a rare class has its own note
-        return [
-            Fold(positions[train], positions[test]) for train, test in splitter.split(positions, own_strata, own_groups)
-        ]
+        return [Fold(positions[train], positions[test]) for train, test in splitter.split(positions, strata, groups)]
 
 
 def with_validation(fold: Fold, strata: NDArray[np.int64], groups: Indices | None, settings: Settings) -> Fold:

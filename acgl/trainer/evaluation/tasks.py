@@ -30,7 +30,10 @@ class Task:
 
     targets: list[str]
     classes: list[list[Any] | None] | None
-    """Each target's classes, or None for a quantity; None alone if all are. The last of two is the positive one."""
+    """Each target's classes, or None for a quantity. Of two classes, the last is the positive one.
+
+    The whole list is None if all targets are quantities, so `target_classes` is easier to read from.
+    """
 
     @classmethod
     def infer(cls, graphs: GraphSet, asked: str | None = None, positive: str | None = None) -> Self:
@@ -85,11 +88,12 @@ class Task:
 
     @property
     def kind(self) -> str:
-        """classification, regression or mixed."""
+        """The kind of the whole task: classification, regression, or mixed if the targets differ."""
         return self.kinds[0] if len(set(self.kinds)) == 1 else "mixed"
 
     @property
     def widths(self) -> list[int]:
+        """The number of outputs for each target: one per class, or one for a quantity."""
         return [len(classes) if classes else 1 for classes in self.target_classes]
 
     @property
@@ -108,6 +112,7 @@ class Task:
         return int(self.classifies.argmax()) if self.classifies.sum() == 1 else None
 
     def describe(self) -> str:
+        """Describe the task in a few words for the user."""
         kinds = {target: _describe(classes) for target, classes in zip(self.targets, self.target_classes, strict=True)}
         if len(set(kinds.values())) > 1:
             return listing((f"{target} ({kind})" for target, kind in kinds.items()), 8)
@@ -115,16 +120,20 @@ class Task:
         return kind if len(kinds) == 1 else f"{len(kinds)} targets, {kind}"
 
     def labels(self, table: pl.DataFrame) -> Floats:
-        numbered = [
-            table[name].cast(pl.Float64)
-            if classes is None
-            else table[name].replace_strict(classes, range(len(classes)), default=None, return_dtype=pl.Float64)
-            for name, classes in zip(self.targets, self.target_classes, strict=True)
-        ]
+        """Return the targets as [graphs, targets] class numbers or values, with NaN for a blank or an unknown class."""
+        numbered = []
+        for name, classes in zip(self.targets, self.target_classes, strict=True):
+            column = table[name]
+            if classes is not None:
+                column = column.replace_strict(classes, range(len(classes)), default=None, return_dtype=pl.Float64)
+            numbered.append(column.cast(pl.Float64))
         return pl.DataFrame(numbered).to_numpy()
 
     def strata(self, labels: Floats) -> NDArray[np.int64]:
-        """Return what folds are stratified by: the classes of `stratified_by`, with blanks as one more, or nothing."""
+        """Return the number by which folds stratify each graph.
+
+        That is its class in the target `stratified_by`, where blanks are one more class. Without such a target it is 0.
+        """
         if self.stratified_by is None:
             return np.zeros(len(labels), np.int64)
         return np.nan_to_num(labels[:, self.stratified_by], nan=self.width).astype(np.int64)
@@ -148,10 +157,11 @@ class Task:
         """Return the metric that each target is reported in. In a mixed task, `asked` serves those of its kind."""
         if metric != SKILL:
             return [metric] * len(self.targets)
-        return [
-            asked if asked in METRICS[kind] else "roc_auc" if width == 2 else METRICS[kind][0]
-            for kind, width in zip(self.kinds, self.widths, strict=True)
-        ]
+        metrics = []
+        for kind, width in zip(self.kinds, self.widths, strict=True):
+            usual = "roc_auc" if width == 2 else METRICS[kind][0]
+            metrics.append(asked if asked in METRICS[kind] else usual)
+        return metrics
 
     def column(self, prefix: str, target: str) -> str:
         """Name an output column. The target is part of the name only where there are several."""
@@ -179,6 +189,7 @@ def _known(column: pl.Series) -> pl.Series:
 
 
 def _some_text(column: pl.Series) -> str:
+    """Return a value to show in a message: if possible, one that is not a number."""
     text = column.cast(pl.String)
     words = text.filter(text.cast(pl.Float64, strict=False).is_null())
     return (words if len(words) else text)[0]
@@ -195,6 +206,7 @@ def _has_fractions(column: pl.Series) -> bool:
 
 
 def _may_be_quantity(column: pl.Series) -> bool:
+    """Tell whether labels could be measurements: numbers with fractions or with many values, or none at all."""
     if column.is_empty():
         return True
     return column.dtype.is_numeric() and (column.n_unique() > MAX_INFERRED_CLASSES or _has_fractions(column))
@@ -205,6 +217,7 @@ def _is_quantity(column: pl.Series) -> bool:
 
 
 def _check_quantity(column: pl.Series) -> None:
+    """Refuse a target that regression cannot learn."""
     if not len(column):
         raise AcglError(f"The target {column.name!r} is always blank. Choose others with --target.")
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):

@@ -12,7 +12,10 @@ from acgl.trainer.inputs.segments import Segments
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Batch:
-    """Nodes lie graph after graph. `x`, `edge_index`, `edge_attr`, `batch` and `num_graphs` are as in PyG."""
+    """Several graphs as tensors, with the nodes of one graph after those of the last.
+
+    `x`, `edge_index`, `edge_attr`, `batch` and `num_graphs` mean what they mean in PyG.
+    """
 
     segments: Segments
     x: Tensor

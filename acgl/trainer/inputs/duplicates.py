@@ -40,7 +40,7 @@ def graph_hashes(graphs: GraphSet, centrality: NDArray[np.float64]) -> Hashes:
 def twins_across(hashes: Hashes, folds: list[Fold]) -> int:
     """Count the test graphs that have an identical graph among those their model learned from."""
     seen = (fold.train if fold.valid is None else np.concatenate([fold.train, fold.valid]) for fold in folds)
-    return sum(int(np.isin(hashes[fold.test], hashes[own]).sum()) for fold, own in zip(folds, seen, strict=True))
+    return sum(int(np.isin(hashes[fold.test], hashes[part]).sum()) for fold, part in zip(folds, seen, strict=True))
 
 
 def _row_hashes(table: pl.DataFrame, height: int) -> Hashes:

@@ -1,4 +1,4 @@
-"""From a dataset's columns and centralities to numbers, with vocabularies and scales fitted on training graphs."""
+"""Turning a dataset's columns and centralities into numbers, with vocabularies and scales from training graphs."""
 
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
@@ -44,7 +44,10 @@ def standardize(centrality: Floats, offsets: Indices) -> tuple[NDArray[np.float3
 
 @dataclass(frozen=True)
 class EncodedTable:
-    """A table as numbers. `codes` holds the place of each category in a one-hot block of `categories`, or -1."""
+    """The node, edge or graph features as numbers.
+
+    `codes` holds the place of each category in a one-hot block that is `categories` wide, or -1 for an unknown one.
+    """
 
     numeric: NDArray[np.float32]
     codes: NDArray[np.int32]
@@ -53,9 +56,10 @@ class EncodedTable:
 
 @dataclass(frozen=True)
 class TableEncoder:
-    """Scales numeric columns and numbers the categories of the others."""
+    """Turns one table of features into numbers: it scales numeric columns and numbers the categories of others."""
 
     scales: dict[str, list[float]]
+    """Each numeric column's mean and deviation."""
     with_gaps: list[str]
     """Numeric columns that get a second column to mark missing values."""
     vocabularies: dict[str, list[str]]
@@ -64,8 +68,11 @@ class TableEncoder:
 
     @classmethod
     def fit(cls, table: pl.DataFrame, rows: Indices, unbounded: Collection[str]) -> Self:
-        """Only the columns in `unbounded` can hold extreme values, and so may get ranks."""
-        scales, with_gaps, vocabularies, ranks = {}, [], {}, {}
+        """Learn scales and vocabularies from the given rows.
+
+        Only the columns in `unbounded` can hold extreme values, and so may get ranks.
+        """
+        encoder = cls({}, [], {})
         for name in sorted(table.columns):
             column = table[name].gather(rows)
             if column.dtype.is_float():
@@ -76,30 +83,29 @@ class TableEncoder:
                 constant = is_flag or known.min() == known.max()
                 mean = 0.0 if is_flag else float(known.mean())
                 deviation = 1.0 if constant else float(known.std()) or 1.0  # tiny numbers' squares round to 0
-                scales[name] = [mean, deviation]
-                if (
-                    name in unbounded
-                    and not constant
-                    and (curve := rank_curve(known, partial(_scale, mean, deviation)))
-                ):
-                    ranks[name] = curve
+                encoder.scales[name] = [mean, deviation]
+                may_rank = name in unbounded and not constant
+                if may_rank and (curve := rank_curve(known, partial(_scale, mean, deviation))):
+                    encoder.ranks[name] = curve
                 if len(known) < len(values):
-                    with_gaps.append(name)
+                    encoder.with_gaps.append(name)
             else:
                 counts = column.drop_nulls().alias("value").value_counts().cast({"value": pl.String})
                 common = counts.sort("count", "value", descending=[True, False]).head(MAX_CATEGORIES)
-                vocabularies[name] = sorted(common["value"])
-        return cls(scales, with_gaps, vocabularies, ranks)
+                encoder.vocabularies[name] = sorted(common["value"])
+        return encoder
 
     @property
     def columns(self) -> list[str]:
         return [*self.scales, *self.vocabularies]
 
     def is_flag(self, name: str) -> bool:
+        """Tell whether a column held only 0 and 1 in training."""
         return self.scales.get(name) == [0, 1]
 
     @property
     def width(self) -> int:
+        """The number of columns that a model sees, with categories as one-hot columns."""
         return self._numeric_width + sum(map(len, self.vocabularies.values()))
 
     @property
@@ -107,6 +113,7 @@ class TableEncoder:
         return len(self.scales) + len(self.with_gaps) + len(self.ranks)
 
     def encode(self, table: pl.DataFrame, height: int) -> EncodedTable:
+        """Return the table as numbers. `height` counts its rows, since a table without columns has none."""
         numeric = np.empty((self._numeric_width, height), np.float32)
         for place, (name, (mean, scale)) in enumerate(self.scales.items()):
             values = numbers_of(table[name])
@@ -117,7 +124,8 @@ class TableEncoder:
         for place, (name, (knots, scores)) in enumerate(self.ranks.items(), len(self.scales) + len(self.with_gaps)):
             values = numbers_of(table[name])
             numeric[place] = np.where(np.isfinite(values), np.interp(values, knots, scores), 0)
-        codes, taken = np.empty((len(self.vocabularies), height), np.int32), 0
+        codes = np.empty((len(self.vocabularies), height), np.int32)
+        taken = 0
         for place, (name, vocabulary) in enumerate(self.vocabularies.items()):
             codes[place] = _codes(table[name], vocabulary, taken)
             taken += len(vocabulary)
@@ -129,6 +137,7 @@ def _scale(mean: float, deviation: float, values: Floats) -> Floats:
 
 
 def numbers_of(column: pl.Series) -> Floats:
+    """Return a feature column as floats, or refuse one that holds text."""
     try:
         return column.cast(pl.Float64).to_numpy()
     except pl.exceptions.InvalidOperationError as error:
@@ -137,6 +146,7 @@ def numbers_of(column: pl.Series) -> Floats:
 
 
 def _codes(column: pl.Series, vocabulary: list[str], first: int = 0) -> NDArray[np.int32]:
+    """Return each value's place in the vocabulary, counted from `first`, or -1 if it is not there."""
     if column.dtype == pl.Null:
         column = column.cast(pl.String)
     # Only the distinct values are turned into text.
@@ -148,7 +158,7 @@ def _codes(column: pl.Series, vocabulary: list[str], first: int = 0) -> NDArray[
 
 @dataclass(frozen=True)
 class FeatureTables:
-    """A dataset's own columns with those derived from its structure, whose names start with `@`.
+    """A dataset's features before scaling: its own columns, and derived ones whose names start with `@`.
 
     Nothing here was fitted, so all models of a run can share it.
     """
@@ -161,7 +171,7 @@ class FeatureTables:
 
 @dataclass(frozen=True)
 class EncodedGraphs:
-    """A dataset as the numbers that a model reads."""
+    """A dataset as the numbers that a model reads. A loader cuts batches from it."""
 
     structure: Structure
     node: EncodedTable
@@ -173,7 +183,7 @@ class EncodedGraphs:
 
 @dataclass(frozen=True)
 class Featurizer:
-    """All that is learned from the training graphs before the first step."""
+    """Turns graphs into numbers for one model, with the scales and vocabularies of its training graphs."""
 
     extras: tuple[str, ...]
     own_columns: dict[str, list[str]]
@@ -186,43 +196,37 @@ class Featurizer:
     ) -> tuple[Self, EncodedGraphs]:
         """Fit on the graphs at `train`, and encode all graphs."""
         own_columns = {level: table.columns for level, table in _all_tables(graphs).items()}
-        derived = _derive(graphs, centrality, own_columns, extras)
+        features = _derive(graphs, centrality, own_columns, extras)
         structure = graphs.structure
         rows = rows_of(structure.node_offsets, train), rows_of(structure.edge_offsets, train), train
         encoders = {
-            level: TableEncoder.fit(derived.tables[level], level_rows, own_columns[level])
+            level: TableEncoder.fit(features.tables[level], level_rows, own_columns[level])
             for level, level_rows in zip(_LEVELS, rows, strict=True)
         }
         featurizer = cls(extras, own_columns, encoders)
-        return featurizer, featurizer.encode(derived)
+        return featurizer, featurizer.encode(features)
 
     def derive(self, graphs: GraphSet, centrality: Floats) -> FeatureTables:
+        """Gather the columns that the model reads. This is the step that all of a run's models can share."""
         return _derive(graphs, centrality, self.own_columns, self.extras)
 
-    def encode(self, derived: FeatureTables) -> EncodedGraphs:
-        structure = derived.structure
+    def encode(self, features: FeatureTables) -> EncodedGraphs:
+        """Turn the columns from `derive` into numbers."""
+        structure = features.structure
         heights = structure.num_nodes, len(structure.edges), len(structure)
         node, edge, graph = (
-            self.encoders[level].encode(derived.tables[level], height)
+            self.encoders[level].encode(features.tables[level], height)
             for level, height in zip(_LEVELS, heights, strict=True)
         )
-        return EncodedGraphs(structure, node, edge, graph, derived.centrality, derived.standardized)
-
-    @property
-    def categorical(self) -> list[str]:
-        """The dataset's own columns that hold categories."""
-        return [
-            name
-            for level, names in self.own_columns.items()
-            for name in names
-            if name in self.encoders[level].vocabularies
-        ]
+        return EncodedGraphs(structure, node, edge, graph, features.centrality, features.standardized)
 
     @property
     def flags(self) -> tuple[str, ...]:
         """The numeric columns that held only 0 and 1."""
         return tuple(
-            f"{level} {name}" for level, each in self.encoders.items() for name in each.scales if each.is_flag(name)
+            f"{level} {name}"
+            for level, encoder in self.encoders.items()
+            for name in filter(encoder.is_flag, encoder.scales)
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -239,7 +243,7 @@ def count_unseen(featurizers: list[Featurizer], graphs: GraphSet) -> dict[str, i
     unseen = {}
     for level, table in _all_tables(graphs).items():
         for name in featurizers[0].encoders[level].vocabularies.keys() & set(table.columns):
-            known = {word for each in featurizers for word in each.encoders[level].vocabularies[name]}
+            known = {word for fitted in featurizers for word in fitted.encoders[level].vocabularies[name]}
             if count := int((_codes(table[name].drop_nulls(), list(known)) < 0).sum()):
                 unseen[f"{level} feature {name!r}"] = count
     return dict(sorted(unseen.items()))
@@ -249,23 +253,20 @@ def _all_tables(graphs: GraphSet) -> dict[str, pl.DataFrame]:
     return dict(zip(_LEVELS, (graphs.node_features, graphs.edge_features, graphs.graph_features), strict=True))
 
 
-def trained_columns(graphs: GraphSet, own_columns: dict[str, list[str]]) -> dict[str, pl.DataFrame]:
-    """Return the columns that a model was trained with, by level."""
+def trained_columns(graphs: GraphSet, names: dict[str, list[str]]) -> dict[str, pl.DataFrame]:
+    """Return the columns that a model was trained with, by level. Reading has checked that they are there."""
     tables = {}
     for level, table in _all_tables(graphs).items():
         if level == "edge" and not len(graphs.structure.edges):  # no edges, so nothing to tell their columns from
-            table = pl.DataFrame(schema=dict.fromkeys(own_columns[level], pl.Float64))
-        if missing := [name for name in own_columns[level] if name not in table.columns]:
-            raise AcglError(
-                f"The model was trained with the {level} features {', '.join(missing)}, which {graphs.name} lacks "
-                f"(found: {', '.join(table.columns) or 'none'})."
-            )
-        tables[level] = pl.DataFrame([table[name] for name in own_columns[level]])
+            table = pl.DataFrame(schema=dict.fromkeys(names[level], pl.Float64))
+        tables[level] = pl.DataFrame([table[name] for name in names[level]])
     return tables
 
 
 def _ring_columns(structure: Structure) -> dict[str, Any]:
-    edges, sizes = structure.union_edges(), ring_sizes(structure)
+    """Return node columns that say which sizes of ring a node lies in, and how many of its edges lie in rings."""
+    edges = structure.union_edges()
+    sizes = ring_sizes(structure)
 
     def ends(chosen: NDArray[np.bool_]) -> Indices:
         return np.bincount(edges[chosen].ravel(), minlength=structure.num_nodes)
@@ -277,6 +278,7 @@ def _ring_columns(structure: Structure) -> dict[str, Any]:
 def _derive(
     graphs: GraphSet, centrality: Floats, own_columns: dict[str, list[str]], extras: tuple[str, ...]
 ) -> FeatureTables:
+    """Add to the dataset's own columns those that `extras` asks for. Nodes without features get their degree."""
     structure = graphs.structure
     columns: dict[str, dict[str, Any]] = {
         level: table.to_dict() for level, table in trained_columns(graphs, own_columns).items()

@@ -1,4 +1,4 @@
-"""Batches sliced from a dataset's flat arrays, which stay on the device if they fit in memory."""
+"""Loaders, which cut batches from a dataset's flat arrays. The arrays stay on the device if they fit in memory."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,9 @@ from acgl.trainer.inputs.segments import Segments
 _NODES_PER_EVALUATION = 8192
 
 
-class _Table:
+class _DeviceTable:
+    """An `EncodedTable` as tensors on a device."""
+
     def __init__(self, encoded: EncodedTable, device: torch.device) -> None:
         self.numeric = torch.from_numpy(encoded.numeric).to(device)
         self.codes = torch.from_numpy(encoded.codes).to(device)
@@ -25,7 +27,7 @@ class _Table:
         self.width = encoded.categories + encoded.numeric.shape[1]
 
     def dense(self, rows: Tensor) -> Tensor:
-        """One-hot columns exist only for a batch, since they are far larger than their codes."""
+        """Return these rows with categories as one-hot columns, which are too large to keep for a whole dataset."""
         dense = self.numeric.new_zeros(len(rows), self.width)
         if self.categories:
             codes = self.codes.index_select(0, rows).long()
@@ -35,9 +37,10 @@ class _Table:
 
 
 class Batches(ABC):
-    """Hands out any graphs of a dataset in batches."""
+    """What the two loaders share: handing out any graphs of a dataset in batches."""
 
     sizes: Indices
+    """The number of nodes in each graph."""
 
     @abstractmethod
     def batches(self, parts: Sequence[Indices]) -> Iterator[Batch]:
@@ -50,17 +53,22 @@ class Batches(ABC):
 
 
 class Loader(Batches):
-    """For a dataset in memory."""
+    """The loader for a dataset that fits in memory."""
 
-    def __init__(self, inputs: EncodedGraphs, device: torch.device) -> None:
-        self.structure, self.device = inputs.structure, device
-        self.sizes, self.edge_counts = inputs.structure.node_counts, inputs.structure.edge_counts
-        self.node, self.edge, self.graph = (_Table(table, device) for table in (inputs.node, inputs.edge, inputs.graph))
-        self.edges = torch.tensor(inputs.structure.edges, device=device)
-        self.centrality = torch.from_numpy(inputs.centrality).to(device)
-        self.standardized = torch.from_numpy(inputs.standardized).to(device)
+    def __init__(self, encoded: EncodedGraphs, device: torch.device) -> None:
+        self.structure = encoded.structure
+        self.device = device
+        self.sizes = encoded.structure.node_counts
+        self.edge_counts = encoded.structure.edge_counts
+        self.node, self.edge, self.graph = (
+            _DeviceTable(table, device) for table in (encoded.node, encoded.edge, encoded.graph)
+        )
+        self.edges = torch.tensor(encoded.structure.edges, device=device)
+        self.centrality = torch.from_numpy(encoded.centrality).to(device)
+        self.standardized = torch.from_numpy(encoded.standardized).to(device)
 
     def batch(self, positions: Indices) -> Batch:
+        """Return the graphs at `positions` as one batch."""
         segments = Segments(self.sizes[positions], self.device)
         nodes = segments.tensor(rows_of(self.structure.node_offsets, positions))
         edges = segments.tensor(rows_of(self.structure.edge_offsets, positions))
@@ -80,10 +88,15 @@ class Loader(Batches):
 
 
 class SpillLoader(Batches):
-    """For a dataset on disk. It reads and encodes the graphs of many batches at a time, which changes no batch."""
+    """The loader for a dataset that stays on disk.
+
+    It reads and encodes the graphs of many batches at a time, and gives the same batches as `Loader`.
+    """
 
     def __init__(self, problem: Problem, featurizer: Featurizer, device: torch.device) -> None:
-        self.problem, self.featurizer, self.device = problem, featurizer, device
+        self.problem = problem
+        self.featurizer = featurizer
+        self.device = device
         self.sizes = problem.graphs.structure.node_counts
 
     def batches(self, parts: Sequence[Indices]) -> Iterator[Batch]:

@@ -1,4 +1,4 @@
-"""What a run learns from."""
+"""What a run learns from, and how to take it in pieces that fit in memory."""
 
 from dataclasses import dataclass
 
@@ -12,14 +12,16 @@ from acgl.trainer.evaluation.tasks import Task
 
 WINDOW_BYTES = 150_000_000
 # Beside their features: centralities in several forms, and what is derived from the structure.
-_NODE_BYTES, _EDGE_BYTES = 300, 50
+_NODE_BYTES = 300
+_EDGE_BYTES = 50
 
 
 def bytes_of(graphs: GraphSet, positions: Indices) -> Indices:
     """Return roughly the memory that each graph takes in training."""
-    nodes, edges = graphs.structure.node_offsets, graphs.structure.edge_offsets
-    per_node, per_edge = _NODE_BYTES + 12 * graphs.node_features.width, _EDGE_BYTES + 12 * graphs.edge_features.width
-    return (nodes[positions + 1] - nodes[positions]) * per_node + (edges[positions + 1] - edges[positions]) * per_edge
+    nodes = graphs.structure.node_offsets[positions + 1] - graphs.structure.node_offsets[positions]
+    edges = graphs.structure.edge_offsets[positions + 1] - graphs.structure.edge_offsets[positions]
+    node_bytes = nodes * (_NODE_BYTES + 12 * graphs.node_features.width)
+    return node_bytes + edges * (_EDGE_BYTES + 12 * graphs.edge_features.width)
 
 
 def windows(graphs: GraphSet, positions: Indices) -> list[Indices]:
@@ -35,7 +37,11 @@ def sample_within(graphs: GraphSet, positions: Indices, limit: int, random: np.r
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Problem:
-    """Unsupervised training has no task and no metric. With a `spill`, `graphs` is only its outline."""
+    """The graphs, their centralities, the settings and the task: all that training a fold needs.
+
+    Unsupervised training has no task and no metric. For a dataset too large for memory, `spill` holds the edges and
+    features on disk, and `graphs` has only the rest.
+    """
 
     graphs: GraphSet
     centrality: Floats | RowFile

@@ -1,4 +1,4 @@
-"""The smallest ring through each edge, which message passing cannot find."""
+"""Finding the smallest ring through each edge, which message passing cannot do."""
 
 import numpy as np
 
@@ -20,15 +20,22 @@ def ring_sizes(structure: Structure) -> Indices:
 
 @kernel
 def _search(pointers: Indices, neighbours: Indices, edges: Indices) -> Indices:
-    """Search from both ends, a whole step at a time, so that giving up does not depend on the order of the nodes."""
+    """Find the shortest cycle through each edge by a breadth-first search from both of its ends.
+
+    It takes a whole step at a time, so that giving up does not depend on the order of the nodes.
+    """
     sizes = np.zeros(len(edges), np.int64)
     # One more than the distance from the nearer end, negative on the second end's side. 0 is not reached yet.
     marks = np.zeros(len(pointers) - 1, np.int64)
     queue = np.empty(len(marks), np.int64)
     for edge in range(len(edges)):
-        queue[0], queue[1] = edges[edge, 0], edges[edge, 1]
-        marks[queue[0]], marks[queue[1]] = 1, -1
-        start, end, shortest = 0, 2, _LARGEST + 1
+        queue[0] = edges[edge, 0]
+        queue[1] = edges[edge, 1]
+        marks[queue[0]] = 1
+        marks[queue[1]] = -1
+        start = 0
+        end = 2
+        shortest = _LARGEST + 1
         for depth in range(1, _LARGEST // 2 + 1):
             work = first_side = 0
             for node in queue[start:end]:
@@ -36,12 +43,14 @@ def _search(pointers: Indices, neighbours: Indices, edges: Indices) -> Indices:
                 first_side += marks[node] > 0
             if work > MAX_EDGES_PER_STEP or first_side in (0, end - start):
                 break
-            step, start = queue[start:end], end
+            step = queue[start:end]
+            start = end
             for node in step:
                 mark = marks[node]
                 for other in neighbours[pointers[node] : pointers[node + 1]]:
                     if not marks[other]:
-                        marks[other], queue[end] = mark + np.sign(mark), other
+                        marks[other] = mark + np.sign(mark)
+                        queue[end] = other
                         end += 1
                     elif marks[other] * mark < -1:  # -1 is the edge itself
                         shortest = min(shortest, depth + abs(marks[other]))

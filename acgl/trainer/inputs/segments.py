@@ -24,7 +24,7 @@ class Bucket:
 
 
 class _Sum(torch.autograd.Function):
-    """`scatter_add` is the quickest sum, but its own gradient gathers number by number instead of row by row."""
+    """A sum within each graph by `scatter_add`, with a quicker gradient that gathers whole rows."""
 
     @staticmethod
     def forward(ctx: Any, values: Tensor, index: Tensor, count: int) -> Tensor:
@@ -38,7 +38,10 @@ class _Sum(torch.autograd.Function):
 
 
 class Segments:
-    """Consecutive runs of nodes. Sizes stay on the host, so that using them never waits for a GPU."""
+    """Says which consecutive nodes of a batch form each graph, and sums or normalises within the graphs.
+
+    The sizes stay on the host, so that using them never waits for a GPU.
+    """
 
     def __init__(self, sizes: Indices, device: torch.device) -> None:
         self.sizes = sizes
@@ -49,6 +52,7 @@ class Segments:
         return len(self.sizes)
 
     def tensor(self, values: np.ndarray) -> Tensor:
+        """Copy an array to the batch's device."""
         on_host = torch.from_numpy(values)
         if self.device.type != "cuda":
             return on_host.to(self.device)
@@ -97,6 +101,7 @@ class Segments:
 
     @cached_property
     def _groups(self) -> list[Indices]:
+        """The graphs of each bucket: those whose sizes round up to one power of two, as many as fit."""
         present = np.flatnonzero(self.sizes)
         classes = np.ceil(np.log2(np.maximum(self.sizes[present], 16)))
         groups = []
@@ -120,7 +125,8 @@ class Segments:
     @cached_property
     def bucket_slots(self) -> Tensor:
         """[nodes]: where each node lies when all buckets are flattened and joined."""
-        first, taken = np.zeros(len(self), np.int64), 0
+        first = np.zeros(len(self), np.int64)
+        taken = 0
         for graphs in self._groups:
             length = self.sizes[graphs].max()
             first[graphs] = taken + length * np.arange(len(graphs))

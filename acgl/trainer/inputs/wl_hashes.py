@@ -13,6 +13,7 @@ Hashes = NDArray[np.uint64]
 
 @kernel
 def mix(values: Any) -> Any:
+    """Scramble 64-bit numbers, so that sums of different ones rarely collide."""
     values = (values ^ (values >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
     return values ^ (values >> np.uint64(29))
 

@@ -1,4 +1,4 @@
-"""Why a model predicted what it did: by node, and by centrality."""
+"""Explaining predictions: how much each node and each centrality contributes."""
 
 import numpy as np
 import torch
@@ -14,15 +14,16 @@ STEPS = 12
 MIN_SHUFFLES = 3
 
 
-def node_weights(ensemble: RunModels, graphs: GraphSet, centrality: Floats) -> Floats | None:
+def node_weights(run: RunModels, graphs: GraphSet, centrality: Floats) -> Floats | None:
     """Return the readout's weight of each node, scaled to (0, 1) within its graph. None if it has no such weights."""
-    if not hasattr(ensemble.models[0].network.readout, "node_weights"):
+    if not hasattr(run.models[0].network.readout, "node_weights"):
         return None
-    each = [
+    by_model = [
         model.evaluate(model.network.readout.node_weights, loader).cpu().numpy()  # type: ignore[arg-type]
-        for model, loader in ensemble.loaders(graphs, centrality)
+        for model, loader in run.loaders(graphs, centrality)
     ]
-    weights, structure = np.mean(each, axis=0, dtype=np.float64), graphs.structure
+    weights = np.mean(by_model, axis=0, dtype=np.float64)
+    structure = graphs.structure
     low, high = (
         np.repeat(end.reduceat(weights, structure.node_offsets[:-1]), structure.node_counts)
         for end in (np.minimum, np.maximum)
@@ -31,19 +32,17 @@ def node_weights(ensemble: RunModels, graphs: GraphSet, centrality: Floats) -> F
     return np.where(varies, (weights - low) / np.where(varies, high - low, 1), 0.5)
 
 
-def node_contributions(
-    ensemble: RunModels, graphs: GraphSet, centrality: Floats, target: int, classes: Indices
-) -> Floats:
+def node_contributions(run: RunModels, graphs: GraphSet, centrality: Floats, target: int, classes: Indices) -> Floats:
     """Return each node's share of its graph's evidence for `classes`, or of its predicted value, over all models."""
     total = np.zeros(graphs.structure.num_nodes)
-    for model, loader in ensemble.loaders(graphs, centrality):
+    for model, loader in run.loaders(graphs, centrality):
         model.eval()
         parts = [
             _integrated_gradients(model, loader.batch(positions), target, torch.from_numpy(classes[positions]))
             for positions in loader.in_order(np.arange(len(graphs)))
         ]
         total += torch.cat(parts).cpu().numpy()
-    return total / len(ensemble.models)
+    return total / len(run.models)
 
 
 def evidence(model: NetworkModel, h: Tensor, batch: Batch, target: int, classes: Tensor) -> Tensor:
@@ -54,12 +53,15 @@ def evidence(model: NetworkModel, h: Tensor, batch: Batch, target: int, classes:
         return model.decoder(raw)[:, target, 0]
     count = model.task.widths[target]
     logits = raw.view(len(raw), -1, model.task.width)[:, target, :count]
-    own = logits.gather(1, classes.to(raw.device)[:, None]).squeeze(1)
-    return own - (logits.sum(1) - own) / (count - 1)
+    chosen = logits.gather(1, classes.to(raw.device)[:, None]).squeeze(1)
+    return chosen - (logits.sum(1) - chosen) / (count - 1)
 
 
 def _integrated_gradients(model: NetworkModel, batch: Batch, target: int, classes: Tensor) -> Tensor:
-    """Move each node's state in a line from an average training node's to its own (Sundararajan et al., 2017)."""
+    """Return each node's contribution by integrated gradients (Sundararajan et al., 2017).
+
+    Each node's state moves in a straight line from that of an average training node to its own.
+    """
     with torch.no_grad():
         start = model.average_state
         change = model.network.encoder(batch) - start
@@ -72,18 +74,21 @@ def _integrated_gradients(model: NetworkModel, batch: Batch, target: int, classe
     return (slope * change).sum(1) / STEPS
 
 
-def measure_importance(ensemble: RunModels, graphs: GraphSet, centrality: Floats, target: int) -> Floats:
+def measure_importance(run: RunModels, graphs: GraphSet, centrality: Floats, target: int) -> Floats:
     """Return [shuffles, measures]: how far predictions move, on average, when one measure is shuffled over all nodes.
 
     That is the share of probability that changes class, or the absolute change of a value. The models take turns.
     """
-    random, changes = np.random.default_rng(0), []
-    for shuffle in range(max(MIN_SHUFFLES, len(ensemble.models))):
-        one = RunModels.of_networks([ensemble.models[shuffle % len(ensemble.models)]], ensemble.device)
-        intact, order, row = one.outputs(graphs, centrality), random.permutation(len(centrality)), []
+    random = np.random.default_rng(0)
+    changes = []
+    for shuffle in range(max(MIN_SHUFFLES, len(run.models))):
+        single = RunModels.of_networks([run.models[shuffle % len(run.models)]], run.device)
+        intact = single.outputs(graphs, centrality)
+        order = random.permutation(len(centrality))
+        row = []
         for measure in range(centrality.shape[1]):
             shuffled = centrality.copy()
             shuffled[:, measure] = centrality[order, measure]
-            row.append(np.abs(one.outputs(graphs, shuffled) - intact)[0, :, target].sum(1).mean())
+            row.append(np.abs(single.outputs(graphs, shuffled) - intact)[0, :, target].sum(1).mean())
         changes.append(row)
-    return np.array(changes) / (2 if ensemble.task.classifies[target] else 1)
+    return np.array(changes) / (2 if run.task.classifies[target] else 1)

@@ -1,4 +1,4 @@
-"""A trained model: all that prediction needs, and its two files."""
+"""A trained network with all that it needs to predict, and how it is saved and loaded."""
 
 import json
 import threading
@@ -35,7 +35,10 @@ class NetworkModel(nn.Module):
 
     def __init__(self, settings: Settings, featurizer: Featurizer, task: Task | None, max_nodes: int) -> None:
         super().__init__()
-        self.settings, self.featurizer, self.task, self.max_nodes = settings, featurizer, task, max_nodes
+        self.settings = settings
+        self.featurizer = featurizer
+        self.task = task
+        self.max_nodes = max_nodes
         shapes = Shapes(
             in_channels=featurizer.encoders["node"].width,
             edge_channels=featurizer.encoders["edge"].width,
@@ -61,12 +64,14 @@ class NetworkModel(nn.Module):
             return torch.cat(list(map(function, loader.batches(loader.in_order(positions)))))
 
     def outputs(self, loader: Batches, positions: Indices | None = None) -> Floats:
+        """Return the predictions for all graphs, or those at `positions`, as [graphs, targets, width]."""
         return self.evaluate(self, loader, positions).cpu().numpy()
 
     def embeddings(self, loader: Batches) -> NDArray[np.float32]:
         return self.evaluate(self.network.embed, loader).cpu().numpy()
 
     def save(self, folder: Path) -> None:
+        """Write the description as JSON and the weights as safetensors into an existing folder."""
         description = {
             "settings": asdict(self.settings),
             "featurizer": self.featurizer.to_json(),
@@ -79,11 +84,12 @@ class NetworkModel(nn.Module):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Read what `save` wrote, without disturbing torch's random numbers."""
         with loading_model(folder), isolated():
             saved = json.loads((folder / layout.MODEL).read_bytes())
             task = saved["task"] and Task(**saved["task"])
             weights = safetensors.torch.load_file(folder / layout.NETWORK_WEIGHTS)
-            with torch.random.fork_rng(devices=[]), _at_most(sum(map(torch.numel, weights.values()))):
+            with torch.random.fork_rng(devices=[]), _limit_parameters(sum(map(torch.numel, weights.values()))):
                 model = cls(
                     Settings(**saved["settings"]), Featurizer.from_json(saved["featurizer"]), task, saved["max_nodes"]
                 )
@@ -92,9 +98,10 @@ class NetworkModel(nn.Module):
 
 
 @contextmanager
-def _at_most(saved: int) -> Iterator[None]:
+def _limit_parameters(saved: int) -> Iterator[None]:
     """Stop building a model that is far larger than its saved weights, before its parameters fill the memory."""
-    room, builder = 2 * saved + 1_000_000, threading.get_ident()
+    room = 2 * saved + 1_000_000
+    builder = threading.get_ident()
 
     def count(module: nn.Module, name: str, parameter: Tensor) -> None:
         nonlocal room

@@ -1,4 +1,4 @@
-"""A trained tree model: all that prediction needs, and its two files."""
+"""A trained forest with all that it needs to predict, and how it is saved and loaded."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -23,18 +23,21 @@ from acgl.trainer.trees.profile import Profile
 
 @dataclass(frozen=True)
 class TreeModel:
+    """The model without a network: a forest that predicts from each graph's profile."""
+
     settings: Settings
     task: Task
     profile: Profile
     typical: Floats
+    """The class shares or mean of the training labels, which answer where no leaf knows a target."""
     forest: Forest
 
     @classmethod
     def fit(cls, graphs: GraphSet, centrality: Floats, settings: Settings, task: Task, seed: int) -> Self:
         """Learn from all of `graphs`."""
-        everything, labels = np.arange(len(graphs)), task.labels(graphs.targets)
+        labels = task.labels(graphs.targets)
         profile, statistics = Profile.fit(graphs, centrality, settings.measures)
-        weights = label_weights(task, labels, everything, settings.class_weights)
+        weights = label_weights(task, labels, np.arange(len(graphs)), settings.class_weights)
         forest = Forest.fit(profile.matrix(statistics), task, labels, weights, settings.threads, seed)
         return cls(settings, task, profile, trivial_outputs(task, labels), forest)
 
@@ -43,6 +46,7 @@ class TreeModel:
         return self.profile.featurizer
 
     def outputs(self, statistics: GraphStatistics) -> Floats:
+        """Return the predictions as [graphs, targets, width]."""
         return self.forest.outputs(self.profile.matrix(statistics), self.task, self.typical)
 
     def save(self, folder: Path) -> None:
@@ -56,6 +60,7 @@ class TreeModel:
         with loading_model(folder):
             saved = json.loads((folder / layout.MODEL).read_bytes())
             arrays = safetensors.numpy.load_file(folder / layout.TREE_ARRAYS)
-            task, profile = Task(**saved["task"]), Profile.from_json(saved["profile"])
+            task = Task(**saved["task"])
+            profile = Profile.from_json(saved["profile"])
             forest = Forest.of_arrays(arrays, task, profile.width)
             return cls(Settings(**saved["settings"]), task, profile, arrays["typical"], forest)

@@ -7,7 +7,10 @@ from acgl.trainer.evaluation.tasks import Task
 
 
 class Decoder(nn.Module):
-    """Turns the head's raw outputs into [graphs, targets, width] probabilities, or values in the labels' units."""
+    """Turns the head's raw outputs into predictions, shaped [graphs, targets, width].
+
+    Classes get probabilities. Quantities get values in the labels' units, through `scale` and `shift`.
+    """
 
     shift: Tensor
     scale: Tensor
@@ -28,6 +31,7 @@ class Decoder(nn.Module):
         self.register_buffer("classifies", torch.from_numpy(task.classifies), persistent=False)
 
     def by_target(self, raw: Tensor) -> Tensor:
+        """Reshape [graphs, targets · width] to [graphs, targets, width]."""
         return raw.view(-1, *self.shift.shape)
 
     def log_probabilities(self, raw: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Encoders: from a batch to [nodes, out_channels] states."""
+"""The encoders, which turn a batch of graphs into a state for each node: [nodes, out_channels]."""
 
 import math
 from collections.abc import Callable
@@ -9,9 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from acgl.trainer.inputs.batch import Batch
-from acgl.trainer.nn.layers import BatchNorm, mlp
+from acgl.trainer.nn.layers import BatchNorm, dropout, mlp
 from acgl.trainer.nn.ops.messages import propagate
-from acgl.trainer.nn.ops.residual import add_activated
 from acgl.trainer.nn.pooling import keep_top_half, within_two_hops
 
 Convolution = Callable[[int, int], nn.Module]
@@ -24,13 +23,14 @@ class MessageLayer(nn.Module):
         super().__init__()
         self.edge_linear = nn.Linear(edge_channels, width) if edge_channels else None
 
-    def gather(self, h: Tensor, batch: Batch, weights: Tensor, own_weights: Tensor) -> Tensor:
+    def gather(self, h: Tensor, batch: Batch, weights: Tensor, self_weights: Tensor) -> Tensor:
+        """Return for each node the weighted sum of its own state and its neighbours' messages."""
         edge_h = None if self.edge_linear is None else self.edge_linear(batch.edge_x)
-        return propagate(h, batch.edges, weights, own_weights, edge_h)
+        return propagate(h, batch.edges, weights, self_weights, edge_h)
 
 
 class GCNLayer(MessageLayer):
-    """Kipf and Welling, 2017."""
+    """The graph convolution of Kipf and Welling (2017)."""
 
     def __init__(self, width: int, edge_channels: int) -> None:
         super().__init__(edge_channels, width)
@@ -41,7 +41,7 @@ class GCNLayer(MessageLayer):
 
 
 class GINLayer(MessageLayer):
-    """Xu et al., 2019, with ε = 0."""
+    """The graph isomorphism layer of Xu et al. (2019), with ε = 0."""
 
     def __init__(self, width: int, edge_channels: int) -> None:
         super().__init__(edge_channels, width)
@@ -52,11 +52,11 @@ class GINLayer(MessageLayer):
 
 
 class SAGELayer(MessageLayer):
-    """Hamilton et al., 2017, with the mean of all neighbours."""
+    """The GraphSAGE layer of Hamilton et al. (2017), with the mean of all neighbours."""
 
     def __init__(self, width: int, edge_channels: int) -> None:
         super().__init__(edge_channels, width)
-        self.own = nn.Linear(width, width, bias=False)
+        self.own = nn.Linear(width, width, bias=False)  # saved weights go by this name
         self.neighbours = nn.Linear(width, width, bias=False)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
@@ -65,7 +65,10 @@ class SAGELayer(MessageLayer):
 
 
 class GATLayer(nn.Module):
-    """Veličković et al., 2018, with up to four heads. Edge features enter the attention scores."""
+    """The graph attention layer of Veličković et al. (2018), with up to four heads.
+
+    Edge features enter the attention scores.
+    """
 
     def __init__(self, width: int, edge_channels: int) -> None:
         from torch_geometric.nn import GATConv  # PyG takes seconds to import, so only what needs it loads it
@@ -79,7 +82,7 @@ class GATLayer(nn.Module):
 
 
 class NodeLayer(nn.Module):
-    """No message passing: each node on its own."""
+    """A layer that passes no messages, and so transforms each node by itself."""
 
     def __init__(self, width: int, edge_channels: int) -> None:
         super().__init__()
@@ -90,18 +93,20 @@ class NodeLayer(nn.Module):
 
 
 class Residual(nn.Module):
-    """h + dropout(relu(norm(layer(h))))."""
+    """A block that adds a layer's result to its input: h + dropout(relu(norm(layer(h))))."""
 
     def __init__(self, layer: nn.Module, width: int, dropout: float) -> None:
         super().__init__()
-        self.layer, self.norm, self.dropout = layer, BatchNorm(width), dropout
+        self.layer = layer
+        self.norm = BatchNorm(width)
+        self.dropout = dropout
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
-        return add_activated(h, self.layer(h, batch), self.norm, self.dropout)
+        return h + dropout(self.norm(self.layer(h, batch)).relu_(), self.dropout if self.training else 0)
 
 
 class Stack(nn.Module):
-    """A linear map to the width, then residual layers of one kind."""
+    """The usual encoder: a linear map to the width, then residual layers of one kind."""
 
     def __init__(
         self, layer: Convolution, in_channels: int, edge_channels: int, width: int, layers: int, dropout: float
@@ -119,11 +124,12 @@ class Stack(nn.Module):
 
 
 class SGC(nn.Module):
-    """Wu et al., 2019: `layers` steps of GCN's propagation and one linear map, with nothing non-linear."""
+    """The simplified GCN of Wu et al. (2019): `layers` steps of propagation, then one linear map."""
 
     def __init__(self, in_channels: int, width: int, layers: int) -> None:
         super().__init__()
-        self.out_channels, self.steps = width, layers
+        self.out_channels = width
+        self.steps = layers
         self.linear = nn.Linear(in_channels, width)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -134,7 +140,7 @@ class SGC(nn.Module):
 
 
 class UNet(nn.Module):
-    """Gao and Ji, 2019: GCN layers on ever smaller graphs, then back up with skip connections.
+    """The graph U-Net of Gao and Ji (2019): GCN layers on ever smaller graphs, then back up with skip connections.
 
     `layers` counts the levels, the whole graph included; there are at least two. Only the first sees edge features.
     """
@@ -149,7 +155,8 @@ class UNet(nn.Module):
         self.up = nn.ModuleList(Residual(GCNLayer(width, 0), width, dropout) for _ in range(depth))
 
     def forward(self, batch: Batch) -> Tensor:
-        h, skipped = self.top(batch), []
+        h = self.top(batch)
+        skipped = []
         for direction, down in zip(F.normalize(self.directions), self.down, strict=True):
             scores = h @ direction
             keep = keep_top_half(scores.detach(), batch.segments)
@@ -163,7 +170,7 @@ class UNet(nn.Module):
 
 
 class Raw(nn.Module):
-    """The node features themselves."""
+    """An encoder that returns the node features unchanged."""
 
     def __init__(self, in_channels: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Encoder, readout and head as one module."""
+"""The whole network: an encoder, a readout and a head, chosen by their names in the settings."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -27,7 +27,7 @@ _ATTENDING = ("acread", "set-transformer")
 
 @dataclass(frozen=True, kw_only=True)
 class Shapes:
-    """The sizes that the data decides."""
+    """The sizes of a network that follow from its data and not from the settings."""
 
     in_channels: int
     edge_channels: int
@@ -72,12 +72,15 @@ def check_attention(settings: Settings, graphs: GraphSet) -> None:
 
 
 def _build(factory: Factory, offered: Mapping[str, Any]) -> nn.Module:
-    """Give a factory those of the offered values that it names."""
+    """Call a factory with those of the offered values that its signature names."""
     return factory(**{name: offered[name] for name in inspect.signature(factory).parameters if name in offered})
 
 
 class Network(nn.Module):
-    """Graphs in, one row of outputs per graph out."""
+    """Maps a batch of graphs to one row of raw outputs per graph.
+
+    The encoder gives each node a state, the readout pools them into an embedding, and the head predicts from that.
+    """
 
     def __init__(self, settings: Settings, shapes: Shapes) -> None:
         super().__init__()
@@ -112,12 +115,13 @@ class Network(nn.Module):
         return torch.cat([self.norm(pooled), batch.graph_x], dim=1)
 
     def embed(self, batch: Batch) -> Tensor:
+        """Return the graphs' embeddings: [graphs, embedding_channels]."""
         return self.pool(self.encoder(batch), batch)
 
     def forward(self, batch: Batch) -> Tensor:
         return self.head(self.embed(batch))
 
     def auxiliary_loss(self, h: Tensor, batch: Batch) -> Tensor | float:
-        """The readout's own term of the loss, if it has one."""
-        own_loss = getattr(self.readout, "auxiliary_loss", None)
-        return 0.0 if own_loss is None else own_loss(h, batch)
+        """Return the readout's own term of the loss, or 0 if it has none."""
+        readout_loss = getattr(self.readout, "auxiliary_loss", None)
+        return 0.0 if readout_loss is None else readout_loss(h, batch)

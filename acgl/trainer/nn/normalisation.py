@@ -1,4 +1,4 @@
-"""Batch normalisation's statistics, measured for the weights as they are.
+"""Measuring batch normalisation's statistics anew for a network's present weights.
 
 The running averages that training keeps describe earlier weights, with dropout on. After a short run they are mostly
 their starting values.
@@ -20,7 +20,8 @@ _NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 _VALUES_PER_BATCH = 2**23
 # Without gradients, this many training batches take about the memory of one with them.
 _TRAINING_BATCHES = 4
-_MIN_GRAPHS, _MAX_GRAPHS = 256, 4096
+_MIN_GRAPHS = 256
+_MAX_GRAPHS = 4096
 
 
 def graphs_to_measure(

@@ -24,9 +24,25 @@ Compute = Callable[[Structure], NDArray[np.float64]]
 
 
 class ACRead(Aggregation):
-    """The adaptive centrality readout: `readout(h, batch.batch, centrality=batch.centrality)`.
+    """The adaptive centrality readout, as a PyG aggregation for a model of your own.
 
-    It pools [nodes, channels] into [graphs, channels]. `centrality` is [nodes, num_measures], not yet standardised.
+    It pools [nodes, channels] into [graphs, channels], with node weights that it learns from the nodes' centralities.
+    Call it as `readout(h, batch.batch, centrality=batch.centrality)`. `centrality` is [nodes, num_measures] and not yet
+    standardised, as `acgl.attach_centralities` gives it.
+
+    Args:
+        channels: The size of each node's state, and of each graph's result.
+        num_measures: The number of centralities per node.
+        heads: The number of attention heads.
+        combine: "hadamard" gives a node one weight per channel, and "linear" one weight for all channels.
+        softmax: Whether the weights are normalised to sum to 1 within each graph.
+
+    Example:
+        >>> import acgl, torch
+        >>> readout = acgl.ACRead(channels=16, num_measures=3)
+        >>> graph_of_node = torch.tensor([0, 0, 0, 1, 1])
+        >>> readout(torch.randn(5, 16), graph_of_node, centrality=torch.rand(5, 3)).shape
+        torch.Size([2, 16])
     """
 
     def __init__(
@@ -53,6 +69,7 @@ class ACRead(Aggregation):
         dim: int = -2,
         centrality: Tensor | None = None,
     ) -> Tensor:
+        """Pool `x` by `index` or `ptr`, as any PyG aggregation does, with `centrality` deciding the weights."""
         self.assert_two_dimensional_input(x, dim)
         if centrality is None or not torch.jit.is_tracing():  # a trace warns of every comparison of sizes
             self._check_shapes(x, centrality)
@@ -87,6 +104,7 @@ class ACRead(Aggregation):
             raise AcglError(f"ACRead was built for {self.readout.out_channels} channels, but got {x.shape[1]}.")
 
     def _pool_without_padding(self, x: Tensor, standardized: Tensor, index: Tensor, dim_size: int) -> Tensor:
+        """Sort the nodes by graph and pool them with the fast kernels. A graph without nodes gets zeros."""
         pooled = x.new_zeros(dim_size, x.shape[1])
         if not len(x):
             return pooled
@@ -106,14 +124,15 @@ def with_centralities(graphs: Iterable[Data], compute: Compute) -> list[Data]:
     pairs = [_pairs(graph, position) for position, graph in enumerate(copies)]
     sizes = np.array([graph.num_nodes for graph in copies], np.int64)
     offsets = offsets_of(sizes)
-    sources, targets = np.concatenate([own + start for own, start in zip(pairs, offsets[:-1], strict=True)], axis=1)
+    sources, targets = np.concatenate([ends + start for ends, start in zip(pairs, offsets[:-1], strict=True)], axis=1)
     values = torch.from_numpy(compute(Structure.from_pairs(offsets, sources, targets)[0])).float()
-    for graph, own in zip(copies, values.split(sizes.tolist()), strict=True):
-        graph.centrality = own.to(graph.edge_index.device if graph.edge_index is not None else "cpu")
+    for graph, centrality in zip(copies, values.split(sizes.tolist()), strict=True):
+        graph.centrality = centrality.to(graph.edge_index.device if graph.edge_index is not None else "cpu")
     return copies
 
 
 def _pairs(graph: Any, position: int) -> NDArray[np.int64]:
+    """Return a graph's edges as [2, edges], or refuse a graph that has no valid ones to give."""
     if not isinstance(graph, Data):
         raise AcglError(f"Item {position} is a {type(graph).__name__}, not a PyG Data.")
     if not graph.num_nodes:
@@ -131,12 +150,16 @@ def _pairs(graph: Any, position: int) -> NDArray[np.int64]:
 
 
 class GraphsInMemory(InMemoryDataset):
+    """A PyG dataset of graphs that are already in memory."""
+
     def __init__(self, graphs: list[Data], transform: Any) -> None:
         super().__init__(transform=transform)
         self.data, self.slices = self.collate(graphs)
 
 
 class CentralityTransform(BaseTransform):
+    """A PyG transform that gives each graph its `centrality`."""
+
     def __init__(self, compute: Compute) -> None:
         self.compute = compute
 

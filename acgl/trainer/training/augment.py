@@ -25,16 +25,19 @@ def _random_share(batch: Batch) -> Tensor:
 
 
 def drop_nodes(batch: Batch) -> Batch:
+    """Remove a random share of each graph's nodes."""
     return batch.subgraph(~_random_share(batch))
 
 
 def mask_attributes(batch: Batch) -> Batch:
+    """Set the features of a random share of each graph's nodes to zero."""
     return replace(batch, x=batch.x.masked_fill(_random_share(batch)[:, None], 0))
 
 
 def perturb_edges(batch: Batch) -> Batch:
     """Move some edges, with their features, to two different random nodes of the same graph."""
-    segments, ends = batch.segments, batch.edges[:, 0]
+    segments = batch.segments
+    ends = batch.edges[:, 0]
     sizes = segments.counts[segments.index[ends]]
     moved, first, step = torch.rand(3, len(ends), device=ends.device)
     source = (first * sizes).long()
@@ -43,10 +46,11 @@ def perturb_edges(batch: Batch) -> Batch:
 
 
 def grow_subgraph(batch: Batch) -> Batch:
-    """Keep the nodes that spreading from a random node, at a random speed along each edge, reaches first."""
+    """Keep a connected part of each graph: the nodes nearest to a random one, when edges have random lengths."""
     from scipy import sparse
 
-    segments, size = batch.segments, len(batch.x)
+    segments = batch.segments
+    size = len(batch.x)
     ends = batch.edges.T.cpu().numpy().astype(np.int32)  # before 1.15, SciPy's searches take no other indices
     lengths = sparse.csr_array((torch.rand(len(batch.edges)).numpy() + 0.01, tuple(ends)), (size, size))
     seeds = segments.offsets[:-1] + (torch.rand(len(segments)).numpy() * segments.sizes).astype(np.int64)

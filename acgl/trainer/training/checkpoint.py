@@ -17,13 +17,18 @@ _CHECKSUM_BYTES = 16
 
 
 class Checkpoint:
-    """A checksum, a line of JSON and safetensors. A file that is damaged or cannot be written costs only time."""
+    """The file that holds one network's unfinished training.
+
+    It has a checksum, a line of JSON and safetensors. If it is damaged or cannot be written, only time is lost.
+    """
 
     def __init__(self, path: Path) -> None:
-        self.path, self._saved_at = path, time.monotonic()
+        self.path = path
+        self._saved_at = time.monotonic()
 
     @property
     def is_due(self) -> bool:
+        """Whether enough time has passed to save again."""
         return time.monotonic() - self._saved_at >= SECONDS_BETWEEN
 
     def save(self, facts: dict[str, Any], tensors: dict[str, Tensor]) -> None:
@@ -34,6 +39,7 @@ class Checkpoint:
         self._saved_at = time.monotonic()
 
     def load(self) -> tuple[dict[str, Any], dict[str, Tensor]] | None:
+        """Return the facts and tensors last saved, or None if the file is missing or damaged."""
         with suppress(OSError):
             stored = self.path.read_bytes()
             if stored[:_CHECKSUM_BYTES] == xxh3_128_digest(content := stored[_CHECKSUM_BYTES:]):

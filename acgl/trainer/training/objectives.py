@@ -1,4 +1,7 @@
-"""What training minimises. An objective takes the network, a batch and the batch's positions in the dataset."""
+"""The losses that training minimises.
+
+An objective is called with the network, a batch, and the positions of the batch's graphs in the dataset.
+"""
 
 import numpy as np
 import torch
@@ -19,7 +22,7 @@ TEMPERATURE = 0.2
 
 
 class Supervised(nn.Module):
-    """Cross-entropy for classes and the squared error of standardised quantities, over the labels that are known."""
+    """The loss against known labels: cross-entropy for classes, and squared error for standardised quantities."""
 
     numbers: Tensor
     """[graphs, targets]: each label's class, and 0 for a quantity."""
@@ -46,15 +49,15 @@ class Supervised(nn.Module):
             self.register_buffer(name, torch.from_numpy(array), persistent=False)
 
     def of_outputs(self, raw: Tensor, positions: Tensor) -> Tensor:
+        """Return the mean loss of the head's raw outputs for the graphs at `positions`."""
         match self.decoder.kind:
             case "classification":
                 losses = self._entropies(raw, positions)
             case "regression":
                 losses = self._squared_errors(raw, positions)
             case _:
-                losses = self._entropies(raw, positions).where(
-                    self.decoder.classifies, self._squared_errors(raw, positions)
-                )
+                errors = self._squared_errors(raw, positions)
+                losses = torch.where(self.decoder.classifies, self._entropies(raw, positions), errors)
         weights = self.weights[positions]
         return (losses * weights).sum() / weights.count_nonzero().clamp(min=1)
 
@@ -73,14 +76,15 @@ class Supervised(nn.Module):
 class _Projection(nn.Module):
     def __init__(self, in_channels: int, width: int) -> None:
         super().__init__()
-        self.mlp, self.shortcut = mlp(in_channels, width, width), nn.Linear(in_channels, width)
+        self.mlp = mlp(in_channels, width, width)
+        self.shortcut = nn.Linear(in_channels, width)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.mlp(x) + self.shortcut(x)
 
 
 class InfoGraph(nn.Module):
-    """Sun et al., 2020: tell a graph's own nodes from those of the batch's other graphs."""
+    """The loss of Sun et al. (2020): tell a graph's own nodes from those of the batch's other graphs."""
 
     def __init__(self, network: Network, width: int) -> None:
         super().__init__()
@@ -90,13 +94,15 @@ class InfoGraph(nn.Module):
     def forward(self, network: Network, batch: Batch, positions: Indices) -> Tensor:
         h = network.encoder(batch)
         agreement = self.node(h) @ self.graph(network.pool(h, batch)).T
-        own = agreement.gather(1, batch.batch[:, None])
-        others = F.softplus(agreement).scatter(1, batch.batch[:, None], 0).sum() / max(1, agreement.numel() - len(h))
-        return F.softplus(-own).mean() + others + network.auxiliary_loss(h, batch)
+        matching = agreement.gather(1, batch.batch[:, None])
+        mismatch_loss = F.softplus(agreement).scatter(1, batch.batch[:, None], 0).sum() / max(
+            1, agreement.numel() - len(h)
+        )
+        return F.softplus(-matching).mean() + mismatch_loss + network.auxiliary_loss(h, batch)
 
 
 class GraphCL(nn.Module):
-    """You et al., 2020: match two differently damaged views of each graph."""
+    """The loss of You et al. (2020): match two differently damaged views of each graph."""
 
     def __init__(self, network: Network, width: int) -> None:
         super().__init__()
@@ -110,7 +116,7 @@ class GraphCL(nn.Module):
 
 
 def nt_xent(first: Tensor, second: Tensor) -> Tensor:
-    """Each of the 2·graphs views has to pick its partner from all the other views, by cosine similarity."""
+    """Return the contrastive loss, in which each view must pick its partner from all others by cosine similarity."""
     views = F.normalize(torch.cat([first, second]))
     similarity = views @ views.T / TEMPERATURE
     itself = torch.eye(len(views), dtype=torch.bool, device=views.device)

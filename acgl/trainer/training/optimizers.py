@@ -1,4 +1,4 @@
-"""The optimisers. Each has `step`, and its state as `tensors`."""
+"""The optimisers. Each has a `step` method, and lists its state as `tensors` for checkpoints."""
 
 from collections.abc import Iterable
 
@@ -13,16 +13,19 @@ _MIN_ROWS = 32
 
 
 class Adam:
-    """Torch's fused Adam, or AdamW if `decoupled`, through its function.
+    """Adam, or AdamW if `decoupled`, through torch's functional form.
 
-    Its class imports the compiler, which takes longer than a whole fold of a small set, and adds to every step.
+    The class `torch.optim.Adam` imports torch's compiler, which takes longer than a whole fold of a small set, and it
+    adds to every step.
     """
 
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float, decoupled: bool) -> None:
-        self.weight_decay, self.decoupled = weight_decay, decoupled
+        self.weight_decay = weight_decay
+        self.decoupled = decoupled
+        # The parameter, the running means of its gradient and of its square, and the number of steps taken.
         self.states = [
-            (each, torch.zeros_like(each), torch.zeros_like(each), each.new_zeros((), dtype=torch.float32))
-            for each in parameters
+            (tensor, torch.zeros_like(tensor), torch.zeros_like(tensor), tensor.new_zeros((), dtype=torch.float32))
+            for tensor in parameters
         ]
 
     @property
@@ -38,7 +41,7 @@ class Adam:
         parameters, means, squares, counts = map(list, zip(*moving, strict=True))
         adam(
             parameters,
-            [each.grad for each in parameters],
+            [parameter.grad for parameter in parameters],
             means,
             squares,
             [],
@@ -53,8 +56,8 @@ class Adam:
             eps=1e-8,
             maximize=False,
         )
-        for each in parameters:
-            each.grad = None
+        for parameter in parameters:
+            parameter.grad = None
 
 
 class Muon:
@@ -65,40 +68,42 @@ class Muon:
     """
 
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float, spared: Iterable[Tensor] = ()) -> None:
-        """The `spared` among the parameters do not decay."""
-        self.weight_decay, self.spared = weight_decay, set(spared)
+        """Sort the parameters into matrices and others. Those in `spared` get no weight decay."""
+        self.weight_decay = weight_decay
+        self.spared = set(spared)
         self.by_shape: dict[torch.Size, list[Tensor]] = {}
         others: list[Tensor] = []
-        for each in parameters:
-            is_matrix = each.dim() == 2 and len(each) >= _MIN_ROWS
-            (self.by_shape.setdefault(each.shape, []) if is_matrix else others).append(each)
-        self.momenta = [own[0].new_zeros(len(own), *shape) for shape, own in self.by_shape.items()]
+        for parameter in parameters:
+            is_matrix = parameter.dim() == 2 and len(parameter) >= _MIN_ROWS
+            (self.by_shape.setdefault(parameter.shape, []) if is_matrix else others).append(parameter)
+        self.momenta = [matrices[0].new_zeros(len(matrices), *shape) for shape, matrices in self.by_shape.items()]
         self.adams = [
-            Adam(own, 0 if is_spared else weight_decay, decoupled=True)
-            for is_spared in (False, True)
-            if (own := [each for each in others if (each in self.spared) == is_spared])
+            Adam([parameter for parameter in others if parameter not in self.spared], weight_decay, decoupled=True),
+            Adam([parameter for parameter in others if parameter in self.spared], 0, decoupled=True),
         ]
 
     @property
     def tensors(self) -> list[Tensor]:
-        return [*self.momenta, *(tensor for each in self.adams for tensor in each.tensors)]
+        return [*self.momenta, *(tensor for optimizer in self.adams for tensor in optimizer.tensors)]
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> None:
+        """Move the parameters that have a gradient, and clear it. Matrices of one shape are handled together."""
         for (shape, matrices), momentum in zip(self.by_shape.items(), self.momenta, strict=True):
-            gradient = torch.stack([torch.zeros_like(each) if each.grad is None else each.grad for each in matrices])
-            direction = orthogonalize(gradient.lerp_(momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM))
-            for each, own in zip(matrices, direction, strict=True):
-                if each.grad is not None:
-                    each.mul_(1 - learning_rate * self.weight_decay * (each not in self.spared))
-                    each.sub_(own, alpha=learning_rate * _STEP * max(shape) ** 0.5)
-                    each.grad = None
+            gradients = [torch.zeros_like(matrix) if matrix.grad is None else matrix.grad for matrix in matrices]
+            stacked = torch.stack(gradients)
+            momentum.lerp_(stacked, 1 - _MOMENTUM)
+            for matrix, direction in zip(matrices, orthogonalize(stacked.lerp_(momentum, _MOMENTUM)), strict=True):
+                if matrix.grad is not None:
+                    matrix.mul_(1 - learning_rate * self.weight_decay * (matrix not in self.spared))
+                    matrix.sub_(direction, alpha=learning_rate * _STEP * max(shape) ** 0.5)
+                    matrix.grad = None
         for optimizer in self.adams:
             optimizer.step(learning_rate)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """Five Newton-Schulz steps on [count, rows, columns], with Jordan's coefficients."""
+    """Bring the singular values of [count, rows, columns] near 1, by five of Jordan's Newton-Schulz steps."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT).mT
     result = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)

@@ -8,26 +8,32 @@ from acgl.config.settings import Settings
 from acgl.data.structure import Indices
 from acgl.trainer.inputs.problem import Problem
 
-MAX_EPOCHS, MIN_EPOCHS = 30, 12
-_NODE_VISITS, _NODE_VISITS_PER_GRAPH = 3_600_000, 600
+MAX_EPOCHS = 30
+MIN_EPOCHS = 12
+_NODE_VISITS = 3_600_000
+_NODE_VISITS_PER_GRAPH = 600
 
 
 def default_batch_size(graphs: int) -> int:
-    """Small sets get small batches, so that an epoch still has enough steps."""
+    """Return the batch size for this many training graphs. Small sets get small batches, for enough steps."""
     return min(128, max(32, graphs // 16))
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """How long and how hard one fold trains: the settings' values, or defaults that suit the data."""
+
     settings: Settings
     epochs: int
     steps: int
-    """In one epoch."""
+    """The number of batches in one epoch."""
     weight_decay: float
 
     @classmethod
     def of(cls, problem: Problem, train: Indices) -> Self:
-        settings, nodes = problem.settings, int(problem.graphs.structure.node_counts[train].sum())
+        """Work out the recipe for the training graphs at `train`."""
+        settings = problem.settings
+        nodes = int(problem.graphs.structure.node_counts[train].sum())
         # With many nodes to each label, more passes only memorise them.
         visits = max(_NODE_VISITS, _NODE_VISITS_PER_GRAPH * len(train))
         epochs = settings.epochs or min(MAX_EPOCHS, max(MIN_EPOCHS, visits // nodes))
@@ -44,8 +50,13 @@ class Recipe:
         return cls(settings, epochs, steps, decay)
 
     def learning_rate(self, step: int) -> float:
-        """One cycle: up in a straight line for a fifth of the steps, then down along a cosine."""
-        peak, done = self.settings.learning_rate, (step + 0.5) / (self.epochs * self.steps)
+        """Return the learning rate at this step of the whole training.
+
+        Unless the schedule is constant, it rises in a straight line for a fifth of the steps, then falls along a
+        cosine.
+        """
+        peak = self.settings.learning_rate
+        done = (step + 0.5) / (self.epochs * self.steps)
         if self.settings.schedule == "constant":
             return peak
         return peak * (done / 0.2 if done < 0.2 else math.cos(math.pi / 2 * (done - 0.2) / 0.8) ** 2)

@@ -1,6 +1,6 @@
 """scikit-learn's extremely randomised trees, kept as plain arrays so that nothing is pickled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,8 @@ from acgl.runtime.jit import kernel
 from acgl.trainer.evaluation.metrics import trivial_outputs
 from acgl.trainer.evaluation.tasks import Task
 
-MAX_TREES, MIN_TREES = 400, 50
+MAX_TREES = 400
+MIN_TREES = 50
 # Trees times training graphs, so that a large set does not wait far longer for its forest than for its network.
 _EFFORT = 4_000_000
 _MIN_GRAPHS_TO_SPLIT = 5
@@ -22,7 +23,11 @@ _ROWS_AT_A_TIME = 1024
 
 @dataclass(frozen=True)
 class Forest:
-    """One forest for all targets. A node sends a graph to the next node, or to `right` if it is above the threshold."""
+    """One forest that predicts all targets, with the nodes of all its trees in flat arrays.
+
+    A node sends a graph on to the node `right` if the graph's value in its column is above its threshold, and otherwise
+    to the next node.
+    """
 
     roots: NDArray[np.int64]
     columns: NDArray[np.int32]
@@ -36,32 +41,33 @@ class Forest:
     def fit(
         cls, matrix: sparse.csr_array, task: Task, labels: Floats, weights: Floats, threads: int, seed: int
     ) -> Self:
-        """`weights` is [graphs, targets], and 0 where a label is blank."""
+        """Grow the trees on a [graphs, columns] matrix. `weights` is [graphs, targets], and 0 for a blank label."""
         from sklearn.ensemble import ExtraTreesRegressor
 
-        ballots, to_split_on = _ballots(task, labels, weights), _to_split_on(task, labels, seed)
+        contributions = _leaf_contributions(task, labels, weights)
+        split_targets = _split_targets(task, labels, seed)
         # Quantities gain from a choice among more columns, and pay for it with fewer trees.
         choice = 1 if task.kind == "classification" else 3
-        trees_wanted = min(MAX_TREES, _EFFORT / len(labels)) / (choice * (to_split_on.size / len(labels)) ** 0.3)
+        trees_wanted = min(MAX_TREES, _EFFORT / len(labels)) / (choice * (split_targets.size / len(labels)) ** 0.3)
         fitted = ExtraTreesRegressor(
             max(MIN_TREES, int(trees_wanted)),
             min_samples_split=_MIN_GRAPHS_TO_SPLIT,
             max_features=min(matrix.shape[1], int(np.sqrt(matrix.shape[1]) * choice)),
             n_jobs=threads,
             random_state=seed,
-        ).fit(matrix.toarray("F"), to_split_on)
-        trees = [each.tree_ for each in fitted.estimators_]
+        ).fit(matrix.toarray("F"), split_targets)
+        trees = [estimator.tree_ for estimator in fitted.estimators_]
         starts = offsets_of([tree.node_count for tree in trees])
-        unvoted = cls(
+        bare = cls(
             starts[:-1],
             np.concatenate([tree.feature for tree in trees]).clip(-1).astype(np.int32),
             np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
             np.concatenate([tree.children_right + at for tree, at in zip(trees, starts, strict=False)], dtype=np.int32),
-            sparse.csr_array((starts[-1], ballots.shape[1])),
+            sparse.csr_array((starts[-1], contributions.shape[1])),
         )
-        members = unvoted._reached(matrix).T.tocsr()
-        votes = (members @ ballots / np.maximum(members.sum(1), 1)[:, None]).tocsr()
-        return cls(unvoted.roots, unvoted.columns, unvoted.thresholds, unvoted.right, votes.astype(np.float32))
+        members = bare._reached(matrix).T.tocsr()
+        votes = (members @ contributions / np.maximum(members.sum(1), 1)[:, None]).tocsr()
+        return replace(bare, votes=votes.astype(np.float32))
 
     def outputs(self, matrix: sparse.csr_array, task: Task, fallback: Floats) -> Floats:
         """Return [graphs, targets, width]. `fallback` serves where no leaf knows a target."""
@@ -70,14 +76,16 @@ class Forest:
         return np.where(known > 0, totals[..., :-1] / np.where(known > 0, known, 1), fallback)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
+        """Return the arrays to save."""
         votes = {name: getattr(self.votes, name) for name in ("data", "indices", "indptr")}
         return {name: getattr(self, name) for name in ("roots", "columns", "thresholds", "right")} | votes
 
     @classmethod
     def of_arrays(cls, arrays: dict[str, NDArray[Any]], task: Task, width: int) -> Self:
-        """Check every index, since the kernel follows them blindly. Raises ValueError."""
+        """Rebuild a saved forest, or raise ValueError. All indices are checked, since the kernel trusts them."""
         roots, columns, right = (arrays[name].astype(np.int64) for name in ("roots", "columns", "right"))
-        size, inner = len(columns), np.flatnonzero(columns >= 0)
+        size = len(columns)
+        inner = np.flatnonzero(columns >= 0)
         votes = sparse.csr_array(
             (arrays["data"], arrays["indices"], arrays["indptr"]), (size, len(task.targets) * (task.width + 1))
         )
@@ -95,24 +103,17 @@ class Forest:
 
     def _reached(self, matrix: sparse.csr_array) -> sparse.csr_array:
         """Return [graphs, nodes], with a 1 at each tree's leaf."""
-        leaves = np.concatenate(
-            [
-                _descend(matrix[top : top + _ROWS_AT_A_TIME].toarray(), *self._splits)
-                for top in range(0, matrix.shape[0], _ROWS_AT_A_TIME)
-            ]
-        )
+        blocks = (matrix[top : top + _ROWS_AT_A_TIME].toarray() for top in range(0, matrix.shape[0], _ROWS_AT_A_TIME))
+        leaves = np.vstack([_descend(rows, self.roots, self.columns, self.thresholds, self.right) for rows in blocks])
         pointers = np.arange(len(leaves) + 1) * len(self.roots)
         return sparse.csr_array((np.ones(leaves.size), leaves.ravel(), pointers), (len(leaves), len(self.columns)))
 
-    @property
-    def _splits(self) -> tuple[NDArray[Any], ...]:
-        return self.roots, self.columns, self.thresholds, self.right
 
-
-def _ballots(task: Task, labels: Floats, weights: Floats) -> sparse.csr_array:
+def _leaf_contributions(task: Task, labels: Floats, weights: Floats) -> sparse.csr_array:
     """Return what each graph adds to its leaf: its weight to its class, or its value and a 1 to count it."""
     graphs, targets = np.nonzero(weights)
-    known, first = labels[graphs, targets], targets * (task.width + 1)
+    known = labels[graphs, targets]
+    first = targets * (task.width + 1)
     is_class = task.classifies[targets]
     values = np.r_[np.where(is_class, weights[graphs, targets], known), np.ones((~is_class).sum())]
     columns = np.r_[first + (known * is_class).astype(np.int64), first[~is_class] + task.width]
@@ -120,13 +121,15 @@ def _ballots(task: Task, labels: Floats, weights: Floats) -> sparse.csr_array:
     return sparse.csr_array((values, places), (len(labels), len(task.targets) * (task.width + 1)))
 
 
-def _to_split_on(task: Task, labels: Floats, seed: int) -> Floats:
+def _split_targets(task: Task, labels: Floats, seed: int) -> Floats:
     """Return numbers whose variance the splits should lower. On one-hot classes that is the Gini impurity.
 
     A blank is the target's mean, which favours no split. Many columns are projected at random onto a few, which
     keeps their distances (Joly, Geurts and Wehenkel, 2014).
     """
-    typical, random, parts = trivial_outputs(task, labels), np.random.default_rng(seed), []
+    typical = trivial_outputs(task, labels)
+    random = np.random.default_rng(seed)
+    parts = []
     columns = len(task.targets) * (task.width if task.width > 2 else 1)
     is_mixed = task.kind == "mixed"
     for column, mean, classifies in zip(labels.T, typical, task.classifies, strict=True):
@@ -148,6 +151,7 @@ def _to_split_on(task: Task, labels: Floats, seed: int) -> Floats:
 
 @kernel
 def _descend(rows: Any, roots: Any, columns: Any, thresholds: Any, right: Any) -> NDArray[np.int32]:
+    """Return [rows, trees]: the leaf that each row reaches in each tree."""
     leaves = np.empty((len(rows), len(roots)), np.int32)
     for tree in range(len(roots)):
         for row in range(len(rows)):

@@ -1,7 +1,5 @@
 """The fused kernels against plain torch in float64, in values and gradients."""
 
-import copy
-
 import numpy as np
 import pytest
 import torch
@@ -10,11 +8,10 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from acgl.trainer.inputs.segments import Segments
-from acgl.trainer.nn.layers import BatchNorm
+from acgl.trainer.nn.layers import dropout
 from acgl.trainer.nn.ops.attention import attend, attend_padded
 from acgl.trainer.nn.ops.gate import softmax_pool
 from acgl.trainer.nn.ops.messages import propagate
-from acgl.trainer.nn.ops.residual import add_activated
 from tests.graphs import CPU
 
 sizes = st.lists(st.integers(1, 70), min_size=1, max_size=5)
@@ -22,8 +19,8 @@ seeds = st.integers(0, 2**16)
 
 
 def assert_same(fused, plain, *inputs, tolerance=2e-5):
-    single = [each.float().requires_grad_() for each in inputs]
-    double = [each.float().double().requires_grad_() for each in inputs]
+    single = [tensor.float().requires_grad_() for tensor in inputs]
+    double = [tensor.float().double().requires_grad_() for tensor in inputs]
     actual, expected = fused(*single), plain(*double)
     pull = torch.randn(expected.shape)
     gradients = torch.autograd.grad(actual, single, pull), torch.autograd.grad(expected, double, pull.double())
@@ -46,7 +43,9 @@ def test_attention(sizes, heads, columns, sharpness, seed):
         return torch.cat(parts, dim=1).transpose(0, 1).flatten(1)
 
     segments, similarity = Segments(np.array(sizes), CPU), sharpness * torch.randn(heads, columns, columns)
-    assert_same(lambda each: attend(keys, each, segments), plain, similarity, tolerance=2e-5 * max(1, 5 * sharpness))
+    assert_same(
+        lambda tensor: attend(keys, tensor, segments), plain, similarity, tolerance=2e-5 * max(1, 5 * sharpness)
+    )
 
 
 @given(sizes, seeds)
@@ -81,7 +80,7 @@ def test_attention_keeps_memory_linear_in_the_nodes_for_its_backward_pass(dtype)
     def saved_numbers(size):
         counts, segments = [], Segments(np.array([size, *[3] * 20]), CPU)
         with torch.autograd.graph.saved_tensors_hooks(
-            lambda each: counts.append(each.numel()) or each, lambda each: each
+            lambda tensor: counts.append(tensor.numel()) or tensor, lambda tensor: tensor
         ):
             attend(
                 torch.randn(size + 60, 9, dtype=dtype), torch.randn(8, 9, 9, dtype=dtype, requires_grad=True), segments
@@ -116,45 +115,19 @@ def test_propagation(nodes, count, channels, with_edge_states, seed):
     assert_same(either, either, torch.randn(nodes, channels), *[torch.randn(count, channels)] * with_edge_states)
 
 
-@given(st.integers(8, 200), st.integers(1, 40), seeds)
-def test_normalised_residual_and_its_running_statistics(rows, channels, seed):
-    torch.manual_seed(seed)
-    norm = BatchNorm(channels)
-    torch.nn.init.normal_(norm.weight), torch.nn.init.normal_(norm.bias)
-    reference = torch.nn.BatchNorm1d(channels).double()
-    reference.load_state_dict(norm.state_dict())
-    h, x = torch.randn(2, rows, channels)
-
-    def with_parameters(module, function):
-        def run(h, x, weight, bias):
-            own = copy.copy(module)
-            own._parameters = {"weight": weight, "bias": bias}
-            return function(h, x, own)
-
-        return run
-
-    fused = with_parameters(norm, lambda h, x, own: add_activated(h, x, own, 0))
-    plain = with_parameters(reference, lambda h, x, own: h + own(x).relu())
-    assert_same(fused, plain, h, 3 * x + 5, norm.weight.detach(), norm.bias.detach())
-    assert_close([norm.running_mean, norm.running_var], [reference.running_mean.float(), reference.running_var.float()])
-
-
-def test_dropout_drops_its_share_and_scales_the_rest_in_both_passes():
+def test_dropout_drops_its_share_scales_the_rest_and_follows_torchs_seed():
+    x = torch.rand(2000, 50) + 1
     torch.manual_seed(0)
-    norm, x = BatchNorm(50), torch.randn(2000, 50, requires_grad=True)
-    torch.nn.init.constant_(norm.bias, 10)
-    dropped = add_activated(torch.zeros_like(x), x, norm, 0.3)
-    expected = norm(x) * (dropped != 0) / 0.7
+    dropped = dropout(x, 0.3)
     assert (dropped == 0).float().mean() == pytest.approx(0.3, abs=0.01)
-    pull, inputs = torch.randn_like(x), (x, norm.weight, norm.bias)
-    assert_close(dropped, expected, atol=1e-3, rtol=1e-4)
-    assert_close(
-        torch.autograd.grad(dropped, inputs, pull), torch.autograd.grad(expected, inputs, pull), atol=1e-3, rtol=1e-3
-    )
+    assert_close(dropped, x * (dropped != 0) / 0.7, atol=1e-3, rtol=1e-4)
+    assert not dropout(x, 0.3).equal(dropped)
+    torch.manual_seed(0)
+    assert dropout(x, 0.3).equal(dropped)
 
 
 def test_not_a_number_is_not_swallowed():
     segments, broken = Segments(np.array([3]), CPU), torch.full((3, 9), torch.nan)
     assert attend(torch.randn(3, 9), torch.full((1, 9, 9), torch.nan), segments).isnan().all()
     assert softmax_pool(broken, torch.ones(3, 9), segments).isnan().all()
-    assert add_activated(torch.ones(3, 9), broken, BatchNorm(9), 0).isnan().all()
+    assert dropout(broken, 0.5).isnan().all()

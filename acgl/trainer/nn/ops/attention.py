@@ -38,11 +38,12 @@ def attend(keys: Tensor, similarity: Tensor, segments: Segments) -> Tensor:
 
 
 def attend_padded(keys: Tensor, similarity: Tensor, segments: Segments) -> Tensor:
-    """The same through torch's attention, on graphs of like size padded together."""
+    """Compute `attend` with torch's attention, on graphs of like size padded together. GPUs take this path."""
     heads, columns, _ = similarity.shape
     queries = torch.einsum("na,hab->nhb", keys, similarity)
     # CUDA's memory-efficient kernel takes only aligned sizes.
-    queries, keys = F.pad(queries, (0, -columns % 8)), F.pad(keys, (0, -columns % 8))
+    queries = F.pad(queries, (0, -columns % 8))
+    keys = F.pad(keys, (0, -columns % 8))
     parts = []
     for bucket in segments.buckets:
         padded_keys = keys[bucket.nodes].unsqueeze(1)
@@ -92,7 +93,7 @@ def _attend_backward_on_cpu(keys: Tensor, similarity: Tensor, offsets: Tensor, *
 
 
 def _kernel_inputs(keys: Tensor, similarity: Tensor, offsets: Tensor) -> list[NDArray[Any]]:
-    return [array(each) for each in (offsets, keys, keys.T, similarity * float(LOG2_E))]
+    return [array(tensor) for tensor in (offsets, keys, keys.T, similarity * float(LOG2_E))]
 
 
 def _save(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, ...]) -> None:
@@ -112,7 +113,7 @@ library.register_autograd("acgl::attend", _gradients, setup_context=_save)
 
 @cache
 def _kernels(columns: int) -> tuple[Any, Any]:
-    """Compile for one number of columns, so that the loops over them unroll."""
+    """Return the forward and backward kernels, compiled for one number of columns so that their loops unroll."""
 
     def forward(
         offsets: Any,
@@ -123,26 +124,29 @@ def _kernels(columns: int) -> tuple[Any, Any]:
         peaks: Float32s,
         totals: Float32s,
     ) -> None:
-        query, weighted = registers(columns), registers(columns)
+        query = registers(columns)
+        weighted = registers(columns)
         scores = np.empty((np.diff(offsets).max(), LANES), np.float32)
         for graph in range(len(offsets) - 1):
-            first, end = offsets[graph], offsets[graph + 1]
-            own_keys = keys[first:end]
+            first = offsets[graph]
+            end = offsets[graph + 1]
+            graph_keys = keys[first:end]
             for head in range(len(similarity)):
                 for start in range(first, end, LANES):
-                    _ask(by_column, similarity[head], start, end, columns, query)
-                    peak, total = splat(-np.inf), splat(0)
-                    for key in range(len(own_keys)):
-                        score = _dot(query, own_keys, key, columns)
+                    _fill_queries(by_column, similarity[head], start, end, columns, query)
+                    peak = splat(-np.inf)
+                    total = splat(0)
+                    for key in range(len(graph_keys)):
+                        score = _dot(query, graph_keys, key, columns)
                         store(scores, key, 0, LANES, score)
                         peak = maximum(peak, score)
                     for c in range(columns):
                         weighted[c] = splat(0)
-                    for key in range(len(own_keys)):
+                    for key in range(len(graph_keys)):
                         weight = exp2(load(scores, key, 0, LANES) - peak)
                         total += weight
                         for c in range(columns):
-                            weighted[c] += weight * splat(own_keys[key, c])
+                            weighted[c] += weight * splat(graph_keys[key, c])
                     store(peaks, head, start, end, peak)
                     store(totals, head, start, end, total)
                     for c in range(columns):
@@ -159,45 +163,46 @@ def _kernels(columns: int) -> tuple[Any, Any]:
         grad_mixed: Float32s,
         grad_similarity: Float32s,
     ) -> None:
-        query, grad, grad_query = registers(columns), registers(columns), registers(columns)
+        query = registers(columns)
+        grad = registers(columns)
+        grad_query = registers(columns)
         weights = np.empty((np.diff(offsets).max(), LANES), np.float32)
         for graph in range(len(offsets) - 1):
-            first, end = offsets[graph], offsets[graph + 1]
-            own_keys = keys[first:end]
+            first = offsets[graph]
+            end = offsets[graph + 1]
+            graph_keys = keys[first:end]
             for head in range(len(similarity)):
                 for start in range(first, end, LANES):
-                    _ask(by_column, similarity[head], start, end, columns, query)
-                    peak, expected = load(peaks, head, start, end), splat(0)
-                    for key in range(len(own_keys)):
-                        store(weights, key, 0, LANES, exp2(_dot(query, own_keys, key, columns) - peak))
+                    _fill_queries(by_column, similarity[head], start, end, columns, query)
+                    peak = load(peaks, head, start, end)
+                    expected = splat(0)
+                    for key in range(len(graph_keys)):
+                        store(weights, key, 0, LANES, exp2(_dot(query, graph_keys, key, columns) - peak))
                     # A real total is at least 1; the unused lanes have 0.
                     total = maximum(splat(1), load(totals, head, start, end))
                     for c in range(columns):
-                        grad[c], grad_query[c] = load(grad_mixed, head * columns + c, start, end) / total, splat(0)
+                        grad[c] = load(grad_mixed, head * columns + c, start, end) / total
+                        grad_query[c] = splat(0)
                         expected += grad[c] * load(mixed, head * columns + c, start, end)
-                    for key in range(len(own_keys)):
-                        grad_score = load(weights, key, 0, LANES) * (_dot(grad, own_keys, key, columns) - expected)
+                    for key in range(len(graph_keys)):
+                        grad_score = load(weights, key, 0, LANES) * (_dot(grad, graph_keys, key, columns) - expected)
                         for c in range(columns):
-                            grad_query[c] += grad_score * splat(own_keys[key, c])
+                            grad_query[c] += grad_score * splat(graph_keys[key, c])
                     for a in range(columns):
                         asking = load(by_column, a, start, end)
                         for c in range(columns):
                             row = (head * columns + a) * columns + c
-                            store(
-                                grad_similarity,
-                                row,
-                                0,
-                                LANES,
-                                load(grad_similarity, row, 0, LANES) + asking * grad_query[c],
-                            )
+                            so_far = load(grad_similarity, row, 0, LANES)
+                            store(grad_similarity, row, 0, LANES, so_far + asking * grad_query[c])
 
     # Names of their own give them cache files of their own, which processes that compile at once cannot mix up.
-    forward.__qualname__, backward.__qualname__ = f"forward_{columns}", f"backward_{columns}"
+    forward.__qualname__ = f"forward_{columns}"
+    backward.__qualname__ = f"backward_{columns}"
     return kernel(forward), kernel(backward)
 
 
 @inlined
-def _ask(by_column: Float32s, similarity: Float32s, start: int, end: int, columns: int, query: Any) -> None:
+def _fill_queries(by_column: Float32s, similarity: Float32s, start: int, end: int, columns: int, query: Any) -> None:
     """Fill `query` with the queries of the nodes from `start` on."""
     for c in range(columns):
         query[c] = splat(0)
@@ -209,6 +214,7 @@ def _ask(by_column: Float32s, similarity: Float32s, start: int, end: int, column
 
 @inlined
 def _dot(vectors: Any, keys: Float32s, key: int, columns: int) -> Any:
+    """Return the dot product of each lane of `vectors` with one key."""
     total = vectors[0] * splat(keys[key, 0])
     for c in range(1, columns):
         total += vectors[c] * splat(keys[key, c])

@@ -44,17 +44,21 @@ class _FusedPool(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad_pooled: Tensor) -> tuple[Tensor, Tensor, None]:
         weights, h, pooled = ctx.saved_tensors
-        grad_scores, grad_h = torch.empty_like(weights), torch.empty_like(weights)
+        grad_scores = torch.empty_like(weights)
+        grad_h = torch.empty_like(weights)
         _backward(*map(array, (weights, h, pooled, grad_pooled)), ctx.offsets, array(grad_scores), array(grad_h))
         return grad_scores, grad_h, None
 
 
 @kernel
 def _forward(scores: Float32s, h: Float32s, offsets: Any, weights: Float32s, pooled: Float32s) -> None:
+    """Fill `weights` with the softmax of `scores` within each graph, and `pooled` with the weighted sums of `h`."""
     channels = h.shape[1]
     for graph in range(len(offsets) - 1):
         for c in range(0, channels, LANES):
-            peak, total, weighted = splat(-np.inf), splat(0), splat(0)
+            peak = splat(-np.inf)
+            total = splat(0)
+            weighted = splat(0)
             for node in range(offsets[graph], offsets[graph + 1]):
                 peak = maximum(peak, load(scores, node, c, channels))
             for node in range(offsets[graph], offsets[graph + 1]):

@@ -9,15 +9,15 @@ from torch import Tensor
 from acgl.trainer.nn.ops.simd import Float32s, array, has_kernel, kernel
 
 
-def propagate(h: Tensor, edges: Tensor, weights: Tensor, own_weights: Tensor, edge_h: Tensor | None = None) -> Tensor:
-    """Return own_weights[i] · h[i] + Σ weights[e] · message, over the edges e = {i, j} of each node i.
+def propagate(h: Tensor, edges: Tensor, weights: Tensor, self_weights: Tensor, edge_h: Tensor | None = None) -> Tensor:
+    """Return self_weights[i] · h[i] + Σ weights[e] · message, over the edges e = {i, j} of each node i.
 
     The message is h[j], or relu(h[j] + edge_h[e]) where edges have states. `edges` is [edges, 2] with each edge once.
     The weights are constants: they get no gradient.
     """
     if has_kernel(h):
-        return _FusedPropagation.apply(h, edges, weights, own_weights, edge_h)
-    result = own_weights[:, None] * h
+        return _FusedPropagation.apply(h, edges, weights, self_weights, edge_h)
+    result = self_weights[:, None] * h
     for source, target in (edges.T, edges.T.flip(0)):
         messages = h[source] if edge_h is None else torch.relu(h[source] + edge_h)
         result = result.index_add(0, target, (weights[:, None] * messages).to(result.dtype))
@@ -27,21 +27,22 @@ def propagate(h: Tensor, edges: Tensor, weights: Tensor, own_weights: Tensor, ed
 class _FusedPropagation(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, h: Tensor, edges: Tensor, weights: Tensor, own_weights: Tensor, edge_h: Tensor | None
+        ctx: Any, h: Tensor, edges: Tensor, weights: Tensor, self_weights: Tensor, edge_h: Tensor | None
     ) -> Tensor:
-        result = _scaled(h, own_weights)
+        result = _scaled(h, self_weights)
         if edge_h is None:
             _spread(array(h), array(edges), array(weights), array(result))
         else:
             _spread_with_edges(array(h), array(edge_h), array(edges), array(weights), array(result))
-        ctx.save_for_backward(edges, weights, own_weights, None if edge_h is None else h, edge_h)
+        ctx.save_for_backward(edges, weights, self_weights, None if edge_h is None else h, edge_h)
         return result
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None, Tensor | None]:
-        edges, weights, own_weights, h, edge_h = ctx.saved_tensors
-        grad_h, grad_edge_h = _scaled(grad, own_weights), None
+        edges, weights, self_weights, h, edge_h = ctx.saved_tensors
+        grad_h = _scaled(grad, self_weights)
+        grad_edge_h = None
         if edge_h is None:  # the propagation matrix is symmetric
             _spread(array(grad), array(edges), array(weights), array(grad_h))
         else:
@@ -65,20 +66,24 @@ def _scale(h: Float32s, weights: Float32s, result: Float32s) -> None:
 
 @kernel
 def _spread(h: Float32s, edges: Any, weights: Float32s, result: Float32s) -> None:
+    """Add each node's weighted state to `result` at its neighbours."""
     for edge in range(len(edges)):
         weight = weights[edge]
         for side in range(2):
-            source, target = edges[edge, side], edges[edge, 1 - side]
+            source = edges[edge, side]
+            target = edges[edge, 1 - side]
             for c in range(h.shape[1]):
                 result[target, c] += weight * h[source, c]
 
 
 @kernel
 def _spread_with_edges(h: Float32s, edge_h: Float32s, edges: Any, weights: Float32s, result: Float32s) -> None:
+    """Add the weighted message relu(h[source] + edge_h) to `result`, in both directions of each edge."""
     for edge in range(len(edges)):
         weight = weights[edge]
         for side in range(2):
-            source, target = edges[edge, side], edges[edge, 1 - side]
+            source = edges[edge, side]
+            target = edges[edge, 1 - side]
             for c in range(h.shape[1]):
                 message = h[source, c] + edge_h[edge, c]
                 result[target, c] += np.float32(0) if message < 0 else weight * message
@@ -99,7 +104,8 @@ def _spread_with_edges_backward(
         for c in range(h.shape[1]):
             grad_edge_h[edge, c] = 0
         for side in range(2):
-            source, target = edges[edge, side], edges[edge, 1 - side]
+            source = edges[edge, side]
+            target = edges[edge, 1 - side]
             for c in range(h.shape[1]):
                 passed = weight * grad[target, c] * np.float32(h[source, c] + edge_h[edge, c] > 0)
                 grad_h[source, c] += passed

@@ -33,20 +33,25 @@ inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always")
 
 
 def has_kernel(tensor: Tensor) -> bool:
+    """Tell whether the CPU kernels can take this tensor. If not, callers use plain torch."""
     return tensor.is_cpu and tensor.dtype == torch.float32
 
 
 def array(tensor: Tensor) -> NDArray[Any]:
+    """Return a tensor's numbers as a contiguous NumPy array, without a copy if they already lie that way."""
     return tensor.detach().contiguous().numpy()
 
 
 class _Vector(types.Type):
+    """numba's type for `LANES` floats that are computed on together."""
+
     pass
 
 
 _VECTOR = _Vector("Vector")
 _INT = ir.IntType(32)
-_FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTS = ir.VectorType(_INT, LANES)
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
@@ -56,6 +61,7 @@ def _broadcast(builder: Any, scalar: Any) -> Any:
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Emit a call to the LLVM intrinsic with this name."""
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
@@ -65,6 +71,8 @@ def _larger(builder: Any, left: Any, right: Any, flags: Any = None) -> Any:
 
 
 def _lanewise(instruction: Callable[..., Any]) -> Any:
+    """Wrap an LLVM instruction as a function of two vectors that kernels can call."""
+
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:
         return _VECTOR(left, right), lambda context, builder, signature, values: instruction(
@@ -75,6 +83,7 @@ def _lanewise(instruction: Callable[..., Any]) -> Any:
 
 
 def _define(operation: Callable[..., Any], instruction: Callable[..., Any]) -> None:
+    """Make a Python operator, such as `+`, work on two vectors inside kernels."""
     apply = _lanewise(instruction)
 
     @overload(operation)

@@ -1,4 +1,4 @@
-"""Readouts: from [nodes, channels] states and their batch to [graphs, out_channels]."""
+"""The readouts, which pool [nodes, channels] states into [graphs, out_channels]. `READOUTS` names them all."""
 
 from collections.abc import Callable
 

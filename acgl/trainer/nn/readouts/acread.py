@@ -26,7 +26,8 @@ class ACReadout(nn.Module):
         self, channels: int, num_measures: int, heads: int = 8, combine: str = "hadamard", softmax: bool = True
     ) -> None:
         super().__init__()
-        self.out_channels, self.softmax = channels, softmax
+        self.out_channels = channels
+        self.softmax = softmax
         self.w = nn.Parameter(torch.empty(num_measures))
         self.query = nn.Parameter(torch.empty(heads, num_measures, HEAD_SIZE))
         self.key = nn.Parameter(torch.empty(heads, num_measures, HEAD_SIZE))
@@ -63,6 +64,7 @@ class ACReadout(nn.Module):
         return (batch.segments.softmax(scores) if self.softmax else scores).mean(1)
 
     def pool(self, h: Tensor, standardized: Tensor, segments: Segments) -> Tensor:
+        """Pool [nodes, channels] into [graphs, channels], given centralities standardised within each graph."""
         scores = self.adaptive_centrality(standardized, segments)
         return softmax_pool(scores, h, segments) if self.softmax else segments.sum(scores * h)
 

@@ -13,7 +13,10 @@ MAX_PADDED_LENGTH = 128
 
 
 class Janossy(nn.Module):
-    """Training draws one order per graph and step. Evaluation averages fixed orders, which depend on size alone."""
+    """Pools by reading each graph's nodes in some order, in the way that a subclass's `read` defines.
+
+    Training draws one order per graph and step. Evaluation averages fixed orders, which depend on size alone.
+    """
 
     def read(self, ordered: Tensor, segments: Segments) -> Tensor:
         """Pool [nodes, channels], in the order given, into [graphs, out_channels]."""
@@ -26,8 +29,8 @@ class Janossy(nn.Module):
         else:
             longest = segments.sizes.max()
             drawn = (np.random.default_rng(seed).random(longest) for seed in range(EVALUATION_ORDERS))
-            keys = [segments.tensor(each)[segments.places] for each in drawn]
-        return torch.stack([self.read(h.index_select(0, segments.order_by(each)), segments) for each in keys]).mean(0)
+            keys = [segments.tensor(numbers)[segments.places] for numbers in drawn]
+        return torch.stack([self.read(h.index_select(0, segments.order_by(key)), segments) for key in keys]).mean(0)
 
 
 class JanossyMLP(Janossy):
@@ -38,7 +41,8 @@ class JanossyMLP(Janossy):
 
     def __init__(self, channels: int, max_nodes: int) -> None:
         super().__init__()
-        self.out_channels, self.length = channels, min(max_nodes, MAX_PADDED_LENGTH)
+        self.out_channels = channels
+        self.length = min(max_nodes, MAX_PADDED_LENGTH)
         self.mlp = mlp(self.length * channels, channels, channels)
 
     def read(self, ordered: Tensor, segments: Segments) -> Tensor:
@@ -48,7 +52,7 @@ class JanossyMLP(Janossy):
 
 
 class JanossyGRU(Janossy):
-    """A GRU's state after each graph's last node."""
+    """Reads the nodes with a GRU, and returns its state after each graph's last node."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()

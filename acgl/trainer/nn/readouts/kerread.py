@@ -27,7 +27,9 @@ class KerRead(nn.Module):
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
         h = self.before(h)
-        centre, scales, total = self.centre(h), self.scales[:, None], batch.segments.sum
+        centre = self.centre(h)
+        scales = self.scales[:, None]
+        total = batch.segments.sum
         # ‖h - s·c‖² expanded, which needs no [nodes, centres, channels] tensor.
         squared = (
             total(h * h)[:, None] - 2 * scales * total(h * centre)[:, None] + scales**2 * total(centre**2)[:, None]

@@ -11,7 +11,7 @@ SOFTNESS = 0.01
 
 
 class SRead(nn.Module):
-    """Each node joins its nearest prototype by cosine distance; the result is the groups' sums, side by side."""
+    """Group the nodes by their nearest prototype in cosine distance, and return the groups' sums side by side."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -24,7 +24,7 @@ class SRead(nn.Module):
         return 1 - F.normalize(h.detach()) @ F.normalize(self.prototypes).T
 
     def auxiliary_loss(self, h: Tensor, batch: Batch) -> Tensor:
-        """The mean soft minimum of each node's distances."""
+        """Return the loss that moves the prototypes: the mean soft minimum of each node's distances."""
         return (-SOFTNESS * torch.logsumexp(-self.distances(h) / SOFTNESS, dim=1)).mean()
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:

@@ -14,7 +14,7 @@ from acgl.trainer.nn.readouts.acread import ACReadout
 
 
 def is_recording() -> bool:
-    """Whether `torch.jit.trace`, `torch.export` or `torch.compile` is running the code."""
+    """Tell whether `torch.jit.trace`, `torch.export` or `torch.compile` is running the code."""
     return torch.compiler.is_compiling() or torch.jit.is_tracing()
 
 
@@ -24,7 +24,7 @@ def as_size(number: Tensor) -> Any:
 
 
 def standardize(centrality: Tensor, index: Tensor, graphs: int) -> Tensor:
-    """Standardise [nodes, measures] within each graph as `features.standardize` does, without needing float64."""
+    """Standardise [nodes, measures] within each graph as the featurizer does, without needing float64."""
     values = centrality.detach().to(torch.promote_types(centrality.dtype, torch.float32))
     sizes = _graph_sums(torch.ones_like(values[:, :1]), index, graphs)[index]
     # Measured from the largest value, a constant column is exactly 0 however the sums round.
