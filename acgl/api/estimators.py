@@ -60,7 +60,7 @@ def _with_parameters(options: Sequence[Option], unset: Sequence[Option] = ()) ->
         for option in parameters:
             if option.name not in vars(estimator):
                 setattr(estimator, option.name, option.default)
-        dataclass(estimator, kw_only=True, repr=False, eq=False)  # type: ignore[call-overload]
+        dataclass(estimator, kw_only=True, repr=False, eq=False)
         return document(estimator, [*options, *unset])
 
     return decorate

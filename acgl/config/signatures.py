@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 from acgl.config.fields import Option, Topic, options_of
 
 Target = TypeVar("Target", bound=Callable[..., Any])
-Holder = TypeVar("Holder")
 
 
 def keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
@@ -36,10 +35,9 @@ def document(target: Target, options: Sequence[Option]) -> Target:
     return target
 
 
-def document_fields(holder: type[Holder]) -> type[Holder]:
+def document_fields(holder: Target) -> Target:
     """List the fields of an options dataclass in its docstring."""
-    document(holder, options_of(holder))
-    return holder
+    return document(holder, options_of(holder))
 
 
 def showing(options: Sequence[Option]) -> Callable[[Target], Target]:
