@@ -1,0 +1,24 @@
+"""The examples of files that users write themselves are accepted."""
+
+from pathlib import Path
+
+import acgl
+from acgl.config.settings import resolve
+from tests.docs.pages import ROOT, code_blocks
+
+
+def example(page, language):
+    return dict(code_blocks(ROOT / "docs" / page))[language]
+
+
+def test_a_readout_of_ones_own_trains(monkeypatch):
+    Path("documented_readout.py").write_text(example("models.md", "python"), encoding="utf-8")
+    monkeypatch.syspath_prepend(Path.cwd())
+    run = acgl.train("demo", readout="documented_readout:Gate", folds=2, epochs=5, jobs=1)
+    assert run.mean > run.record["baseline"]
+
+
+def test_the_config_file_overrides_its_preset():
+    Path("config.toml").write_text(example("training.md", "toml"), encoding="utf-8")
+    settings, _ = resolve({}, "config.toml")
+    assert (settings.width, settings.dropout) == (128, 0.5)
