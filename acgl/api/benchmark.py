@@ -89,9 +89,8 @@ def benchmark(
     if out.exists() and not (out / layout.CELLS).exists() and not (out.is_dir() and not any(out.iterdir())):
         raise AcglError(f"{out} already exists and is not a benchmark's folder. Name another with --out.")
     with connected(scheduler) as cluster:
-        workers: Workers
         if cluster:
-            workers = partial(run_folds_remotely, device=device, scheduler=cluster)
+            workers: Workers = partial(run_folds_remotely, device=device, scheduler=cluster)
         else:
             threads = max(cell.settings.threads for cell in checked.cells)
             workers = partial(run_folds, devices=worker_devices(choose_device(device), usable_cores(jobs), threads))
@@ -100,7 +99,7 @@ def benchmark(
         guard = OutputGuard.of({cell.data for cell in checked.cells}, files=read, cache=cache)
         guard.check_folder(out, [out / layout.MANIFEST, out / layout.CELLS, out / layout.STALE])
         with _locked(out):
-            for abandoned in layout.abandoned_folds(out):
+            for abandoned in list(out.glob(layout.ABANDONED_FOLDS)):
                 shutil.rmtree(abandoned, ignore_errors=True)
             _set_stale_cells_aside(out, all_jobs)
             _write_manifest(checked, out, all_jobs)
@@ -134,7 +133,7 @@ def _set_stale_cells_aside(out: Path, jobs: list[_Job]) -> None:
     for folder in sorted(unlisted):
         namesakes.setdefault(folder.name.rpartition("-")[0], {})[folder] = _stored_provenance(folder)
     reasons: Counter[str] = Counter()
-    stale = set()
+    stale: set[Path] = set()
     for job in jobs:
         current = job.plan.provenance
         earlier = namesakes.get(job.folder.name.rpartition("-")[0], {})
@@ -145,8 +144,8 @@ def _set_stale_cells_aside(out: Path, jobs: list[_Job]) -> None:
         if (out / layout.STALE / job.folder.name).exists():
             (out / layout.STALE / job.folder.name).rename(job.folder)
         elif earlier:
-            changes = [current.changes_since(stored) for stored in (replaced or earlier).values()]
-            reasons[", ".join(min(changes, key=len))] += 1
+            fewest = min(map(current.changes_since, (replaced or earlier).values()), key=len)
+            reasons[", ".join(fewest)] += 1
     for reason, count in reasons.items():
         note(f"Computing {counted(count, 'cell')} anew. Changed since the earlier results: {reason}.")
     for folder in stale:
@@ -175,14 +174,10 @@ def _plan(grid: Grid, out: Path, jobs: int | None, cache: PathLike | None) -> li
             if is_new:
                 datasets[key] = Dataset.read(cell.data, cell.read_options, cell.settings.method is None, jobs, cache)
             plan = datasets[key].plan(cell.settings, plugins[cell.settings.encoder, cell.settings.readout])
-        folder = out / layout.CELLS / _folder_name(plan)
+        name = safe_name(f"{plan.dataset.graphs.name}-{plan.settings.encoder}-{plan.settings.readout}")
+        folder = out / layout.CELLS / f"{name[:120]}-{plan.provenance.identity}"
         planned.setdefault(folder, _Job(cell, plan, folder))
     return list(planned.values())
-
-
-def _folder_name(plan: Plan) -> str:
-    name = f"{plan.dataset.graphs.name}-{plan.settings.encoder}-{plan.settings.readout}"
-    return safe_name(name)[:120] + f"-{plan.provenance.identity}"
 
 
 def _run_cells(jobs: list[_Job], workers: Workers, scheduler: Scheduler | None) -> None:
@@ -224,13 +219,8 @@ def _train(
 
 
 def _described(job: _Job) -> dict[str, Any]:
-    settings = job.plan.settings
-    return {
-        "dataset": job.plan.dataset.graphs.name,
-        "encoder": settings.encoder,
-        "readout": settings.readout,
-        "seed": settings.seed,
-    }
+    settings = {name: getattr(job.plan.settings, name) for name in ("encoder", "readout", "seed")}
+    return {"dataset": job.plan.dataset.graphs.name, **settings}
 
 
 def _write_manifest(grid: Grid, out: Path, jobs: list[_Job]) -> None:
@@ -245,9 +235,5 @@ def _row(job: _Job) -> dict[str, Any]:
     varied = {
         name: ",".join(value) if isinstance(value, list) else str(value) for name, value in job.cell.varied.items()
     }
-    return (
-        _described(job)
-        | varied
-        | {key: record.get(key) for key in ("metric", "mean", "std", "baseline")}
-        | {"error": job.error}
-    )
+    scores = {key: record.get(key) for key in ("metric", "mean", "std", "baseline")}
+    return _described(job) | varied | scores | {"error": job.error}

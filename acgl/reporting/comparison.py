@@ -32,6 +32,12 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return dict(groups)
 
 
+def average(values: Iterable[float | None]) -> float | None:
+    """Return the mean of the values that are defined, or None if none is."""
+    defined = [value for value in values if value is not None]
+    return fmean(defined) if defined else None
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """One model on one dataset, over all its seeds."""
@@ -53,8 +59,7 @@ class Result:
     @property
     def baseline(self) -> float | None:
         """The score of a constant answer, over the seeds."""
-        baselines = [run.record["baseline"] for run in self.runs if run.record["baseline"] is not None]
-        return fmean(baselines) if baselines else None
+        return average(run.record["baseline"] for run in self.runs)
 
     def scores(self, metric: str | None = None) -> list[float]:
         """Return the defined scores of all folds and seeds."""
@@ -91,7 +96,7 @@ class Results:
     @property
     def axes(self) -> list[str]:
         """The settings that tell the models apart."""
-        return list(self.results[0].model) if self.results else []
+        return list(self.results[0].model)
 
     @property
     def shared(self) -> list[str]:

@@ -127,7 +127,7 @@ class Explanation:
             for node, *values in shown.iter_rows()
         ]
         title = f"{len(rows)} of {nodes.height} nodes, by contribution"
-        return TextTable(name="nodes", title=title, header=shown.columns, rows=rows, labels=1)
+        return TextTable("nodes", title, caption="", header=shown.columns, rows=rows, labels=1)
 
     def _page(self) -> bytes:
         graphs = []

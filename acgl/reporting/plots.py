@@ -40,9 +40,8 @@ def plots(results: Results) -> list[Plot]:
     with plot_style():
         if with_fixed:
             caption = "Blue: nodes weighted by one fixed centrality. Grey: other models. Whiskers: one deviation."
-            found.append(
-                Plot("centralities", "Single centralities", caption, _panels(with_fixed, partial(_bars, results)))
-            )
+            image = _panels(with_fixed, partial(_bars, results))
+            found.append(Plot("centralities", "Single centralities", caption, image))
         if "heads" in results.axes:
             caption = "Mean score against the number of attention heads. Whiskers are one deviation."
             found.append(Plot("heads", "Number of heads", caption, _panels(by_dataset, partial(_heads, results))))
@@ -51,10 +50,8 @@ def plots(results: Results) -> list[Plot]:
         caption = "Training loss (solid) and any validation loss (dashed), averaged over the folds still training."
         if len(results.blocks) > _MOST_PANELS:
             caption += f" Only the first {_MOST_PANELS} of {len(results.blocks)} blocks are drawn."
-        found.append(
-            Plot("curves", "Learning curves", caption, _panels(results.blocks, partial(_curves, results, colours)))
-        )
-    return found
+        image = _panels(results.blocks, partial(_curves, results, colours))
+    return [*found, Plot("curves", "Learning curves", caption, image)]
 
 
 def _colour(number: int) -> tuple[float, ...]:

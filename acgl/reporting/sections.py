@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from acgl.config.settings import METRICS, SKILL, Settings
-from acgl.reporting.comparison import Result, Results, grouped
+from acgl.reporting.comparison import Result, Results, average, grouped
 from acgl.reporting.statistics import average_ranks, critical_difference, paired_interval
 from acgl.reporting.text_table import TextTable
 
@@ -34,7 +34,9 @@ def unit(metric: str) -> int:
     return 1 if metric in (*METRICS["regression"], SKILL) else 100
 
 
-def _number(value: float, metric: str, sign: str = "") -> str:
+def _number(value: float | None, metric: str, sign: str = "") -> str:
+    if value is None:
+        return "-"
     return f"{value * 100:{sign}.1f}" if unit(metric) == 100 else f"{value:{sign}#.4g}"
 
 
@@ -67,20 +69,16 @@ def _scores(results: Results, shown: list[Result], metric: str | None) -> TextTa
     )
     bold = set()
     for block in results.blocks.values():
-        merits = {
-            result: round(result.sign * float(np.mean(result.scores(metric))), 12)
-            for result in block
-            if result in places
-        }
-        bold |= {
-            places[result] for result, merit in merits.items() if len(merits) > 1 and merit == max(merits.values())
-        }
+        rivals = [result for result in block if result in places]
+        merits = {result: round(result.sign * float(np.mean(result.scores(metric))), 12) for result in rivals}
+        bold |= {places[result] for result in rivals if len(rivals) > 1 and merits[result] == max(merits.values())}
     caption = (
         "Mean ± standard deviation over test folds and seeds; shares in percent. Bold marks the best mean among the "
         "models compared, which need not be better by more than noise."
     )
     if metric is None:
-        baselines = map(_baseline, grouped(shown, lambda result: result.dataset).values())
+        datasets = grouped(shown, lambda result: result.dataset).values()
+        baselines = [_number(average(result.baseline for result in group), group[0].metric) for group in datasets]
         rows.append(["baseline", *[""] * (len(results.axes) - 1), *baselines])
         caption += " The baseline gives every test graph the same answer, such as the majority class or the mean."
     if any(len(result.runs[0].record.get("target_scores", ())) > 1 for result in shown):
@@ -95,21 +93,9 @@ def _scores(results: Results, shown: list[Result], metric: str | None) -> TextTa
         for result in shown
         for scores in [result.scores(metric)]
     ]
-    return TextTable(
-        name=metric or "scores",
-        title=metric.upper() if metric else "Scores",
-        caption=caption,
-        header=header,
-        rows=rows,
-        labels=len(results.axes),
-        bold=bold,
-        data=pl.DataFrame(data),
-    )
-
-
-def _baseline(results: list[Result]) -> str:
-    baselines = [result.baseline for result in results if result.baseline is not None]
-    return _number(float(np.mean(baselines)), results[0].metric) if baselines else "-"
+    name = metric or "scores"
+    title = metric.upper() if metric else "Scores"
+    return TextTable(name, title, caption, header, rows, len(results.axes), bold, pl.DataFrame(data))
 
 
 def _target_figures(result: Result) -> Iterator[dict[str, Any]]:
@@ -119,15 +105,14 @@ def _target_figures(result: Result) -> Iterator[dict[str, Any]]:
     for target in targets if len(targets) > 1 else ():
         scores = [score for record in records for score in record["target_scores"].get(target, ()) if score is not None]
         facts = [record["targets"][target] for record in records if target in record.get("targets", ())]
-        baselines = [fact["baseline"] for fact in facts if fact["baseline"] is not None]
         yield {
             "dataset": result.dataset,
             "target": target,
             **result.model,
             "metric": facts[0]["metric"] if facts else result.metric,
-            "mean": float(np.mean(scores)) if scores else None,
+            "mean": average(scores),
             "std": float(np.std(scores)) if scores else None,
-            "baseline": float(np.mean(baselines)) if baselines else None,
+            "baseline": average(fact["baseline"] for fact in facts),
         }
 
 
@@ -135,20 +120,10 @@ def _targets(results: Results) -> TextTable:
     data = [figures for result in results.results for figures in _target_figures(result)]
     labels = ["dataset", "target", *results.axes, "metric"]
     numbers = ["mean", "std", "baseline"]
-    rows = [
-        [figures[name] for name in labels]
-        + ["-" if figures[name] is None else _number(figures[name], figures["metric"]) for name in numbers]
-        for figures in data
-    ]
-    return TextTable(
-        name="targets",
-        title="Scores by target",
-        caption="Each target's own score over test folds and seeds; shares in percent.",
-        header=labels + numbers,
-        rows=rows,
-        labels=len(labels),
-        data=pl.DataFrame(data, infer_schema_length=None),
-    )
+    rows = [[row[name] for name in labels] + [_number(row[name], row["metric"]) for name in numbers] for row in data]
+    caption = "Each target's own score over test folds and seeds; shares in percent."
+    figures = pl.DataFrame(data, infer_schema_length=None)
+    return TextTable("targets", "Scores by target", caption, labels + numbers, rows, len(labels), data=figures)
 
 
 def _reference(block: list[Result]) -> Result:
@@ -176,8 +151,7 @@ def _compare(result: Result, reference: Result) -> dict[str, Any]:
         verdict = "within noise"
     else:
         verdict = "better" if low * result.sign > 0 else "worse"
-    mean = float(np.mean(differences)) if folds else None
-    return {"difference": mean, "low": low, "high": high, "pairs": len(folds), "verdict": verdict}
+    return {"difference": average(differences), "low": low, "high": high, "pairs": len(folds), "verdict": verdict}
 
 
 def _differences(results: Results) -> TextTable:
@@ -189,10 +163,7 @@ def _differences(results: Results) -> TextTable:
         for result in (rival for rival in block if rival is not reference):
             names = {"block": name, "model": result.name(axes), "reference": reference.name(axes)}
             found = _compare(result, reference)
-            mean, low, high = (
-                "-" if found[key] is None else _number(found[key], result.metric, "+")
-                for key in ("difference", "low", "high")
-            )
+            mean, low, high = (_number(found[key], result.metric, "+") for key in ("difference", "low", "high"))
             interval = "-" if found["low"] is None else f"{low} to {high}"
             rows.append([*names.values(), mean, interval, str(found["pairs"]), found["verdict"]])
             data.append(names | found)
@@ -226,16 +197,12 @@ def _ranks(results: Results) -> TextTable:
     data = pl.DataFrame({"model": models, "rank": ranks, "within_noise_of_best": ranks - ranks.min() <= gap})
     data = data.sort("rank", maintain_order=True)
     rows = [[model, f"{rank:.2f}", "yes" if close else "no"] for model, rank, close in data.iter_rows()]
-    return TextTable(
-        name="ranks",
-        title="Average ranks",
-        caption=f"Over the {len(complete)} of {len(blocks)} blocks that have all of these models; 1 is the best. "
-        f"Ranks less than {gap:.2f} apart are within noise (Nemenyi's test at 95%, which takes blocks as independent).",
-        header=["model", "average rank", "within noise of the best"],
-        rows=rows if len(models) > 1 else [],
-        labels=1,
-        data=data,
+    caption = (
+        f"Over the {len(complete)} of {len(blocks)} blocks that have all of these models; 1 is the best. "
+        f"Ranks less than {gap:.2f} apart are within noise (Nemenyi's test at 95%, which takes blocks as independent)."
     )
+    header = ["model", "average rank", "within noise of the best"]
+    return TextTable("ranks", "Average ranks", caption, header, rows if len(models) > 1 else [], labels=1, data=data)
 
 
 def _seconds(result: Result) -> dict[str, float]:
@@ -251,36 +218,20 @@ def _times(results: Results) -> TextTable:
 
     header, rows, _ = _by_dataset(results, results.results, cell, lambda result: result.dataset)
     devices = " and ".join(sorted({run.record["device"] for result in results.results for run in result.runs}))
-    return TextTable(
-        name="times",
-        title="Time per run",
-        caption=f"Seconds on {devices} for all folds of one run, added up, and in brackets for one training pass. "
-        "These are wall times, so they include any wait for a busy machine.",
-        header=header,
-        rows=rows,
-        labels=len(results.axes),
-        data=pl.DataFrame(
-            [{"dataset": result.dataset, **result.model, **_seconds(result)} for result in results.results]
-        ),
+    caption = (
+        f"Seconds on {devices} for all folds of one run, added up, and in brackets for one training pass. "
+        "These are wall times, so they include any wait for a busy machine."
     )
+    data = pl.DataFrame([{"dataset": result.dataset, **result.model, **_seconds(result)} for result in results.results])
+    return TextTable("times", "Time per run", caption, header, rows, len(results.axes), data=data)
 
 
 def _missing(results: Results) -> TextTable:
     header = ["dataset", "encoder", "readout", "seed", "settings", "why"]
-    rows = [
-        [
-            *(str(cell[key]) for key in header[:4]),
-            ", ".join(f"{name} {value}" for name, value in cell["varied"].items()),
-            cell["error"] or "not finished",
-        ]
-        for cell in results.missing
-    ]
-    return TextTable(
-        name="missing",
-        title="Cells without a result",
-        caption="Running the benchmark again tries these.",
-        header=header,
-        rows=rows,
-        labels=len(header),
-        data=pl.DataFrame(rows, dict.fromkeys(header, pl.String), orient="row"),
-    )
+    rows = []
+    for cell in results.missing:
+        varied = ", ".join(f"{name} {value}" for name, value in cell["varied"].items())
+        rows.append([*(str(cell[key]) for key in header[:4]), varied, cell["error"] or "not finished"])
+    caption = "Running the benchmark again tries these."
+    data = pl.DataFrame(rows, dict.fromkeys(header, pl.String), orient="row")
+    return TextTable("missing", "Cells without a result", caption, header, rows, len(header), data=data)

@@ -10,13 +10,13 @@ _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasci
 _LATEX |= {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"} | {char: "\\" + char for char in "&%$#_{}"}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class TextTable:
     """A table whose cells are already formatted, ready for a page, Markdown or LaTeX."""
 
     name: str
     title: str
-    caption: str = ""
+    caption: str
     header: list[str]
     rows: list[list[str]]
     labels: int

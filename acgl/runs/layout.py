@@ -32,6 +32,8 @@ MANIFEST = "benchmark.json"
 CELLS = "cells"
 STALE = "stale"
 LOCK = ".lock"
+# A pattern for the half-written folds that a killed benchmark leaves behind.
+ABANDONED_FOLDS = f"{CELLS}/*/.fold-*.tmp"
 # In a cell's folder, since an unfinished cell has no record to say what it is.
 CELL_PROVENANCE = ".provenance.json"
 
@@ -64,11 +66,6 @@ def checkpoint_folder(run: Path, number: int) -> Path:
 def has_saved_work(run: Path) -> bool:
     """Say whether an unfinished run has a finished fold or a checkpoint to go on from."""
     return any(run.glob("fold-*")) or any(run.glob(".checkpoints-*/[!.]*"))
-
-
-def abandoned_folds(benchmark: Path) -> list[Path]:
-    """Return the half-written folds that a killed benchmark left behind."""
-    return list(benchmark.glob(f"{CELLS}/*/.fold-*.tmp"))
 
 
 def is_run_part(name: str) -> bool:

@@ -2,22 +2,10 @@
 
 import json
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from xxhash import xxh3_64_hexdigest
 
-_PARTS = {
-    "data": "the data",
-    "reading": "how the data is read",
-    "folds": "the folds",
-    "task": "the task",
-    "settings": "the settings",
-    "recipe": "the training recipe",
-    "measures": "a measure's version",
-    "release": "the release of acgl",
-    "trainer": "acgl's training code",
-    "plugins": "the code of your own class",
-}
 _CODE = ("measures", "release", "trainer", "plugins")
 
 
@@ -28,18 +16,21 @@ def hash_of(content: Any) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
-    """A hash or a version of each thing that decides a result. In runs before format 3, all are None."""
+    """A hash or a version of each thing that decides a result, annotated with its name in messages.
 
-    data: str | None = None
-    reading: str | None = None
-    folds: str | None = None
-    task: str | None = None
-    settings: str | None = None
-    recipe: str | None = None
-    measures: dict[str, int] | None = None
-    release: str | None = None
-    trainer: str | None = None
-    plugins: dict[str, dict[str, str]] | None = None
+    In runs before format 3, all are None.
+    """
+
+    data: Annotated[str | None, "the data"] = None
+    reading: Annotated[str | None, "how the data is read"] = None
+    folds: Annotated[str | None, "the folds"] = None
+    task: Annotated[str | None, "the task"] = None
+    settings: Annotated[str | None, "the settings"] = None
+    recipe: Annotated[str | None, "the training recipe"] = None
+    measures: Annotated[dict[str, int] | None, "a measure's version"] = None
+    release: Annotated[str | None, "the release of acgl"] = None
+    trainer: Annotated[str | None, "acgl's training code"] = None
+    plugins: Annotated[dict[str, dict[str, str]] | None, "the code of your own class"] = None
 
     @classmethod
     def from_json(cls, saved: Any) -> Self:
@@ -54,7 +45,8 @@ class Provenance:
 
     def changes_since(self, earlier: "Provenance", only_code: bool = False) -> list[str]:
         """Name the parts that differ, in words for the user."""
-        parts = _CODE if only_code else tuple(_PARTS)
-        if self.release is None or earlier.release is None:  # nothing else is known of the one that has none
-            parts = ("release",)
-        return [_PARTS[part] for part in parts if getattr(self, part) != getattr(earlier, part)]
+        described = {part.name: get_args(part.type)[1] for part in fields(self)}
+        if self.release is None or earlier.release is None:  # a run before format 3 has nothing else to compare
+            return [] if self.release == earlier.release else [described["release"]]
+        parts = _CODE if only_code else described
+        return [described[part] for part in parts if getattr(self, part) != getattr(earlier, part)]

@@ -39,7 +39,6 @@ def finish(experiment: Experiment) -> Run:
     folders = [layout.fold_folder(folder, number) for number in range(len(experiment.folds))]
     folds = [json.loads((path / layout.FOLD_RECORD).read_bytes()) for path in folders]
     saved = [safetensors.numpy.load_file(path / layout.FOLD_OUTPUTS) for path in folders]
-    outputs = [arrays["outputs"] for arrays in saved]
     epochs = [{"fold": number, **epoch} for number, fold in enumerate(folds) for epoch in fold["curve"]]
     curves = pl.DataFrame(epochs, schema=_CURVE_SCHEMA)
     write_table(curves, folder / layout.CURVES)
@@ -47,11 +46,9 @@ def finish(experiment: Experiment) -> Run:
     with atomic_path(folder / layout.FOLDS) as partial, partial.open("wb") as file:
         file.writelines(folds_as_json(experiment.folds, problem.graphs))
     if problem.task is None:
-        results = _clustered(experiment, outputs[0])
+        results = _clustered(experiment, saved[0]["outputs"])
     else:
-        results = _supervised(experiment, problem.task, outputs)
-    if len(saved[0]) > 1:
-        results["members"] = {name: _member(experiment, name, folds, saved) for name in folds[0]["weights"]}
+        results = _supervised(experiment, problem.task, saved, folds)
     automatic = _automatic_settings(experiment)
     record = {
         "format_version": FORMAT_VERSION,
@@ -92,31 +89,16 @@ def _mean_and_std(scores: list[float | None]) -> dict[str, float | None]:
     return {"mean": mean_of_defined(scores), "std": float(np.std(defined)) if defined else None}
 
 
-def _member(
-    experiment: Experiment, name: str, folds: list[dict[str, Any]], saved: list[dict[str, Floats]]
-) -> dict[str, Any]:
-    """Return the scores and weights of one member of the folds' models."""
-    task = experiment.problem.task
-    metric = str(experiment.problem.metric)
-    assert task is not None
-    labels = task.labels(experiment.problem.graphs.targets)
-    scores = [
-        score(metric, task, labels[fold.test], arrays[name])
-        for fold, arrays in zip(experiment.folds, saved, strict=True)
-    ]
-    return {"mean": mean_of_defined(scores), "scores": scores, "weights": [fold["weights"][name] for fold in folds]}
-
-
 def _ids(graphs: GraphSet) -> pl.DataFrame:
     return pl.DataFrame({"row": graphs.rows, "graph_id": graphs.graph_ids})
 
 
-def _supervised(experiment: Experiment, task: Task, outputs: list[Floats]) -> dict[str, Any]:
+def _supervised(experiment: Experiment, task: Task, saved: list[dict[str, Floats]], folds: list[Any]) -> dict[str, Any]:
     """Write the out-of-fold predictions, and return the scores for the record."""
     graphs = experiment.problem.graphs
     metric = str(experiment.problem.metric)
     labels = task.labels(graphs.targets)
-    tested = list(zip(experiment.folds, outputs, strict=True))
+    tested = [(fold, arrays["outputs"]) for fold, arrays in zip(experiment.folds, saved, strict=True)]
 
     truth = pl.DataFrame({task.column("label", target): graphs.targets[target] for target in task.targets})
     known = _ids(graphs).hstack(truth)
@@ -151,6 +133,13 @@ def _supervised(experiment: Experiment, task: Task, outputs: list[Floats]) -> di
             **_mean_and_std(target_scores[target]),
             "baseline": mean_of_defined(baselines(name, place)),
         }
+
+    def member(name: str) -> dict[str, Any]:
+        pairs = zip(experiment.folds, saved, strict=True)
+        found = [score(metric, task, labels[fold.test], arrays[name]) for fold, arrays in pairs]
+        return {"mean": mean_of_defined(found), "scores": found, "weights": [fold["weights"][name] for fold in folds]}
+
+    members = folds[0]["weights"]
     trivial = zip(*(baselines(metric, place) for place in range(len(task.targets))), strict=True)
     return {
         "kind": "train",
@@ -161,6 +150,7 @@ def _supervised(experiment: Experiment, task: Task, outputs: list[Floats]) -> di
         "metrics": metrics,
         "targets": targets,
         "target_scores": target_scores,
+        **({"members": {name: member(name) for name in members}} if len(members) > 1 else {}),
     }
 
 

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,7 +41,7 @@ class Experiment:
     folder: Path
     about: dict[str, Any]
     """What the run's record says of its data and split."""
-    plugins: list[Plugin] = field(default_factory=list)
+    plugins: list[Plugin]
 
     @property
     def is_brief(self) -> bool:
