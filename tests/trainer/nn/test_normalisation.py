@@ -115,7 +115,7 @@ def test_a_users_own_layers_are_measured_unless_frozen(graphs, monkeypatch):
 
 
 def test_every_validation_scores_the_model_that_stopping_there_would_save(graphs):
-    curve = trained(graphs, valid=OTHERS, epochs=3, schedule="constant")[0].curve
+    curve = trained(graphs, valid=OTHERS, epochs=3, schedule="constant")[0].state.curve
     for epoch in curve:
         probabilities = trained(graphs, epochs=epoch.epoch, schedule="constant")[0].outputs[:, 0]
         assert epoch.valid_loss == pytest.approx(-np.log(probabilities[np.arange(8), OTHERS % 2]).mean(), abs=1e-5)
