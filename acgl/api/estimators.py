@@ -41,10 +41,7 @@ from acgl.trainer.trees.profile import Profile
 
 Estimator = TypeVar("Estimator", bound=type)
 
-_RESOURCES = [
-    Option("n_jobs", int | None, 1, "The most cores for parsing and centralities. None means all.", Topic.RUNNING),
-    replace(CACHE, accepts=PathLike | None),
-]
+_N_JOBS = Option("n_jobs", int | None, 1, "The most cores for parsing and centralities. None is all.", Topic.RUNNING)
 _RANDOM_STATE = Option("random_state", Any, 0, "The seed, a NumPy RandomState, or None.", Topic.TRAINING)
 
 
@@ -69,7 +66,7 @@ def _with_parameters(options: Sequence[Option], unset: Sequence[Option] = ()) ->
 def _with_training_parameters(use: Use) -> Callable[[Estimator], Estimator]:
     """Give an estimator every setting and reading option that applies to it."""
     unset = [*settings_for(use), *options_of(ReadOptions, use)]
-    return _with_parameters([PRESET, _RANDOM_STATE, DEVICE, *_RESOURCES], unset)
+    return _with_parameters([PRESET, _RANDOM_STATE, DEVICE, _N_JOBS, CACHE], unset)
 
 
 class _GraphEstimator(BaseEstimator):
@@ -248,7 +245,7 @@ class ACGLTransformer(TransformerMixin, _ModelEstimator):
         return np.array([f"embedding_{channel}" for channel in range(model.network.embedding_channels)], object)
 
 
-@_with_parameters([*CENTRALITY_OPTIONS, *options_of(ReadOptions, Use.TRANSFORMER), *_RESOURCES])
+@_with_parameters([*CENTRALITY_OPTIONS, *options_of(ReadOptions, Use.TRANSFORMER), _N_JOBS, CACHE])
 class ProfileTransformer(TransformerMixin, _GraphEstimator):
     """A scikit-learn transformer that turns graphs into their centrality profiles, for a model of your own.
 

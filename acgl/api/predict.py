@@ -27,18 +27,7 @@ Compute = Callable[[GraphSet, Floats], pl.DataFrame]
 
 
 @showing(OPTIONS["predict"])
-def predict(
-    run: PathLike | Run,
-    data: Any,
-    *,
-    out: PathLike | None = None,
-    fold: int | None = None,
-    allow_import: bool = False,
-    device: str = "auto",
-    jobs: int | None = None,
-    cache: PathLike | None = None,
-    **read_options: Any,
-) -> pl.DataFrame | None:
+def predict(run: PathLike | Run, data: Any, *, fold: int | None = None, **options: Any) -> pl.DataFrame | None:
     """Predict a row per input graph, in input order, with the mean of all folds' models or with one fold's.
 
     The table is returned. With `out`, its rows stream to that file instead and nothing is returned. The data is read
@@ -53,24 +42,11 @@ def predict(
         >>> acgl.predict(run, "demo", jobs=1).select("graph_id", "prediction").shape
         (300, 2)
     """
-    trained, options, schema = open_run(run, fold, device, read_options, allow_import)
-    note(f"Predicting {listing(trained.task.targets)} with {describe_models(trained, fold)}.")
-    return _deliver(trained, trained.predictions, _pieces(run, data, out, options, schema, jobs, cache), out)
+    return _apply(_predicting, run, data, fold, **options)
 
 
 @showing(OPTIONS["embed"])
-def embed(
-    run: PathLike | Run,
-    data: Any,
-    *,
-    out: PathLike | None = None,
-    fold: int = 0,
-    allow_import: bool = False,
-    device: str = "auto",
-    jobs: int | None = None,
-    cache: PathLike | None = None,
-    **read_options: Any,
-) -> pl.DataFrame | None:
+def embed(run: PathLike | Run, data: Any, *, fold: int = 0, **options: Any) -> pl.DataFrame | None:
     """Return a vector for each input graph, in input order, or stream the vectors to `out`.
 
     One fold's model makes them all, since each fold's model has a space of its own.
@@ -84,14 +60,50 @@ def embed(
         >>> acgl.embed(run, "demo", jobs=1).height
         300
     """
-    trained, options, schema = open_run(run, fold, device, read_options, allow_import)
-    trained, described = main_networks(trained, fold)
+    return _apply(_embedding, run, data, fold, **options)
+
+
+def _predicting(trained: RunModels, fold: int | None) -> tuple[RunModels, Compute]:
+    note(f"Predicting {listing(trained.task.targets)} with {describe_models(trained, fold)}.")
+    return trained, trained.predictions
+
+
+def _embedding(trained: RunModels, fold: int | None) -> tuple[RunModels, Compute]:
+    networks, described = main_networks(trained, fold)
     note(f"Embedding with {described}.")
+    return networks, lambda graphs, centrality: embedding_table(networks.embeddings(graphs, centrality))
 
-    def compute(graphs: GraphSet, centrality: Floats) -> pl.DataFrame:
-        return embedding_table(trained.embeddings(graphs, centrality))
 
-    return _deliver(trained, compute, _pieces(run, data, out, options, schema, jobs, cache), out)
+def _apply(
+    choose: Callable[[RunModels, int | None], tuple[RunModels, Compute]],
+    run: PathLike | Run,
+    data: Any,
+    fold: int | None,
+    /,
+    out: PathLike | None = None,
+    allow_import: bool = False,
+    device: str = "auto",
+    jobs: int | None = None,
+    cache: PathLike | None = None,
+    **read_options: Any,
+) -> pl.DataFrame | None:
+    """Stream data through a run, and return the rows or write them. `choose` gives the models and what they compute."""
+    trained, options, schema = open_run(run, fold, device, read_options, allow_import)
+    trained, compute = choose(trained, fold)
+    if out is not None:
+        check_table_path(out)
+        OutputGuard.of([data], runs=[run], cache=cache).check_files(out)
+    pieces = Pieces(data, options, Purpose.FEATURES, known=schema, jobs=jobs, cache=cache)
+
+    def deliver() -> pl.DataFrame | None:
+        if out is None:
+            return pl.concat(_stream(trained, compute, pieces), how="vertical_relaxed")
+        with TableWriter.at(out) as writer:
+            for table in _stream(trained, compute, pieces):
+                writer.append(table)
+        return None
+
+    return Pieces.retrying([pieces], deliver)
 
 
 def open_run(
@@ -125,22 +137,6 @@ def note_unseen(trained: RunModels) -> None:
         note(f"{count:,} values of the {column} were not seen in training, and count as missing.")
 
 
-def _pieces(
-    run: PathLike | Run,
-    data: Any,
-    out: PathLike | None,
-    options: ReadOptions,
-    schema: Schema,
-    jobs: int | None,
-    cache: PathLike | None,
-) -> Pieces:
-    """Check that `out` can be written, and open the input for reading in pieces."""
-    if out is not None:
-        check_table_path(out)
-        OutputGuard.of([data], runs=[run], cache=cache).check_files(out)
-    return Pieces(data, options, Purpose.FEATURES, known=schema, jobs=jobs, cache=cache)
-
-
 def _stream(trained: RunModels, compute: Compute, pieces: Pieces) -> Iterator[pl.DataFrame]:
     """Yield the rows for each piece of the input, and end with notes on the whole."""
     settings = trained.settings
@@ -165,17 +161,3 @@ def _with_rejected(graphs: GraphSet, results: pl.DataFrame) -> pl.DataFrame:
     read = read.hstack(results)
     unread = graphs.rejected.cast({"graph_id": graphs.graph_ids.dtype})
     return pl.concat([read, unread], how="diagonal").sort("row").drop("row")
-
-
-def _deliver(trained: RunModels, compute: Compute, pieces: Pieces, out: PathLike | None) -> pl.DataFrame | None:
-    """Return all rows, or write them to `out`."""
-
-    def work() -> pl.DataFrame | None:
-        if out is None:
-            return pl.concat(_stream(trained, compute, pieces), how="vertical_relaxed")
-        with TableWriter.at(out) as writer:
-            for table in _stream(trained, compute, pieces):
-                writer.append(table)
-        return None
-
-    return Pieces.retrying([pieces], work)

@@ -12,17 +12,7 @@ from acgl.runtime.paths import PathLike
 
 
 @showing(OPTIONS["train"])
-def train(
-    data: Any,
-    *,
-    out: PathLike | None = None,
-    overwrite: bool = False,
-    config: PathLike | None = None,
-    device: str = "auto",
-    jobs: int | None = None,
-    cache: PathLike | None = None,
-    **options: Any,
-) -> Run:
+def train(data: Any, **options: Any) -> Run:
     """Train and score a model on each fold, save the run, and return it.
 
     An option that you leave out is as the config file has it, or else the preset. The defaults shown are those of the
@@ -36,24 +26,11 @@ def train(
         >>> len(run.summary()["scores"])
         2
     """
-    settings, read_options = resolve(options, config)
-    if settings.method is not None:
-        raise AcglError("method applies only to clustering: use acgl cluster.")
-    return run_training(data, settings, read_options, config, out, overwrite, device, jobs, cache)
+    return _run(data, {}, **options)
 
 
 @showing(OPTIONS["cluster"])
-def cluster(
-    data: Any,
-    *,
-    out: PathLike | None = None,
-    overwrite: bool = False,
-    config: PathLike | None = None,
-    device: str = "auto",
-    jobs: int | None = None,
-    cache: PathLike | None = None,
-    **options: Any,
-) -> Run:
+def cluster(data: Any, **options: Any) -> Run:
     """Learn embeddings without labels, cluster them with k-means, and save the run as `train` does.
 
     Labels, where there are any, give the default number of clusters and the scores, and nothing else.
@@ -66,4 +43,22 @@ def cluster(
         >>> 0 <= run.summary()["nmi"] <= 1
         True
     """
-    return run_training(data, *resolve(options, config, CLUSTER_DEFAULTS), config, out, overwrite, device, jobs, cache)
+    return _run(data, CLUSTER_DEFAULTS, **options)
+
+
+def _run(
+    data: Any,
+    defaults: dict[str, Any],
+    /,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    config: PathLike | None = None,
+    device: str = "auto",
+    jobs: int | None = None,
+    cache: PathLike | None = None,
+    **options: Any,
+) -> Run:
+    settings, read_options = resolve(options, config, defaults)
+    if settings.method is not None and "method" not in defaults:
+        raise AcglError("method applies only to clustering: use acgl cluster.")
+    return run_training(data, settings, read_options, config, out, overwrite, device, jobs, cache)

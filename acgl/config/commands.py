@@ -6,18 +6,19 @@ from pathlib import Path
 from acgl.config.fields import Option, Topic, Use, options_of
 from acgl.config.read_options import ReadOptions
 from acgl.config.settings import CLUSTER_DEFAULTS, Settings
+from acgl.runtime.paths import PathLike
 
 PRESET = Option("preset", str, "default", "A named set of options: default; best, an ensemble with trees; or paper.")
 DEVICE = Option("device", str, "auto", "auto, cpu, cuda (folds share all GPUs) or cuda:N.", Topic.RUNNING)
 JOBS = Option("jobs", int | None, None, "The most cores to use in all. All by default.", Topic.RUNNING)
-CACHE = Option(
-    "cache", str | None, None, "A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.", Topic.RUNNING
-)
+_CACHE_HELP = "A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder."
+CACHE = Option("cache", str | None, None, _CACHE_HELP, Topic.RUNNING, accepts=PathLike | None)
 CENTRALITY_OPTIONS = [
     replace(option, topic=Topic.COMMON) for option in options_of(Settings) if option.name in ("measures", "samples")
 ]
 
 _SCHEDULER = Option("scheduler", str | None, None, "A Dask scheduler to work on, as tcp://HOST:8786.", Topic.RUNNING)
+_CONFIG = Option("config", Path | None, None, "A TOML file of further options.", Topic.RUNNING, accepts=PathLike | None)
 _FOLD = Option("fold", int | None, None, "Use this fold's model alone, not the mean of all.")
 _READING = [*options_of(ReadOptions), JOBS, CACHE]
 _SAVED_RUN = [
@@ -38,7 +39,7 @@ def settings_for(use: Use) -> list[Option]:
 
 
 def _out(description: str, required: bool = True) -> Option:
-    return Option("out", Path | None, None, description, required=required)
+    return Option("out", Path | None, None, description, accepts=PathLike | None, required=required)
 
 
 def _new_run(use: Use) -> list[Option]:
@@ -47,7 +48,7 @@ def _new_run(use: Use) -> list[Option]:
         PRESET,
         _out("The run folder. By default a new one under runs/.", required=False),
         *settings_for(use),
-        Option("config", Path | None, None, "A TOML file of options. Those given here win over it.", Topic.RUNNING),
+        _CONFIG,
         Option(
             "overwrite", bool, False, "Replace an earlier run once the new one is done.", Topic.RUNNING, negative=""
         ),
