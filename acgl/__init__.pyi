@@ -52,7 +52,7 @@ def info(data: object, *, jobs: int | None = None, cache: str | PathLike[str] | 
 
     Running:
         jobs: The most cores to use in all. All by default.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> acgl.info("demo")["graphs"]
@@ -101,7 +101,7 @@ def precompute(data: Any, *, out: str | PathLike[str] | None = None, measures: S
 
     Running:
         jobs: The most cores to use in all. All by default.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
         engine: auto, or networkit for NetworKit's own path routines. Default: auto.
         scheduler: A Dask scheduler to work on, as tcp://HOST:8786.
 
@@ -149,29 +149,29 @@ def profile(data: Any, *, measures: Sequence[str] = ('degree', 'betweenness', 'c
 
     Running:
         jobs: The most cores to use in all. All by default.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> acgl.profile("demo", measures=["degree"], jobs=1).height
         300
     """
 
-def train(data: Any, *, out: str | PathLike[str] | None = None, overwrite: bool = False,
-        config: str | PathLike[str] | None = None, device: str = 'auto', jobs: int | None = None,
-        cache: str | PathLike[str] | None = None, target: Sequence[str] = (), feature: Sequence[str] = (),
-        ignore: Sequence[str] = (), categorical: Sequence[str] = (), id_column: str | None = None,
-        node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
-        smiles_column: str | None = None, group_column: str | None = None, split_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False, preset: str = 'default', encoder: str = 'sage',
-        readout: str = 'acread', width: int = 64, layers: int = 3, heads: int = 2, combine: str = 'hadamard',
-        softmax: bool = True, measures: Sequence[str] = ('degree', 'betweenness', 'closeness', 'pagerank', 'hubs',
-        'authorities', 'load', 'harmonic', 'bridge'), samples: int | None = None, extras: Sequence[str] = ('features',
-        'statistics', 'sum', 'degree', 'rings'), dropout: float = 0.0, ensemble: bool = False, with_trees: bool = False,
-        epochs: int | None = None, batch_size: int | None = None, learning_rate: float = 0.005,
-        weight_decay: float | None = None, optimizer: str = 'muon', schedule: str = 'one-cycle',
-        validation: float = 0.0, patience: int | None = None, class_weights: bool = False, seed: int = 0,
-        threads: int = 1, folds: int | None = None, split: str | PathLike[str] | None = None, task: str | None = None,
-        metric: str | None = None, positive: str | float | None = None) -> Run:
+def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (), ignore: Sequence[str] = (),
+        categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
+        source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
+        group_column: str | None = None, split_column: str | None = None, decimal: str | None = None,
+        as_written: bool = False, preset: str = 'default', out: str | PathLike[str] | None = None,
+        encoder: str = 'sage', readout: str = 'acread', width: int = 64, layers: int = 3, heads: int = 2,
+        combine: str = 'hadamard', softmax: bool = True, measures: Sequence[str] = ('degree', 'betweenness',
+        'closeness', 'pagerank', 'hubs', 'authorities', 'load', 'harmonic', 'bridge'), samples: int | None = None,
+        extras: Sequence[str] = ('features', 'statistics', 'sum', 'degree', 'rings'), dropout: float = 0.0,
+        ensemble: bool = False, with_trees: bool = False, epochs: int | None = None, batch_size: int | None = None,
+        learning_rate: float = 0.005, weight_decay: float | None = None, optimizer: str = 'muon',
+        schedule: str = 'one-cycle', validation: float = 0.0, patience: int | None = None, class_weights: bool = False,
+        seed: int = 0, threads: int = 1, folds: int | None = None, split: str | PathLike[str] | None = None,
+        task: str | None = None, metric: str | None = None, positive: str | float | None = None,
+        config: str | PathLike[str] | None = None, overwrite: bool = False, device: str = 'auto',
+        jobs: int | None = None, cache: str | PathLike[str] | None = None) -> Run:
     """Train and score a model on each fold, save the run, and return it.
 
     An option that you leave out is as the config file has it, or else the preset. The defaults shown are those of the
@@ -241,11 +241,11 @@ def train(data: Any, *, out: str | PathLike[str] | None = None, overwrite: bool 
         as_written: Keep each molecule's salts, solvents and charges.
 
     Running:
-        config: A TOML file of options. Those given here win over it.
+        config: A TOML file of further options.
         overwrite: Replace an earlier run once the new one is done.
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
         jobs: The most cores to use in all. All by default.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> run = acgl.train("demo", folds=2, epochs=1, width=8, jobs=1)
@@ -253,19 +253,19 @@ def train(data: Any, *, out: str | PathLike[str] | None = None, overwrite: bool 
         2
     """
 
-def cluster(data: Any, *, out: str | PathLike[str] | None = None, overwrite: bool = False,
-        config: str | PathLike[str] | None = None, device: str = 'auto', jobs: int | None = None,
-        cache: str | PathLike[str] | None = None, target: Sequence[str] = (), feature: Sequence[str] = (),
-        ignore: Sequence[str] = (), categorical: Sequence[str] = (), id_column: str | None = None,
-        node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
-        smiles_column: str | None = None, group_column: str | None = None, split_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False, preset: str = 'default', encoder: str = 'gcn',
+def cluster(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (), ignore: Sequence[str] = (),
+        categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
+        source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
+        group_column: str | None = None, split_column: str | None = None, decimal: str | None = None,
+        as_written: bool = False, preset: str = 'default', out: str | PathLike[str] | None = None, encoder: str = 'gcn',
         readout: str = 'acread', width: int = 64, layers: int = 3, heads: int = 8, combine: str = 'hadamard',
         softmax: bool = True, measures: Sequence[str] = ('degree', 'betweenness', 'closeness', 'pagerank', 'hubs',
         'authorities', 'load', 'harmonic', 'bridge'), samples: int | None = None, extras: Sequence[str] = (),
         dropout: float = 0.0, epochs: int | None = 20, batch_size: int | None = None, learning_rate: float = 0.001,
         weight_decay: float | None = None, optimizer: str = 'adamw', schedule: str = 'one-cycle', seed: int = 0,
-        threads: int = 1, method: str | None = 'infograph', clusters: int | None = None) -> Run:
+        threads: int = 1, method: str | None = 'infograph', clusters: int | None = None,
+        config: str | PathLike[str] | None = None, overwrite: bool = False, device: str = 'auto',
+        jobs: int | None = None, cache: str | PathLike[str] | None = None) -> Run:
     """Learn embeddings without labels, cluster them with k-means, and save the run as `train` does.
 
     Labels, where there are any, give the default number of clusters and the scores, and nothing else.
@@ -323,11 +323,11 @@ def cluster(data: Any, *, out: str | PathLike[str] | None = None, overwrite: boo
         as_written: Keep each molecule's salts, solvents and charges.
 
     Running:
-        config: A TOML file of options. Those given here win over it.
+        config: A TOML file of further options.
         overwrite: Replace an earlier run once the new one is done.
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
         jobs: The most cores to use in all. All by default.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> run = acgl.cluster("demo", clusters=3, epochs=1, width=8, jobs=1)
@@ -335,12 +335,12 @@ def cluster(data: Any, *, out: str | PathLike[str] | None = None, overwrite: boo
         True
     """
 
-def predict(run: str | PathLike[str] | Run, data: Any, *, out: str | PathLike[str] | None = None,
-        fold: int | None = None, allow_import: bool = False, device: str = 'auto', jobs: int | None = None,
-        cache: str | PathLike[str] | None = None, feature: Sequence[str] = (), ignore: Sequence[str] = (),
+def predict(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = None,
+        out: str | PathLike[str] | None = None, feature: Sequence[str] = (), ignore: Sequence[str] = (),
         categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
         source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False) -> DataFrame | None:
+        decimal: str | None = None, as_written: bool = False, allow_import: bool = False, device: str = 'auto',
+        jobs: int | None = None, cache: str | PathLike[str] | None = None) -> DataFrame | None:
     """Predict a row per input graph, in input order, with the mean of all folds' models or with one fold's.
 
     The table is returned. With `out`, its rows stream to that file instead and nothing is returned. The data is read
@@ -370,7 +370,7 @@ def predict(run: str | PathLike[str] | Run, data: Any, *, out: str | PathLike[st
         allow_import: Import a run's module:Class, which runs its code.
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
         jobs: The most cores to use in all. All by default.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> run = acgl.train("demo", folds=2, epochs=1, width=8, jobs=1)
@@ -378,12 +378,12 @@ def predict(run: str | PathLike[str] | Run, data: Any, *, out: str | PathLike[st
         (300, 2)
     """
 
-def embed(run: str | PathLike[str] | Run, data: Any, *, out: str | PathLike[str] | None = None, fold: int = 0,
-        allow_import: bool = False, device: str = 'auto', jobs: int | None = None,
-        cache: str | PathLike[str] | None = None, feature: Sequence[str] = (), ignore: Sequence[str] = (),
-        categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
-        source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False) -> DataFrame | None:
+def embed(run: str | PathLike[str] | Run, data: Any, *, fold: int = 0, out: str | PathLike[str] | None = None,
+        feature: Sequence[str] = (), ignore: Sequence[str] = (), categorical: Sequence[str] = (),
+        id_column: str | None = None, node_column: str | None = None, source_column: str | None = None,
+        destination_column: str | None = None, smiles_column: str | None = None, decimal: str | None = None,
+        as_written: bool = False, allow_import: bool = False, device: str = 'auto', jobs: int | None = None,
+        cache: str | PathLike[str] | None = None) -> DataFrame | None:
     """Return a vector for each input graph, in input order, or stream the vectors to `out`.
 
     One fold's model makes them all, since each fold's model has a space of its own.
@@ -412,7 +412,7 @@ def embed(run: str | PathLike[str] | Run, data: Any, *, out: str | PathLike[str]
         allow_import: Import a run's module:Class, which runs its code.
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
         jobs: The most cores to use in all. All by default.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> run = acgl.train("demo", folds=2, epochs=1, width=8, jobs=1)
@@ -456,7 +456,7 @@ def explain(run: str | PathLike[str] | Run, data: Any, *, graph: str | int | Seq
         allow_import: Import a run's module:Class, which runs its code.
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
         jobs: The most cores to use in all. All by default.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> run = acgl.train("demo", folds=2, epochs=1, width=8, jobs=1)
@@ -477,7 +477,7 @@ def cache(action: str = 'list', *, cache: str | PathLike[str] | None = None, eve
         everything: With prune: remove all centralities.
 
     Running:
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> _ = acgl.precompute("demo", measures=["degree"], cache="my-cache", jobs=1)
@@ -544,8 +544,8 @@ class ACGLClassifier(estimators.ACGLClassifier):
 
     Running:
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
-        n_jobs: The most cores for parsing and centralities. None means all. Default: 1.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        n_jobs: The most cores for parsing and centralities. None is all. Default: 1.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> import networkx as nx
@@ -625,8 +625,8 @@ class ACGLRegressor(estimators.ACGLRegressor):
 
     Running:
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
-        n_jobs: The most cores for parsing and centralities. None means all. Default: 1.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        n_jobs: The most cores for parsing and centralities. None is all. Default: 1.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> import networkx as nx
@@ -698,8 +698,8 @@ class ACGLTransformer(estimators.ACGLTransformer):
 
     Running:
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
-        n_jobs: The most cores for parsing and centralities. None means all. Default: 1.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        n_jobs: The most cores for parsing and centralities. None is all. Default: 1.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> import networkx as nx
@@ -742,8 +742,8 @@ class ProfileTransformer(estimators.ProfileTransformer):
         as_written: Keep each molecule's salts, solvents and charges.
 
     Running:
-        n_jobs: The most cores for parsing and centralities. None means all. Default: 1.
-        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's.
+        n_jobs: The most cores for parsing and centralities. None is all. Default: 1.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
 
     Example:
         >>> import networkx as nx
