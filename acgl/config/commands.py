@@ -18,7 +18,14 @@ CENTRALITY_OPTIONS = [
 ]
 
 _SCHEDULER = Option("scheduler", str | None, None, "A Dask scheduler to work on, as tcp://HOST:8786.", Topic.RUNNING)
-_CONFIG = Option("config", Path | None, None, "A TOML file of further options.", Topic.RUNNING, accepts=PathLike | None)
+_CONFIG = Option(
+    "config",
+    Path | None,
+    None,
+    "A TOML file of options. Those given directly win over it.",
+    Topic.RUNNING,
+    accepts=PathLike | None,
+)
 _FOLD = Option("fold", int | None, None, "Use this fold's model alone, not the mean of all.")
 _READING = [*options_of(ReadOptions), JOBS, CACHE]
 _SAVED_RUN = [
