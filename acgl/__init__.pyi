@@ -241,7 +241,7 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         as_written: Keep each molecule's salts, solvents and charges.
 
     Running:
-        config: A TOML file of further options.
+        config: A TOML file of options. Those given directly win over it.
         overwrite: Replace an earlier run once the new one is done.
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
         jobs: The most cores to use in all. All by default.
@@ -323,7 +323,7 @@ def cluster(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (
         as_written: Keep each molecule's salts, solvents and charges.
 
     Running:
-        config: A TOML file of further options.
+        config: A TOML file of options. Those given directly win over it.
         overwrite: Replace an earlier run once the new one is done.
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
         jobs: The most cores to use in all. All by default.
