@@ -144,7 +144,7 @@ def _known_features(listed: Listed, all_parts: list[Parts], schema: Schema, read
         wanted = schema.features[parts.level]
         table = find_features(parts.table, wanted, reading)
         if len(parts.owners):
-            check_present(table.columns, wanted, parts.level, parts.table)
+            check_present(table.columns, wanted, parts.level, parts.table, reading.name)
         features.append(pl.DataFrame(read_features(table, wanted, reading)))
     wanted = schema.features["graph"]
     table = find_features(listed.graphs, wanted, reading)
@@ -152,7 +152,7 @@ def _known_features(listed: Listed, all_parts: list[Parts], schema: Schema, read
         lacking = {name: feature for name, feature in wanted.items() if name not in table.columns}
         repeated = replace(parts, table=find_features(parts.table, lacking, reading))
         table = repeated.lifted({name: repeated.agreement(name) for name in repeated.table.columns}, table)
-    check_present(table.columns, wanted, "graph", listed.graphs)
+    check_present(table.columns, wanted, "graph", listed.graphs, reading.name)
     for name in table.columns:
         table.check(name)
     return [*features, pl.DataFrame(read_features(table, wanted, reading))]

@@ -3,7 +3,7 @@
 import gc
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -26,13 +26,12 @@ __all__ = ["Pieces", "Purpose", "describe", "read_graphs"]
 Result = TypeVar("Result")
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Pause the garbage collector, which would double the time to read by scanning millions of small objects."""
+def _next_without_collector(pieces: Iterator[GraphSet]) -> GraphSet | None:
+    """Read a piece. The garbage collector would double the time, by scanning millions of small objects."""
     enabled = gc.isenabled()
     gc.disable()
     try:
-        yield
+        return next(pieces, None)
     finally:
         if enabled:
             gc.enable()
@@ -80,19 +79,15 @@ class Pieces:
         self._notes_shown = 0
         pieces = open_source(self.source, self.reading)
         # Prediction gives each unreadable graph a row, even if there are no others.
-        usable = self.purpose is Purpose.FEATURES
+        has_graphs = self.purpose is Purpose.FEATURES
         graphs = None
-        while True:
-            with _collector_paused():
-                if (following := next(pieces, None)) is None:
-                    break
+        while (following := _next_without_collector(pieces)) is not None:
             graphs = following
-            if not self.reading.streaming:
-                self.reading.check_options_used()
-                usable = usable or bool(self.checked(graphs))
-            usable = usable or len(graphs) > 0
+            has_graphs = has_graphs or len(graphs) > 0
+            if not self.reading.streaming and self.purpose is not Purpose.FEATURES:
+                self.checked(graphs)
             yield self._with_notes(graphs)
-        if not usable and graphs is not None:
+        if not has_graphs and graphs is not None:
             self.checked(graphs)
 
     def shown(self, pieces: Iterable[GraphSet] | None = None) -> Iterator[GraphSet]:
@@ -114,9 +109,7 @@ class Pieces:
 
     def finished(self, outline: GraphSet) -> GraphSet:
         """Give the joined pieces of a stream their targets and other columns per graph."""
-        graphs = with_columns_set_aside(outline, self.reading)
-        self.reading.check_options_used()
-        return self.checked(self._with_notes(graphs))
+        return self._with_notes(self.checked(with_columns_set_aside(outline, self.reading)))
 
     @staticmethod
     def retrying(inputs: "list[Pieces]", work: Callable[[], Result]) -> Result:
@@ -135,6 +128,7 @@ class Pieces:
 
     def checked(self, graphs: GraphSet) -> GraphSet:
         """Return the graphs, or refuse them if there are none, or if training finds no labels."""
+        self.reading.check_options_used()
         if not len(graphs):
             causes = [f"graph {graph_id}: {error}" for _, graph_id, error in graphs.rejected.head(3).iter_rows()]
             raise AcglError(f"{graphs.name} holds no usable graph" + (f" ({listing(causes)})." if causes else "."))

@@ -11,8 +11,6 @@ import torch
 
 from acgl.errors import AcglError
 
-Device = torch.device
-
 _WORKERS_PER_GPU = 2
 # Torch has one random generator and one default type for the whole process, so threads take turns.
 _TURN = threading.RLock()

@@ -6,7 +6,7 @@ LIMITS = {
     "data.parsing.chunks.PIECE_ROWS": 50,
     "data.formats.ogb.PIECE_ROWS": 50,
     "data.parsing.number_files._BLOCK_CHARACTERS": 300,
-    "data.formats.tables.edge_pieces.LARGE_EDGES": 0,
+    "data.formats.tables.edge_tables.LARGE_EDGES": 0,
     "data.formats.rows.LARGE_ROWS": 0,
     "data.formats.records.CHUNK_ROWS": 7,
     "data.parsing.table_readers.CHUNK_ROWS": 7,

@@ -59,9 +59,10 @@ def read_features(table: RawTable, wanted: Mapping[str, Feature], reading: Readi
     return features
 
 
-def check_present(found: Sequence[str], wanted: Mapping[str, Feature], level: str, table: RawTable) -> None:
-    if missing := [name for name in wanted if name not in found]:
+def check_present(found: Sequence[str], wanted: Mapping[str, Feature], level: str, table: RawTable, name: str) -> None:
+    """Refuse a dataset of this `name` that lacks a feature which the model was trained with."""
+    if missing := [feature for feature in wanted if feature not in found]:
         raise AcglError(
-            f"The model was trained with the {level} features {listing(missing)}, which {table.label} lacks "
+            f"The model was trained with the {level} features {listing(missing)}, which {name} lacks "
             f"(found: {listing(table.columns, 30)})."
         )

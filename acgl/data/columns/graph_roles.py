@@ -11,7 +11,7 @@ from acgl.data.columns.features import settle_features
 from acgl.data.columns.numerals import found_numbers, holds_quantities
 from acgl.data.columns.patterns import ROWS_TO_JUDGE, is_id, is_whole, never_repeats
 from acgl.data.graphset import PART_NAMES, Fold
-from acgl.data.parsing.context import Purpose, Reading, known_column, named_by
+from acgl.data.parsing.context import Purpose, Reading, known_column, named_by, named_outright
 from acgl.data.parsing.raw_table import RawTable, counted, listing, plain
 from acgl.errors import AcglError
 
@@ -77,10 +77,6 @@ def _candidates(table: RawTable, columns: list[str], reading: Reading) -> list[s
     ]
 
 
-def _is_glob(pattern: str, columns: list[str]) -> bool:
-    return any(wildcard in pattern for wildcard in "*?") and plain(pattern) not in map(plain, columns)
-
-
 def _holds_numbers(table: RawTable, column: str, reading: Reading) -> bool:
     values = table.frame[column]
     return found_numbers(table, column, reading) is not None or (values.dtype == pl.String and holds_quantities(values))
@@ -92,7 +88,7 @@ def _named_targets(table: RawTable, free: list[str], reading: Reading) -> list[s
     targets = []
     for pattern in reading.options.target:
         matches = named_by(pattern, free)
-        if _is_glob(pattern, free):
+        if not named_outright([pattern], free):
             matches = [match for match in _candidates(table, matches, reading) if _holds_numbers(table, match, reading)]
         if not matches:
             raise AcglError(
@@ -165,8 +161,7 @@ def _labels(table: RawTable, column: str, reading: Reading) -> pl.Series:
 
 
 def _named_features(table: RawTable, reading: Reading) -> list[str]:
-    names = [name for name in reading.options.feature if not _is_glob(name, table.columns)]
-    columns = [column for name in names for column in named_by(name, table.columns)]
+    columns = named_outright(reading.options.feature, table.columns)
     if both := [column for column in columns if plain(column) in map(plain, reading.options.target)]:
         raise AcglError(f"{both[0]!r} cannot be both --target and --feature.")
     return columns
@@ -223,7 +218,7 @@ def graph_columns(table: RawTable, reading: Reading, usual: Sequence[str] = ()) 
         table.check(column)
     matched, named = reading.select("feature", table.columns), _named_features(table, reading)
     free = [column for column in table.columns if column not in (*annotated.values(), *named)]
-    asked = [column for name in reading.options.target if not _is_glob(name, free) for column in named_by(name, free)]
+    asked = named_outright(reading.options.target, free)
     split_columns, split = _own_split(table, [column for column in free if column not in asked], reading)
     free = [column for column in free if column not in split_columns]
 

@@ -8,7 +8,7 @@ import polars as pl
 from acgl.config.read_options import ReadOptions
 from acgl.data.columns.numerals import FEW_VALUES
 from acgl.data.graphset import GraphSet
-from acgl.data.parsing.context import named_by
+from acgl.data.parsing.context import named_outright
 from acgl.data.structure import Floats, Indices, Structure, owners
 from acgl.errors import AcglError
 
@@ -44,9 +44,8 @@ def _guessed_features(graphs: GraphSet, options: ReadOptions) -> Iterator[tuple[
     if "smiles" not in graphs.annotations.columns:  # atoms and bonds have only the features that RDKit gives them
         levels.append(("node", graphs.node_features, graphs.structure.node_counts))
         levels.append(("edge", graphs.edge_features, graphs.structure.edge_counts))
-    outright = [name for name in options.feature if not any(wildcard in name for wildcard in "*?")]
     for level, table, counts in levels:
-        named = {column for name in outright for column in named_by(name, table.columns)}
+        named = named_outright(options.feature, table.columns)
         graph_of_row = owners(counts)
         yield from ((level, feature, graph_of_row) for feature in table if feature.name not in named)
 

@@ -6,21 +6,13 @@ from enum import Enum
 import numpy as np
 import polars as pl
 
+from acgl.data.columns import patterns
 from acgl.data.columns.graph_roles import LABEL_NAMES, without_ignored
 from acgl.data.columns.numerals import found_numbers, holds_quantities
-from acgl.data.columns.patterns import (
-    Agreement,
-    agreement,
-    comparable,
-    counts_rows,
-    drawing_columns,
-    is_id,
-    never_repeats,
-    varies_within_graphs,
-)
+from acgl.data.columns.patterns import Agreement, comparable
 from acgl.data.parsing.chunks import CannotStreamError
-from acgl.data.parsing.context import Reading, known_column, named_by
-from acgl.data.parsing.raw_table import RawTable, listing, plain
+from acgl.data.parsing.context import Reading, known_column, named_by, named_outright
+from acgl.data.parsing.raw_table import RawTable, listing
 from acgl.data.structure import Indices
 
 # A column called `label` is the graphs' label despite this many slips for each cell of the rarer classes.
@@ -47,7 +39,7 @@ class Parts:
     graphs: int
 
     def agreement(self, column: str) -> Agreement:
-        return agreement(comparable(self.table.frame[column]), self.owners, self.graphs)
+        return patterns.agreement(comparable(self.table.frame[column]), self.owners, self.graphs)
 
     def stray_message(self, column: str, agreed: Agreement) -> str:
         values, row = self.table.frame[column], int(agreed.strays[0])
@@ -99,7 +91,7 @@ class _Judge:
     def __init__(self, parts: Parts, graphs: RawTable, reading: Reading) -> None:
         self.parts, self.graphs, self.reading = parts, graphs, reading
         self.table = parts.table
-        self.drawing = drawing_columns(self.table)
+        self.drawing = patterns.drawing_columns(self.table)
         self.categorical = reading.select("categorical", self.table.columns)
         self.features = reading.select("feature", self.table.columns)
         self.named_features = self._named("feature")
@@ -110,10 +102,8 @@ class _Judge:
     def _named(self, *options: str) -> set[str]:
         """Return the columns that the options name outright, not by a pattern, and that the graphs lack."""
         names = [name for option in options for name in self.reading.patterns(option)]
-        outright = [name for name in names if not any(wildcard in name for wildcard in "*?")]
-        outright += [name for name in names if plain(name) in map(plain, self.table.columns)]
-        unmatched = [name for name in outright if not named_by(name, self.graphs.columns)]
-        return {column for name in unmatched for column in named_by(name, self.table.columns)}
+        unmatched = [name for name in names if not named_by(name, self.graphs.columns)]
+        return set(named_outright(unmatched, self.table.columns))
 
     def agreement(self, column: str) -> Agreement:
         if column not in self._agreements:
@@ -149,14 +139,14 @@ class _Judge:
             return Role.FEATURE
         if column in self.drawing:
             return Role.DRAWING
-        return Role.ID if is_id(column) or self._tells_rows_apart(column) else Role.FEATURE
+        return Role.ID if patterns.is_id(column) or self._tells_rows_apart(column) else Role.FEATURE
 
     def _is_steady(self, column: str) -> bool:
         """Say whether a column hardly ever changes within a graph."""
         cells, owners = comparable(self.table.frame[column]), self.parts.owners
         if self.order is not None:
             cells, owners = cells.gather(self.order), owners[self.order]
-        return not varies_within_graphs(cells, owners)
+        return not patterns.varies_within_graphs(cells, owners)
 
     def _describes_graphs(self, column: str) -> bool:
         return self._is_steady(column) and self.agreement(column).describes_graphs
@@ -176,6 +166,6 @@ class _Judge:
         values = self.table.frame[column]
         numbers = found_numbers(self.table, column, self.reading)
         if numbers is not None:
-            return counts_rows(numbers, self.parts.owners)
+            return patterns.counts_rows(numbers, self.parts.owners)
         is_text = values.dtype == pl.String and self.parts.graphs > 1
-        return is_text and never_repeats(values) and not holds_quantities(values)
+        return is_text and patterns.never_repeats(values) and not holds_quantities(values)

@@ -22,18 +22,8 @@ from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, counted, in_chunks
 from acgl.data.structure import offsets_of, owners, positions_within
 
 _ID_NAMES = (
-    "graph_id",
-    "id",
-    "mol_id",
-    "molecule_id",
-    "compound_id",
-    "chembl_id",
-    "molecule_chembl_id",
-    "zinc_id",
-    "cid",
-    "pubchem_cid",
-    "pubchem_compound_cid",
-    "pubchem_sid",
+    *("graph_id", "id", "mol_id", "molecule_id", "compound_id", "chembl_id", "molecule_chembl_id", "zinc_id", "cid"),
+    *("pubchem_cid", "pubchem_compound_cid", "pubchem_sid"),
 )
 _STRUCTURE = "molblock"
 _PROPERTY = re.compile(r">[^<]*<(.+)>")

@@ -1,7 +1,7 @@
 """One reading of one input: its settings, the columns that they name, and the notes that it gathers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from fnmatch import fnmatchcase
@@ -29,6 +29,12 @@ def named_by(pattern: str, columns: Sequence[str]) -> list[str]:
         or [column for column in columns if re.sub(r"_\d+$", "", plain(column)) == wanted]
         or [column for column in columns if fnmatchcase(plain(column), wanted)]
     )
+
+
+def named_outright(patterns: Iterable[str], columns: Sequence[str]) -> list[str]:
+    """Return the columns that are named in full or as a vector, and not just matched by a wildcard."""
+    names = [name for name in patterns if not re.search(r"[*?]", name) or plain(name) in map(plain, columns)]
+    return [column for name in names for column in named_by(name, columns)]
 
 
 def _bare(name: str) -> str:

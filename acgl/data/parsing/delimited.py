@@ -7,24 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
+from acgl.data.parsing import headers, line_lists
 from acgl.data.parsing.context import Reading, known_column
-from acgl.data.parsing.headers import (
-    CX_EXTENSION,
-    DESTINATION_NAMES,
-    HEAD_ROWS,
-    SMILES_NAMES,
-    SOURCE_NAMES,
-    Row,
-    is_number,
-    key_names,
-)
+from acgl.data.parsing.headers import HEAD_ROWS, Row, is_number, key_names
 from acgl.data.parsing.input_files import InputFile
-from acgl.data.parsing.line_lists import (
-    edge_dictionary_chunks,
-    is_edge_dictionaries,
-    is_smiles_list,
-    smiles_list_chunks,
-)
 from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable
 from acgl.data.parsing.text_rows import text_chunks
 from acgl.errors import AcglError
@@ -32,7 +18,7 @@ from acgl.errors import AcglError
 _MARKS = ("#", "%")
 _SMILES_SUFFIXES = (".smi", ".smiles", ".cxsmiles")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
-_EXTENDED_SMILES = re.compile(rf'^([^\s"]+{CX_EXTENSION})(?=\s|$)')
+_EXTENDED_SMILES = re.compile(rf'^([^\s"]+{headers.CX_EXTENSION})(?=\s|$)')
 _LONGEST_CELL = 2**31 - 1  # The most that the csv module accepts on Windows.
 _ROWS_AT_A_TIME = 1000
 _FIELD_LIMIT_LOCK = threading.Lock()
@@ -92,8 +78,10 @@ def _commented_header(head: list[str], delimiter: str, width: int, reading: Read
             cells = _cells(line, delimiter)
         keys = key_names(cells, reading)
         # Prose often holds one such word.
-        telling = len(keys) > 1 or known_column(cells, SMILES_NAMES) is not None
-        telling = telling or (delimiter != " " and not known_column(cells, (*SOURCE_NAMES, *DESTINATION_NAMES)))
+        telling = len(keys) > 1 or known_column(cells, headers.SMILES_NAMES) is not None
+        telling = telling or (
+            delimiter != " " and not known_column(cells, (*headers.SOURCE_NAMES, *headers.DESTINATION_NAMES))
+        )
         fits = len(cells) == width if delimiter == " " else len(cells) >= width
         if telling and fits and len(keys) > below:
             return place, line
@@ -173,16 +161,16 @@ def delimited_chunks(file: InputFile, reading: Reading, delimiter: str | None = 
         head = _head(stream)
         filled = [line for line in head if line.strip()]
         unmarked = [line for line in filled if not _is_marked(line)]
-        if is_edge_dictionaries(unmarked):
-            yield from edge_dictionary_chunks(file.label, chain(head, stream))
+        if line_lists.is_edge_dictionaries(unmarked):
+            yield from line_lists.edge_dictionary_chunks(file.label, chain(head, stream))
             return
         is_list = file.suffix in _SMILES_SUFFIXES
-        if is_list and is_smiles_list(unmarked, by_suffix=True):
-            yield from smiles_list_chunks(file.label, head, stream, reading)
+        if is_list and line_lists.is_smiles_list(unmarked, by_suffix=True):
+            yield from line_lists.smiles_list_chunks(file.label, head, stream, reading)
             return
         delimiter = delimiter or _detect_delimiter(unmarked or filled[:HEAD_ROWS], reading)
-        if delimiter == " " and is_smiles_list(unmarked, by_suffix=False):
-            yield from smiles_list_chunks(file.label, head, stream, reading)
+        if delimiter == " " and line_lists.is_smiles_list(unmarked, by_suffix=False):
+            yield from line_lists.smiles_list_chunks(file.label, head, stream, reading)
             return
         sample = [_cells(line, delimiter) for line in unmarked or filled[:HEAD_ROWS]]
         width = max(Counter(map(len, sample)).items(), key=lambda tally: tally[::-1], default=(1, 0))[0]

@@ -179,7 +179,7 @@ def test_benchmarks_keep_their_features(dataset, name):
 
 
 def test_a_sorted_stream_does_not_hide_a_graph_constant(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("acgl.data.formats.tables.edge_pieces.LARGE_EDGES", 10)
+    monkeypatch.setattr("acgl.data.formats.tables.edge_tables.LARGE_EDGES", 10)
     monkeypatch.setattr("acgl.data.parsing.chunks.PIECE_ROWS", 5 * SIZE)
     folder = as_tables(tmp_path / "data", "edge", np.array(["well", "ill"])[ROW_LABELS])
     run = acgl.train(folder, folds=2, epochs=1, width=8, jobs=1)

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import Any
 
-from acgl.data.formats.tables.edge_pieces import read_joined
+from acgl.data.formats.tables.edge_tables import read_joined
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Reading, known_column
 from acgl.data.parsing.delimited import delimited_chunks

@@ -7,7 +7,7 @@ from itertools import chain
 from acgl.data.formats.records import read_records
 from acgl.data.formats.smiles import read_smiles
 from acgl.data.formats.tables.conventions import with_usual_names
-from acgl.data.formats.tables.edge_pieces import read_joined
+from acgl.data.formats.tables.edge_tables import read_joined
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading, known_column
 from acgl.data.parsing.headers import DESTINATION_NAMES, SMILES_NAMES, SOURCE_NAMES, is_headerless
