@@ -1,7 +1,7 @@
-"""Many simple undirected graphs in three flat arrays."""
+"""Many graphs in a few flat arrays."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -49,28 +49,35 @@ def runs_within(amounts: np.ndarray, limit: int) -> Iterator[tuple[int, int]]:
 class Structure:
     """Graph g owns nodes `node_offsets[g]:node_offsets[g + 1]`, and edges likewise. Every graph has a node.
 
-    `edges` is [edges, 2], numbered from 0 within each graph. Each edge stands once, lower end first, in sorted
-    order, so two graphs that differ only in how their edges were listed have the same bytes.
+    `edges` is [edges, 2], numbered from 0 within each graph. Each edge stands once, in sorted order, so two graphs
+    that differ only in how their edges were listed have the same bytes. A directed edge is (source, target), and an
+    undirected one has its lower end first. No edge joins a node to itself.
     """
 
     node_offsets: Indices
     edge_offsets: Indices
     edges: NDArray[np.int32]
+    directed: bool = False
+    weights: NDArray[np.float64] | None = None
+    """Each edge's strength: finite and not 0, but possibly negative. An edge's length is the reciprocal."""
 
     @classmethod
-    def from_pairs(cls, node_offsets: Indices, sources: Indices, targets: Indices) -> tuple[Self, Indices]:
+    def from_pairs(
+        cls, node_offsets: Indices, sources: Indices, targets: Indices, directed: bool = False
+    ) -> tuple[Self, Indices]:
         """Simplify node pairs, numbered over the whole set, that the caller has checked to lie within one graph.
 
         Also returns, for each edge, the first pair that named it: the row that holds its features.
         """
-        low, high = np.minimum(sources, targets), np.maximum(sources, targets)
-        rows = np.flatnonzero(low != high)
-        _, first = np.unique(low[rows].astype(np.int64) * node_offsets[-1] + high[rows], return_index=True)
+        if not directed:
+            sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+        rows = np.flatnonzero(sources != targets)
+        _, first = np.unique(sources[rows].astype(np.int64) * node_offsets[-1] + targets[rows], return_index=True)
         rows = rows[first]
-        edges = np.stack([low[rows], high[rows]], axis=1)
+        edges = np.stack([sources[rows], targets[rows]], axis=1)
         edge_offsets = np.searchsorted(edges[:, 0], node_offsets)
         local = edges - np.repeat(node_offsets[:-1], np.diff(edge_offsets))[:, None]
-        return cls(node_offsets, edge_offsets, local.astype(np.int32)), rows
+        return cls(node_offsets, edge_offsets, local.astype(np.int32), directed), rows
 
     def __len__(self) -> int:
         return len(self.node_offsets) - 1
@@ -87,6 +94,18 @@ class Structure:
     def edge_counts(self) -> Indices:
         return np.diff(self.edge_offsets)
 
+    @property
+    def plain(self) -> bool:
+        """Whether the edges have neither a direction nor weights."""
+        return not self.directed and self.weights is None
+
+    def simple(self) -> Self:
+        """Return the graphs without direction and weights. Two opposite edges become one."""
+        if self.directed:
+            pairs = self.union_edges()
+            return self.from_pairs(self.node_offsets, pairs[:, 0], pairs[:, 1])[0]
+        return self if self.plain else replace(self, weights=None)
+
     def union_edges(self) -> Indices:
         """Return the [edges, 2] pairs numbered over the whole set."""
         return self.edges + np.repeat(self.node_offsets[:-1], self.edge_counts)[:, None]
@@ -96,8 +115,11 @@ class Structure:
 
     def take(self, positions: Indices) -> Self:
         """Return the graphs at `positions`, in that order."""
+        rows = rows_of(self.edge_offsets, positions)
         return type(self)(
             offsets_of(self.node_offsets[positions + 1] - self.node_offsets[positions]),
             offsets_of(self.edge_offsets[positions + 1] - self.edge_offsets[positions]),
-            self.edges.take(rows_of(self.edge_offsets, positions), axis=0),
+            self.edges.take(rows, axis=0),
+            self.directed,
+            None if self.weights is None else self.weights[rows],
         )
