@@ -5,7 +5,7 @@ from typing import Any
 from acgl.config.commands import OPTIONS
 from acgl.config.read_options import ReadOptions
 from acgl.config.signatures import showing
-from acgl.data.read import read_graphs
+from acgl.data.read import Purpose, read_graphs
 from acgl.data.summary import facts
 from acgl.runtime.paths import PathLike
 
@@ -23,4 +23,4 @@ def info(
         >>> acgl.info("demo")["graphs"]
         300
     """
-    return facts(read_graphs(data, ReadOptions.of(read_options), jobs=jobs, cache=cache))
+    return facts(read_graphs(data, ReadOptions.of(read_options), Purpose.INSPECT, jobs=jobs, cache=cache))

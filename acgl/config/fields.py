@@ -38,6 +38,7 @@ class Topic(StrEnum):
     MODEL = "Model"
     TRAINING = "Training"
     READING = "Reading the data"
+    NETWORKS = "Direction, weights and named nodes"
     RUNNING = "Running"
 
 

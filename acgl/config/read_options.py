@@ -7,9 +7,10 @@ from typing import Any
 
 from acgl.config.fields import Topic, Use, check_fields, option, option_names
 from acgl.config.signatures import document_fields
-from acgl.errors import check_keys
+from acgl.errors import AcglError, check_keys
 
 _reading = partial(option, topic=Topic.READING)
+_network = partial(option, topic=Topic.NETWORKS)
 
 
 @document_fields
@@ -39,9 +40,24 @@ class ReadOptions:
         None, "The decimal mark, where a table leaves it open.", choices=("point", "comma"), noun="decimal mark"
     )
     as_written: bool = _reading(False, "Keep each molecule's salts, solvents and charges.")
+    directed: bool | None = _network(
+        None,
+        "Read each edge as pointing from its source to its target. By default the data decides.",
+        negative="undirected",
+    )
+    weight: str | None = _network(None, "The edge column of strengths, or none. By default the one called weight.")
+    length: str | None = _network(None, "The edge column of distances, in place of strengths.")
+    keep_edges: float | None = _network(
+        None, "Keep this share of each graph's pairs, the strongest.", between=(1e-9, 1)
+    )
+    named_nodes: bool | None = _network(
+        None, "Take a node's id to mean the same in every graph. By default, if all graphs share their names."
+    )
 
     def __post_init__(self) -> None:
         check_fields(self)
+        if self.length and self.weight:
+            raise AcglError("Give --weight or --length, not both: each is the reciprocal of the other.")
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "ReadOptions":

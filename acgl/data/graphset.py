@@ -49,7 +49,9 @@ class GraphSet:
     rejected: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=REJECTED_SCHEMA))
     """The input's graphs that could not be read, and why."""
     schema: Schema = field(default_factory=Schema)
-    """How the features were read."""
+    """How the features, the edges and the nodes' names were read."""
+    edge_reading: str = ""
+    """The direction and weights of the edges, and the reason, in words."""
     task: str | None = None
     """`classification` or `regression`, where the format says which."""
     metric: str | None = None
@@ -67,6 +69,11 @@ class GraphSet:
     @property
     def input_size(self) -> int:
         return len(self) + self.rejected.height
+
+    @property
+    def node_names(self) -> pl.Series | None:
+        """Each node's name, if a name means the same in every graph. It is one of the node features."""
+        return self.schema.node_names and self.node_features[self.schema.node_names.feature]
 
     def node_table(self) -> pl.DataFrame:
         """Return a row per node, with its `graph_id` and `node_id`."""

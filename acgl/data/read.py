@@ -9,19 +9,19 @@ from functools import partial
 from typing import TypeVar
 
 from acgl.config.read_options import ReadOptions
-from acgl.data.assemble import with_columns_set_aside
+from acgl.data.assembly.assemble import with_columns_set_aside
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.chunks import CannotStreamError
 from acgl.data.parsing.context import Delivery, Purpose, Reading
 from acgl.data.parsing.raw_table import counted, listing
 from acgl.data.schema import Schema
 from acgl.data.sources import name_of, open_source
-from acgl.data.summary import describe
+from acgl.data.summary import describe, describe_reading
 from acgl.errors import AcglError
 from acgl.runtime.console import note, progress
 from acgl.runtime.paths import PathLike
 
-__all__ = ["Pieces", "Purpose", "describe", "read_graphs"]
+__all__ = ["Pieces", "Purpose", "describe", "describe_reading", "read_graphs"]
 
 Result = TypeVar("Result")
 
@@ -95,7 +95,9 @@ class Pieces:
         rejected = 0
         with ExitStack() as stack:
             advance = None
-            for piece in pieces or self:
+            for number, piece in enumerate(pieces or self):
+                if not number and pieces is None:
+                    note(describe_reading(piece))
                 for text in piece.notes:
                     note(text)
                 if self.reading.streaming:

@@ -18,10 +18,41 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Weights:
+    """The column that gives the edges their weights."""
+
+    column: str
+    are_lengths: bool
+    notation: Feature
+
+
+@dataclass(frozen=True)
+class EdgeSchema:
+    """How the rows that list edges become a structure."""
+
+    directed: bool = False
+    weights: Weights | None = None
+    signed: bool = False
+    """Whether some weights are negative."""
+    counts_rows: bool = False
+    """Whether the number of rows that list a pair is an edge feature."""
+
+
+@dataclass(frozen=True)
+class NodeNames:
+    """The names that mean the same node in every graph, and the node feature that holds them."""
+
+    feature: str
+    names: list[str]
+
+
+@dataclass(frozen=True)
 class Schema:
-    """The feature columns of nodes, edges and graphs, by level and name."""
+    """How a dataset was read: its feature columns by level and name, its edges, and its nodes' names if it has any."""
 
     features: dict[str, dict[str, Feature]] = field(default_factory=lambda: {level: {} for level in LEVELS})
+    edges: EdgeSchema = EdgeSchema()
+    node_names: NodeNames | None = None
     as_listed: bool = False
     """Runs before format 3 saw a molecule as it was spelled, and a repeated edge as it was first listed."""
 
@@ -31,4 +62,7 @@ class Schema:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         features = {level: {name: Feature(**how) for name, how in saved["features"][level].items()} for level in LEVELS}
-        return cls(features, saved["as_listed"])
+        weights = saved["edges"]["weights"]
+        weights = weights and Weights(**weights | {"notation": Feature(**weights["notation"])})
+        names = saved["node_names"] and NodeNames(**saved["node_names"])
+        return cls(features, EdgeSchema(**saved["edges"] | {"weights": weights}), names, saved["as_listed"])

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from acgl.data.assemble import assemble
+from acgl.data.assembly.assemble import assemble
 from acgl.data.formats import objects, ogb, records, smiles, tu
 from acgl.data.formats.demo import demo_graphs
 from acgl.data.formats.downloads import benchmark_name, find_named, not_found

@@ -19,7 +19,7 @@ from acgl.data.structure import Indices, Structure, offsets_of, positions_within
 from acgl.errors import AcglError
 
 _PREFIX, _LOCK = "acgl-spill-", "lock"
-_ENDS = "@ends"
+_ENDS, _WEIGHTS = "@ends", "@weights"
 
 
 class SpillFolder:
@@ -136,17 +136,22 @@ class Spill:
         spill, outlines = None, []
         for piece in pieces:
             structure = piece.structure
+            edges = {_ENDS: structure.edges}
+            if structure.weights is not None:
+                edges[_WEIGHTS] = structure.weights
             if len(piece):
+                kinds = [(name, values.dtype, values.shape[1:]) for name, values in edges.items()]
                 spill = spill or cls(
                     FeatureFile.like(folder / "nodes", piece.node_features, []),
-                    FeatureFile.like(folder / "edges", piece.edge_features, [(_ENDS, "i4", 2)]),
+                    FeatureFile.like(folder / "edges", piece.edge_features, kinds),
                 )
                 spill.nodes.append(piece.node_features, structure.num_nodes, {})
-                spill.edges.append(piece.edge_features, len(structure.edges), {_ENDS: structure.edges})
+                spill.edges.append(piece.edge_features, len(structure.edges), edges)
+            no_weights = None if structure.weights is None else np.empty(0)
             outlines.append(
                 replace(
                     piece,
-                    structure=replace(structure, edges=np.empty((0, 2), np.int32)),
+                    structure=replace(structure, edges=np.empty((0, 2), np.int32), weights=no_weights),
                     # Not `clear`, whose empty slice would keep the whole piece in memory.
                     node_ids=pl.Series(),
                     node_features=pl.DataFrame(schema=piece.node_features.schema),
@@ -161,7 +166,8 @@ class Spill:
         edges = self.edges.rows.gather(outline.structure.edge_offsets, positions)
         offsets = outline.structure.node_offsets, outline.structure.edge_offsets
         nodes, links = (offsets_of(ends[positions + 1] - ends[positions]) for ends in offsets)
-        structure = Structure(nodes, links, np.ascontiguousarray(edges[_ENDS]))
+        weights = None if outline.structure.weights is None else np.ascontiguousarray(edges[_WEIGHTS])
+        structure = Structure(nodes, links, np.ascontiguousarray(edges[_ENDS]), outline.structure.directed, weights)
         return replace(
             outline,
             structure=structure,
@@ -189,6 +195,8 @@ def _joined(outlines: list[GraphSet]) -> GraphSet:
             offsets_of(np.concatenate([piece.structure.node_counts for piece in outlines])),
             offsets_of(np.concatenate([piece.structure.edge_counts for piece in outlines])),
             first.structure.edges,
+            first.structure.directed,
+            first.structure.weights,
         ),
         graph_ids=table(piece.graph_ids.to_frame() for piece in outlines).to_series(),
         rows=np.concatenate([piece.rows for piece in outlines]),

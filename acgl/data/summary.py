@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from acgl.data.cache.keys import graph_keys
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.raw_table import counted, listing
 from acgl.data.structure import Indices
@@ -23,8 +24,15 @@ def _kinds(features: pl.DataFrame) -> dict[str, list[str]]:
     }
 
 
+def describe_reading(graphs: GraphSet) -> str:
+    """Return a line on the direction and weights of the edges, and on named nodes."""
+    names = graphs.schema.node_names
+    nodes = f". Nodes: named, {len(names.names):,} names ({listing(names.names[:3])}, ...)" if names else ""
+    return f"Edges: {graphs.edge_reading}{nodes}"
+
+
 def describe(graphs: GraphSet) -> list[str]:
-    """Return three short lines on what was taken as ids, features and targets. `graphs.notes` has the rest."""
+    """Return a few short lines on what was taken as ids, edges, features and targets. `graphs.notes` has the rest."""
     features = [
         f"{level} {kind} ({listing(names, 4)})"
         for level, table in _feature_tables(graphs).items()
@@ -38,6 +46,7 @@ def describe(graphs: GraphSet) -> list[str]:
     ]
     return [
         f"{graphs.name}: {listing(sizes)}; ids: {graphs.id_source}",
+        describe_reading(graphs),
         f"Features: {'; '.join(features) or 'none'}",
         f"Targets: {listing(graphs.targets.columns, 6)}",
     ]
@@ -62,10 +71,6 @@ def _oddities(graphs: GraphSet) -> dict[str, int]:
     nodes, edges = structure.node_counts, structure.edge_counts
     adjacency = coo_array((np.ones(edges.sum(), bool), tuple(structure.union_edges().T)), (structure.num_nodes,) * 2)
     components, starts = connected_components(adjacency, directed=False)[1], structure.node_offsets[:-1]
-    shapes = {
-        (size, part.tobytes())
-        for size, part in zip(nodes, np.split(structure.edges, structure.edge_offsets[1:-1]), strict=True)
-    }
     counts = {
         "rejected_graphs": graphs.rejected.height,
         "disconnected_graphs": (
@@ -73,8 +78,8 @@ def _oddities(graphs: GraphSet) -> dict[str, int]:
         ).sum(),
         "isolated_nodes": (structure.degrees() == 0).sum(),
         "graphs_without_edges": (edges == 0).sum(),
-        "complete_graphs": ((edges == nodes * (nodes - 1) // 2) & (edges > 0)).sum(),
-        "repeated_structures": len(graphs) - len(shapes),
+        "complete_graphs": ((edges == nodes * (nodes - 1) // (1 if structure.directed else 2)) & (edges > 0)).sum(),
+        "repeated_structures": len(graphs) - len(np.unique(graph_keys(structure))),
         "missing_feature_values": sum(c.null_count() for table in _feature_tables(graphs).values() for c in table),
     }
     return {name: int(count) for name, count in counts.items()}
@@ -95,6 +100,10 @@ def facts(graphs: GraphSet) -> dict[str, Any]:
         "nodes_per_graph": _spread(graphs.structure.node_counts),
         "edges_per_graph": _spread(graphs.structure.edge_counts),
         "ids": graphs.id_source,
+        "reading": graphs.edge_reading,
+        "directed": graphs.structure.directed,
+        "weighted": graphs.structure.weights is not None,
+        "named_nodes": graphs.schema.node_names is not None,
         "features": {level: _kinds(table) for level, table in _feature_tables(graphs).items()},
         "targets": [_target_facts(values, graphs.task) for values in graphs.targets],
         "task": graphs.task,

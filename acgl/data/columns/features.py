@@ -7,10 +7,25 @@ import polars as pl
 
 from acgl.data.columns.cells import as_categories, as_vectors, note_lookalikes, vector_parts
 from acgl.data.columns.numerals import as_numbers
+from acgl.data.columns.patterns import comparable, holds_dates
 from acgl.data.parsing.context import Reading
 from acgl.data.parsing.raw_table import RawTable, listing, plain
 from acgl.data.schema import Feature
 from acgl.errors import AcglError
+
+_DAYS = "days since 1970"
+
+
+def _as_days(table: RawTable, column: str) -> pl.Series:
+    """Return dates as numbers. Only the order year, month, day is read, since 01/02/2024 has two meanings."""
+    text = comparable(table.frame[column]).cast(pl.String).str.replace("t", " ", literal=True)
+    days = text.str.extract(r"^(\d{4}-\d\d-\d\d)").str.to_date("%Y-%m-%d", strict=False)
+    table.refuse(
+        days.is_null() & text.is_not_null(),
+        lambda row: f"{column!r} holds {table.frame[column][row]!r}. Write dates like 2024-05-31 or 2024-05-31 12:00.",
+    )
+    time = text.str.extract(r" (\d\d:\d\d)").str.to_time("%H:%M", strict=False).cast(pl.Int64).fill_null(0)
+    return days.cast(pl.Float64) + time / 86_400e9
 
 
 def settle_features(table: RawTable, columns: Sequence[str], level: str, reading: Reading) -> pl.DataFrame:
@@ -23,6 +38,10 @@ def settle_features(table: RawTable, columns: Sequence[str], level: str, reading
         table.check(column)
         # Plain names let a model find its columns in a file whose header is cased differently.
         name = plain(column) if spellings[plain(column)] == 1 else column
+        if column not in categorical and holds_dates(table.frame[column]):
+            settled.setdefault(name, Feature(unit=_DAYS))
+            features.append(_as_days(table, column).alias(name))
+            continue
         read = None if column in categorical else as_numbers(table, column, reading)
         if read and name in settled and not settled[name].categorical and read[1] != settled[name]:
             read = as_numbers(table, column, reading, settled[name])  # as in the earlier pieces of a stream
@@ -54,6 +73,9 @@ def read_features(table: RawTable, wanted: Mapping[str, Feature], reading: Readi
     """Read the columns that `find_features` returned just as training read them."""
     features = []
     for column in table.columns:
+        if wanted[column] == Feature(unit=_DAYS):
+            features.append(_as_days(table, column))
+            continue
         read = None if wanted[column].categorical else as_numbers(table, column, reading, wanted[column])
         features.append(as_categories(table.frame[column]) if read is None else read[0])
     return features

@@ -14,6 +14,7 @@ from acgl.errors import AcglError
 
 _FEWEST_GRAPHS, _MOST_GRAPHS, _MOST_ROWS = 12, 2000, 200_000
 _MOST_CLASSES = 100
+_WEIGHTS = "edge weight"
 # Shares of a label's variance.
 _ALL_BUT_DETERMINED, _TOLD_BY_ONE_CELL, _EXACT_COPY = 0.9, 0.6, 0.98
 
@@ -32,22 +33,30 @@ def check_leaks(graphs: GraphSet, options: ReadOptions) -> None:
             continue
         for target in graphs.targets:
             if looks := suspect.resemblance(target):
+                keep = "--weight" if level == _WEIGHTS else "--feature"
                 raise AcglError(
-                    f"The {level} feature {feature.name!r} alone all but determines {target.name!r}, and looks like "
+                    f"The {level} {feature.name!r} alone all but determines {target.name!r}, and looks like "
                     f"{looks}. A score with it would say nothing about the graphs. Leave it out with --ignore "
-                    f"{feature.name!r}, or keep it with --feature {feature.name!r} if it is known before the label is."
+                    f"{feature.name!r}, or keep it with {keep} {feature.name!r} if it is known before the label is."
                 )
 
 
 def _guessed_features(graphs: GraphSet, options: ReadOptions) -> Iterator[tuple[str, pl.Series, Indices]]:
-    levels = [("graph", graphs.graph_features, np.ones(len(graphs), np.int64))]
+    levels = [("graph feature", graphs.graph_features, np.ones(len(graphs), np.int64))]
     if "smiles" not in graphs.annotations.columns:  # atoms and bonds have only the features that RDKit gives them
-        levels.append(("node", graphs.node_features, graphs.structure.node_counts))
-        levels.append(("edge", graphs.edge_features, graphs.structure.edge_counts))
+        levels.append(("node feature", graphs.node_features, graphs.structure.node_counts))
+        levels.append(("edge feature", graphs.edge_features, graphs.structure.edge_counts))
+    if (weights := graphs.schema.edges.weights) and not (options.weight or options.length):
+        levels.append(
+            (_WEIGHTS, pl.DataFrame({weights.column: graphs.structure.weights}), graphs.structure.edge_counts)
+        )
     for level, table, counts in levels:
         named = named_outright(options.feature, table.columns)
         graph_of_row = owners(counts)
-        yield from ((level, feature, graph_of_row) for feature in table if feature.name not in named)
+        # The features that acgl derives from the structure have spaces in their names.
+        yield from (
+            (level, feature, graph_of_row) for feature in table if feature.name not in named and " " not in feature.name
+        )
 
 
 def _explained(labels: Floats, guesses: Floats, weights: Floats | None = None) -> float:

@@ -25,6 +25,7 @@ class Role(Enum):
     FEATURE = ""
     GRAPH = "Took as one value per graph, not as features, from {table}: {columns}."
     ID = "Left out of {table} as ids: {columns}. To use one, name it with --feature."
+    DATE = "Left out of {table} as dates: {columns}. To use one as a number of days, name it with --feature."
     DRAWING = "Left out of {table} as parts of a drawing: {columns}. To use one, name it with --feature."
 
 
@@ -77,7 +78,7 @@ def sort_columns(parts: Parts, graphs: RawTable, reading: Reading) -> tuple[RawT
     table = parts.table
     judge = _Judge(parts, graphs, reading)
     roles = {column: judge.role(column) for column in table.columns}
-    for role in (Role.GRAPH, Role.ID, Role.DRAWING):
+    for role in (Role.GRAPH, Role.ID, Role.DATE, Role.DRAWING):
         if columns := [column for column in table.columns if roles[column] is role]:
             reading.note(role.value.format(table=table.label, columns=listing(columns)))
     per_graph = {column: judge.agreement(column) for column in table.columns if roles[column] is Role.GRAPH}
@@ -137,6 +138,8 @@ class _Judge:
             return Role.GRAPH
         if column in self.categorical:
             return Role.FEATURE
+        if patterns.holds_dates(self.table.frame[column]):
+            return Role.DATE
         if column in self.drawing:
             return Role.DRAWING
         return Role.ID if patterns.is_id(column) or self._tells_rows_apart(column) else Role.FEATURE

@@ -21,6 +21,7 @@ _ID_NAME = re.compile(
     r"|((graph|node|edge|row|file|mol|molecule|compound|drug|iupac|shared)_?)?(name|index|idx)"
 )
 _COLOUR = r"^(?i)(#([0-9a-f]{3}|[0-9a-f]{6}|[0-9a-f]{8})|0x[0-9a-f]{6}|rgba?\(.*\))$"
+_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[a-z]{3})[-/.](\d\d|\d{4}))([ t].*)?$|^\d\d?:\d\d:\d\d"
 _GEOMETRY = ("size", "width", "height", "shape", "x", "y", "z")
 
 
@@ -37,6 +38,14 @@ def never_repeats(values: pl.Series, rows: int = ROWS_TO_JUDGE) -> bool:
 
 def is_whole(numbers: pl.Series) -> bool:
     return bool((numbers % 1 == 0).all())
+
+
+def holds_dates(values: pl.Series) -> bool:
+    """Say whether a column holds dates or times, stored as such or written like `2024-05-31 12:00` or `31/5/24`."""
+    if values.dtype != pl.String:
+        return values.dtype.is_temporal()
+    cells = comparable(values.head(1000)).drop_nulls()
+    return bool(len(cells)) and cells.str.contains(_DATE).all()
 
 
 def counts_rows(numbers: pl.Series, owners: Indices) -> bool:

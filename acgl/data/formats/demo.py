@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acgl.data.assemble import Listed
+from acgl.data.assembly.listed import Arrows, Listed
 from acgl.data.parsing.raw_table import RawTable
 from acgl.data.structure import offsets_of, owners, positions_within
 
@@ -42,6 +42,7 @@ def _generate() -> tuple[Listed, NDArray[np.bool_]]:
         node_graphs=owners(sizes),
         sources=sources,
         destinations=destinations,
+        arrows=Arrows.NEVER,
         graphs=RawTable("demo", pl.DataFrame({"motif": labels})),
     )
     return listed, np.concatenate(planted)

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from acgl.data.assemble import Listed, assemble
+from acgl.data.assembly.assemble import assemble
+from acgl.data.assembly.listed import Listed
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Reading
@@ -63,8 +64,6 @@ def _attributes(kind: str, by_graph: list[list[Attributes]], rows: Rows) -> RawT
 
 def assemble_networks(networks: Sequence[ListedGraph], rows: Rows, reading: Reading) -> GraphSet:
     """Join graphs that were read one by one into a GraphSet."""
-    if any(network.directed for network in networks):
-        reading.note("Some graphs are directed. Direction is ignored.")
     ids = [node for network in networks for node in network.ids]
     numbered = all(isinstance(node, int | np.integer) and abs(int(node)) < 2**63 for node in ids)
     node_counts = np.array([len(network.ids) for network in networks])
@@ -79,6 +78,7 @@ def assemble_networks(networks: Sequence[ListedGraph], rows: Rows, reading: Read
         node_graphs=owners(node_counts),
         sources=sources,
         destinations=destinations,
+        arrows=np.repeat([network.directed for network in networks], [len(network.pairs) for network in networks]),
         graphs=rows.table,
         nodes=_attributes("node", [network.nodes for network in networks], rows),
         edges=_attributes("edge", [network.edges for network in networks], rows),
@@ -88,6 +88,8 @@ def assemble_networks(networks: Sequence[ListedGraph], rows: Rows, reading: Read
 
 def read_networkx(graphs: Sequence[Any], reading: Reading) -> GraphSet:
     """Read graphs whose node and edge attributes are features, and whose own attributes may be targets."""
+    if reading.options.directed:  # the order in which an undirected graph lists an edge's ends means nothing
+        graphs = [graph.to_directed(as_view=True) for graph in graphs]
     networks = [ListedGraph.of(graph) for graph in graphs]
     table = RawTable.of_frame(reading.name, attribute_frame([network.attributes for network in networks]), 0, "graph")
     rows = Rows(table, pl.Series(np.arange(len(graphs))), GraphSet.id_source, 0)

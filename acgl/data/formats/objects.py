@@ -52,9 +52,9 @@ def _pyg_record(data: Any, reading: Reading) -> dict[str, Any]:
     with warnings.catch_warnings(action="ignore"):  # PyG warns when it has only the edges to count nodes by.
         record = {"edge_index": [], "num_nodes": data.num_nodes}
     for key, value in stored.items():
-        if key in ("edge_index", "x", "edge_attr", "y") or isinstance(value, str | int | float):
+        if key in ("edge_index", "x", "edge_attr", "edge_weight", "y") or isinstance(value, str | int | float):
             record[key] = _array(value)
-        elif hasattr(value, "numel") and value.numel() == 1 and key not in ("edge_weight", "z", "batch"):
+        elif hasattr(value, "numel") and value.numel() == 1 and key not in ("z", "batch"):
             record[key] = value.item()
         elif reading.purpose is not Purpose.FEATURES:
             reading.note(f"Not used: the graphs' {key}. Features come from x and edge_attr.")

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from acgl.data.assemble import MAX_UNLISTED_NODES, Listed, assemble
+from acgl.data.assembly.assemble import assemble
+from acgl.data.assembly.listed import MAX_UNLISTED_NODES, Arrows, Listed
 from acgl.data.formats.downloads import ogb_metric
 from acgl.data.graphset import Fold, GraphSet
 from acgl.data.molecules.chemistry import ATOM_FEATURES, BOND_FEATURES
@@ -159,6 +160,7 @@ def read_ogb(files: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
             node_graphs=owners(sizes),
             sources=sources,
             destinations=destinations,
+            arrows=Arrows.NEVER,
             graphs=labels.sliced(first, last - first),
             nodes=nodes,
             edges=_features(edge_features, "edge", len(sources), last == count),

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acgl.data.assemble import MAX_UNLISTED_NODES, Listed, assemble
+from acgl.data.assembly.assemble import assemble
+from acgl.data.assembly.listed import MAX_UNLISTED_NODES, Arrows, Listed
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading, known_column
@@ -20,7 +21,12 @@ from acgl.errors import AcglError
 
 ID_NAMES = ("graph_id", "id")
 _PIECE_CHARACTERS = 16 << 20
-_ARRAYS = {"edge_index": ("edge_index",), "node_feat": ("node_feat", "x"), "edge_attr": ("edge_attr", "edge_feat")}
+_ARRAYS = {
+    "edge_index": ("edge_index",),
+    "node_feat": ("node_feat", "x"),
+    "edge_attr": ("edge_attr", "edge_feat"),
+    "edge_weight": ("edge_weight",),
+}
 _ARRAY_NAMES = [name for names in _ARRAYS.values() for name in names]
 
 
@@ -129,12 +135,16 @@ def _graphs(rows: Rows, reading: Reading, typed: bool) -> GraphSet:
     columns = {role: known_column(table.columns, names) for role, names in _ARRAYS.items()}
     if columns["edge_index"] is None:
         raise AcglError(f"{table.label} has no edge_index (found: {listing(table.columns)}).")
-    used = {role: column for role, column in columns.items() if role == "edge_index" or reading.uses(role)}
+    needed = ["edge_index", "edge_weight"]
+    if "edge_attr" in (reading.options.weight or reading.options.length or ""):
+        needed.append("edge_attr")
+    used = {role: column for role, column in columns.items() if role in needed or reading.uses(role)}
     arrays = {role: _arrays(table, used.get(role)) for role in columns}
     pairs = [_pairs(table, row, array) for row, array in enumerate(arrays["edge_index"])]
     node_counts = _node_counts(table, pairs, _lengths(table, columns["node_feat"]))
     edge_counts = np.array([ends.shape[1] for ends in pairs])
     sources, destinations = np.concatenate(pairs, axis=1) + np.repeat(offsets_of(node_counts)[:-1], edge_counts)
+    edges = _features(table, "edge_attr", arrays["edge_attr"], edge_counts, typed)
     listed = Listed(
         graph_ids=rows.ids,
         id_source=rows.id_source,
@@ -143,16 +153,17 @@ def _graphs(rows: Rows, reading: Reading, typed: bool) -> GraphSet:
         node_graphs=owners(node_counts),
         sources=sources,
         destinations=destinations,
+        arrows=Arrows.UNLESS_SYMMETRIC if typed else Arrows.UNSTATED,
         graphs=table.without(*columns.values(), known_column(table.columns, ["num_nodes"])),
         nodes=_features(table, "node_feat", arrays["node_feat"], node_counts, typed),
-        edges=_features(table, "edge_attr", arrays["edge_attr"], edge_counts, typed),
+        edges=edges.beside(_features(table, "edge_weight", arrays["edge_weight"], edge_counts, typed=False)),
         usual_targets=["y"],
     )
     return assemble(listed, reading)
 
 
 def read_records(chunks: Iterable[RawTable], reading: Reading, *, typed: bool = False) -> Iterator[GraphSet]:
-    """Read a graph per row. With `typed`, an integer array means categories, as it does in PyG."""
+    """Read a graph per row. `typed` rows are PyG's, where integers are categories and symmetry means undirected."""
     for rows in identified(chunks, ID_NAMES, reading):
         yield _graphs(rows, reading, typed)
 

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
-from acgl.data.assemble import Listed, assemble
+from acgl.data.assembly.assemble import assemble
+from acgl.data.assembly.listed import Arrows, Listed
 from acgl.data.columns.cells import as_text
 from acgl.data.columns.graph_roles import graph_columns
 from acgl.data.formats.rows import Rows, identified
@@ -87,6 +88,7 @@ def _molecules(rows: Rows, texts: pl.Series, reading: Reading, *, molblocks: boo
         node_graphs=owners(atom_counts),
         sources=ends[:, 0],
         destinations=ends[:, 1],
+        arrows=Arrows.NEVER,
         graphs=rows.table,
         nodes=_codes("atoms", parsed["atoms"], chemistry.ATOM_FEATURES),
         edges=_codes("bonds", parsed["bonds"], chemistry.BOND_FEATURES),

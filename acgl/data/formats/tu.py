@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from acgl.data.assemble import Listed, assemble
+from acgl.data.assembly.assemble import assemble
+from acgl.data.assembly.listed import Arrows, Listed
 from acgl.data.formats.downloads import TU_ANSWERS
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.chunks import CannotStreamError, Cursor
@@ -160,6 +161,7 @@ def read_tu(all_files: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
             node_graphs=node_graphs,
             sources=sources,
             destinations=destinations,
+            arrows=Arrows.NEVER,
             graphs=_columns(optional, "graph", count, is_last, reading),
             nodes=_without_answers(_columns(optional, "node", len(node_graphs), is_last, reading), files, reading),
             edges=_columns(optional, "edge", len(sources), is_last, reading),

@@ -54,6 +54,8 @@ class Purpose(Enum):
     """Nodes, edges and ids. No other column is read."""
     DESCRIBE = auto()
     """Features, and labels where the input has them."""
+    INSPECT = auto()
+    """The same, for `info`, which reports an unclear direction and goes on."""
     TRAIN = auto()
     """Features and labels. A missing or ambiguous target is an error, and so is an option that names no column."""
     FEATURES = auto()
@@ -88,6 +90,10 @@ class Reading:
     """Each piece's columns per graph. They get their roles at the end of a stream, since those depend on all rows."""
     schema: Schema = field(default_factory=Schema)
     """How the features were read so far."""
+    edge_reading: str = ""
+    """How the first piece's edges were read, in words. It is empty until then."""
+    listings: dict[str, str] = field(default_factory=dict)
+    """An example of a pair that is listed `once`, and of one that is listed `both ways`, as far as any were seen."""
     roles: dict[tuple[str, str], Any] = field(default_factory=dict)
     """The role of each node and edge column, as the first piece decided it."""
     steady_values: dict[tuple[str, str], object] = field(default_factory=dict)
@@ -171,7 +177,8 @@ class Reading:
             return
         for option in option_names(self.options):
             for pattern in self.patterns(option):
-                if option != "decimal" and (option, pattern) not in self._used and self.purpose is not Purpose.FEATURES:
+                is_setting = option == "decimal" or (option, pattern) == ("weight", "none")
+                if not is_setting and (option, pattern) not in self._used and self.purpose is not Purpose.FEATURES:
                     text = f"{flag(option)} {pattern!r} applies to no column of {self.name}"
                     if self.purpose is Purpose.TRAIN:
                         raise AcglError(f"{text} (found: {listing(self._seen, 30)}).")

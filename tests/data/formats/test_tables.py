@@ -130,7 +130,7 @@ def test_edges_without_graph_ids_are_one_graph(tmp_path):
     graphs = read(write(tmp_path / "karate.csv", "from,to,weight\n10,2,1\n2,1,3\n"))
     assert (len(graphs), graphs.node_ids.to_list()) == (1, ["1", "2", "10"])
     assert "one graph" in graphs.notes[0]
-    assert "ignore edge weights" in graphs.notes[1]
+    assert graphs.structure.weights.tolist() == [3, 1]
 
 
 @pytest.mark.parametrize("need_targets", [False, True])
@@ -181,8 +181,8 @@ def test_typed_columns_become_numbers_or_categories_or_are_named_as_left_out(tmp
     columns = {"wait": [timedelta(minutes=1)], "day": [date(2020, 1, 2)], "open": [True], "style": [{"width": 1}]}
     pl.DataFrame({"source": [1], "target": [2], **columns}).write_parquet(tmp_path / "edges.parquet")
     graphs = read(tmp_path)
-    assert graphs.edge_features.rows() == [(60, "2020-01-02", "true")]
-    assert "style" in graphs.notes[-1]
+    assert graphs.edge_features.rows() == [(60, "true")]
+    assert "style" in graphs.notes[-2] and "as dates: day" in graphs.notes[-1]
 
 
 def test_a_workbook_keeps_text_and_precision_and_may_have_titles_and_remarks(tmp_path):

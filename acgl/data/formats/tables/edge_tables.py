@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acgl.data.assemble import Listed, assemble
+from acgl.data.assembly.assemble import assemble
+from acgl.data.assembly.listed import Listed
 from acgl.data.columns.cells import as_keys, as_text
 from acgl.data.graphset import GraphSet
 from acgl.data.keyindex import KeyIndex

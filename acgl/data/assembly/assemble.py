@@ -1,73 +1,24 @@
-"""The last step of every reader: from nodes and node pairs as listed to a GraphSet of simple graphs."""
+"""Putting a GraphSet together: columns get their roles, edges are merged, and empty graphs are set aside."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from acgl.data.assembly.edge_columns import take_weights, with_stated_arrows
+from acgl.data.assembly.edges import EdgeRows, connect
+from acgl.data.assembly.listed import Listed
+from acgl.data.assembly.node_names import with_node_names
 from acgl.data.columns.features import check_present, find_features, read_features, settle_features
 from acgl.data.columns.graph_roles import GraphColumns, check_named_targets, graph_columns, without_ignored
 from acgl.data.columns.part_roles import Parts, sort_columns
 from acgl.data.graphset import REJECTED_SCHEMA, GraphSet, gather
 from acgl.data.parsing.chunks import CannotStreamError
 from acgl.data.parsing.context import Purpose, Reading
-from acgl.data.parsing.raw_table import RawTable, counted, listing, plain
-from acgl.data.schema import Schema
-from acgl.data.structure import Indices, Structure, offsets_of
+from acgl.data.parsing.raw_table import RawTable, counted, listing
+from acgl.data.structure import Indices, offsets_of
 
-MAX_UNLISTED_NODES = 20_000_000
-"""The most nodes that an input may claim by a count or a node number alone, since each costs memory."""
 _ROW = "\0row"
-
-
-@dataclass(kw_only=True)
-class Listed:
-    """Graphs as an input lists them: nodes in any order, and edges with direction, loops and repeats."""
-
-    graph_ids: pl.Series
-    node_ids: pl.Series
-    node_graphs: Indices
-    """Each node's graph, as a position in `graph_ids`."""
-    sources: Indices
-    destinations: Indices
-    """Positions in `node_ids`. The reader has checked that both ends lie in one graph."""
-    graphs: RawTable
-    nodes: RawTable = field(default_factory=lambda: RawTable("nodes"))
-    edges: RawTable = field(default_factory=lambda: RawTable("edges"))
-    id_source: str = GraphSet.id_source
-    usual_targets: Sequence[str] = ()
-    smiles: pl.Series | None = None
-    written_smiles: pl.Series | None = None
-    errors: pl.Series | None = None
-    """Why a graph has no nodes, where the reader knows."""
-    first_row: int = 0
-    finish: Callable[[GraphSet], GraphSet] = lambda graphs: graphs
-    """Adds what the format says of the task, once the targets are known."""
-
-
-def _note_simplifying(listed: Listed, num_edges: int, reading: Reading) -> None:
-    """Tell the user which self-loops, repeats and directions were dropped."""
-    sources, destinations = listed.sources, listed.destinations
-    loops = int(np.count_nonzero(sources == destinations))
-    ignored = [counted(loops, "self-loop")] if loops else []
-    if len(sources) - loops > num_edges:
-        arcs = np.sort(sources * len(listed.node_ids) + destinations)
-        repeats = np.flatnonzero(arcs[1:] == arcs[:-1])
-        repeated = int(np.count_nonzero(np.not_equal(*np.divmod(arcs[repeats], len(listed.node_ids)))))
-        two_way = len(sources) - loops - repeated - num_edges
-        if repeated:
-            ignored.append(counted(repeated, "repeated edge"))
-        if 0 < two_way < num_edges:
-            ignored.append(f"the direction of {counted(num_edges - two_way, 'one-way edge')}")
-    if not num_edges and len(listed.node_ids) and not reading.streaming:
-        reading.note("No graph has an edge.")
-    if ignored and reading.streaming:  # counts would differ from piece to piece
-        reading.note("Graphs are read as simple and undirected: ignored self-loops, repeated edges and direction.")
-    elif ignored:
-        reading.note(f"Graphs are read as simple and undirected: ignored {listing(ignored)}.")
-    if weights := [column for column in listed.edges.columns if plain(column) in ("weight", "weights", "edge_weight")]:
-        reading.note(f"Centralities ignore edge weights: {weights[0]!r} counts only as an edge feature.")
 
 
 def _rejected(listed: Listed, positions: Indices, reading: Reading) -> pl.DataFrame:
@@ -137,8 +88,10 @@ def _settled_features(listed: Listed, all_parts: list[Parts], reading: Reading) 
     return features, graphs
 
 
-def _known_features(listed: Listed, all_parts: list[Parts], schema: Schema, reading: Reading) -> list[pl.DataFrame]:
+def _known_features(listed: Listed, all_parts: list[Parts], reading: Reading) -> list[pl.DataFrame]:
     """Return the features of nodes, edges and graphs that a run's schema names."""
+    schema = reading.known
+    assert schema is not None
     features = []
     for parts in all_parts:
         wanted = schema.features[parts.level]
@@ -158,28 +111,11 @@ def _known_features(listed: Listed, all_parts: list[Parts], schema: Schema, read
     return [*features, pl.DataFrame(read_features(table, wanted, reading))]
 
 
-def _edge_features(features: pl.DataFrame, listed: Listed, first_rows: Indices, schema: Schema) -> pl.DataFrame:
-    """Return a row per edge. Whatever their order, an edge's several rows give their mean, or their first category."""
-    sources, destinations = listed.sources, listed.destinations
-    first = gather(features, first_rows)
-    if not features.width or schema.as_listed or len(first_rows) == len(sources):
-        return first
-    rows = np.flatnonzero(sources != destinations)
-    pairs = np.minimum(sources, destinations) * len(listed.node_ids) + np.maximum(sources, destinations)
-    order = np.argsort(pairs[first_rows])
-    edge_of_row = order[pairs[first_rows].searchsorted(pairs[rows], sorter=order)]
-    uneven = [column.name for column in first if not column.gather(edge_of_row).equals(features[column.name][rows])]
-    if not uneven:
-        return first
-    merging = [pl.mean(name) if first[name].dtype.is_float() else pl.min(name) for name in uneven]
-    merged = features[rows, uneven].group_by(pl.Series(_ROW, edge_of_row)).agg(merging).sort(_ROW)
-    return first.with_columns(merged.drop(_ROW))
-
-
 def assemble(listed: Listed, reading: Reading) -> GraphSet:
     """Give columns their roles, bring each graph's nodes together, simplify, and set empty graphs aside."""
     later = reading.streaming and reading.purpose in (Purpose.TRAIN, Purpose.DESCRIBE)
-    schema, count = reading.known or reading.schema, len(listed.graph_ids)
+    count = len(listed.graph_ids)
+    listed, edge_values, weights = take_weights(with_stated_arrows(listed, reading), reading)
     node_features, edge_features, columns = pl.DataFrame(), pl.DataFrame(), GraphColumns()
     if reading.purpose is not Purpose.STRUCTURE:
         all_parts = [
@@ -193,8 +129,9 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
             else:
                 columns = graph_columns(table, reading, listed.usual_targets)
         else:
-            node_features, edge_features, graph_features = _known_features(listed, all_parts, schema, reading)
+            node_features, edge_features, graph_features = _known_features(listed, all_parts, reading)
             columns = GraphColumns(features=graph_features)
+        node_features = with_node_names(listed, node_features, reading)
 
     node_ids = listed.node_ids
     sources, destinations = listed.sources, listed.destinations
@@ -206,8 +143,10 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
 
     node_counts = np.bincount(listed.node_graphs, minlength=len(listed.graph_ids))
     kept = np.flatnonzero(node_counts)
-    structure, edge_rows = Structure.from_pairs(offsets_of(node_counts[kept]), sources, destinations)
-    _note_simplifying(listed, len(edge_rows), reading)
+    rows = EdgeRows.of(sources, destinations, edge_features, edge_values)
+    structure, edge_features = connect(listed, rows, offsets_of(node_counts[kept]), weights, reading)
+    if not len(structure.edges) and len(node_ids) and not reading.streaming:
+        reading.note("No graph has an edge.")
     spellings = {"smiles": listed.smiles, "written_smiles": listed.written_smiles}
     graphs = GraphSet(
         name=reading.name,
@@ -216,8 +155,9 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
         node_ids=node_ids.alias("node_id"),
         rows=kept + listed.first_row,
         node_features=node_features,
-        edge_features=_edge_features(edge_features, listed, edge_rows, schema),
-        schema=schema,
+        edge_features=edge_features,
+        schema=reading.known or reading.schema,
+        edge_reading=reading.edge_reading,
         annotations=pl.DataFrame({name: texts.gather(kept) for name, texts in spellings.items() if texts is not None}),
         id_source=listed.id_source,
         rejected=_rejected(listed, np.flatnonzero(node_counts == 0), reading),
