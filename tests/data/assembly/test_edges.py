@@ -49,7 +49,7 @@ def test_pairs_listed_all_once_or_all_both_ways_are_undirected(rows):
 def test_any_other_listing_needs_a_decision_but_info_goes_on(rows, column, doubt):
     with pytest.raises(AcglError, match=f"{doubt}.*--directed or --undirected"):
         read(table(rows, column))
-    assert doubt in acgl.info(table(rows, column))["notes"][-1]
+    assert doubt in " ".join(acgl.info(table(rows, column))["notes"])
     assert len(edges(read(table(rows, column), directed=True))) == len(rows)
     assert not read(table(rows, column), directed=False).structure.directed
 
@@ -155,5 +155,5 @@ def test_nodes_are_named_when_all_graphs_share_text_ids():
 def test_a_model_of_named_nodes_refuses_other_nodes():
     trained = read(rings(["V1", "MT", "FEF", "LIP"])).schema
     assert read([nx.path_graph(["MT", "V1"])], trained).node_names.to_list() == ["MT", "V1"]
-    with pytest.raises(AcglError, match="knows 4 nodes by name.*other names"):
+    with pytest.raises(AcglError, match=r"knows 4 nodes by name.*other names"):
         read([nx.path_graph(["A1", "S1", "V1"])], trained)

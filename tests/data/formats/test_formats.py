@@ -118,6 +118,7 @@ def test_describe_names_ids_features_and_targets(tmp_path):
     path = write(tmp_path / "net.csv", "graph,src,dst,km,label\na,1,2,0.5,x\na,2,3,1,x\nb,1,2,2,y\n")
     assert describe(read_graphs(path)) == [
         "net: 2 graphs, 5 nodes, 3 edges; ids: column 'graph'",
+        "Edges: undirected, since each pair is listed once (pass --directed if the edges have a direction); no weights",
         "Features: edge numeric (km)",
         "Targets: label",
     ]

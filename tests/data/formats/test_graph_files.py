@@ -91,7 +91,8 @@ def test_gephi_gml_has_words_for_ids_and_marks_each_edge():
 def test_nested_graphs_keep_their_nodes_and_edges(tmp_path):
     deepest = '<node id="d"><graph><node id="e"/><edge source="e" target="a"/></graph></node>'
     inner = f'<graph edgedefault="directed"><node id="c"/>{deepest}<edge source="c" target="d"/></graph>'
-    graphs = read(tmp_path, graphml(f'<edge source="a" target="b"/><node id="a"/><node id="b">{inner}</node>'))
+    text = graphml(f'<edge source="a" target="b"/><node id="a"/><node id="b">{inner}</node>')
+    graphs = read(tmp_path, text, directed=False)
     assert graphs.node_ids.to_list() == list("abcde")
     assert edge_lists(graphs) == [[(0, 1), (0, 4), (2, 3)]]
     assert parse(tmp_path / "g.graphml").network.directed

@@ -117,7 +117,7 @@ def test_networkx_multigraphs_tuples_and_vectors():
     assert graphs.node_ids.to_list() == ["(0, 0)", "(0, 1)", "0"]
     assert graphs.node_features.rows() == [(1, 2), (3, 4), (None, None)]
     assert graphs.rejected["row"].to_list() == [1]
-    assert "Direction is ignored" in graphs.notes[0] and "1 self-loop, 1 repeated edge" in graphs.notes[1]
+    assert graphs.structure.directed and "1 self-loop" in graphs.notes[0] and "1 repeated row" in graphs.notes[1]
 
 
 def test_graphml_defaults_apply(tmp_path):

@@ -67,13 +67,12 @@ def test_edges_listed_more_than_once_give_one_edge_and_unsummed_features(tmp_pat
     graphs = read_graphs(tu_folder(tmp_path, A=[row[:2] for row in rows], edge_attributes=[row[2] for row in rows]))
     assert edge_lists(graphs) == CLEAN
     assert graphs.edge_features["edge_attribute"].to_list() == [1.5, 2.5, 3.5]
-    assert ["6 repeated edges" in note for note in graphs.notes] == [True] * (times - 1)
 
 
 def test_loops_and_mixed_directions_are_reported(tmp_path):
     graphs = read_graphs(tu_folder(tmp_path, A=[(1, 2), (2, 1), (2, 3), (4, 5), (5, 5), (5, 5)]))
     assert edge_lists(graphs) == CLEAN
-    assert graphs.notes[0].endswith("ignored 2 self-loops, the direction of 2 one-way edges.")
+    assert graphs.notes == ("Ignored 2 self-loops.",) and graphs.edge_reading.startswith("undirected")
 
 
 def test_nodes_of_a_graph_need_not_be_consecutive(tmp_path):

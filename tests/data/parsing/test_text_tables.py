@@ -45,7 +45,7 @@ def test_every_edge_is_read_whatever_the_header_comments_and_separator(tmp_path,
 
 @pytest.mark.parametrize("text", ["1 2 0.5\n2 3 4\n", "a,b,0.5\nb,c,4\n", "1 2\t0.5\n2 3\t4\n", "1;2;0,5\n2;3;4\n"])
 def test_a_third_number_without_a_header_is_the_weight(tmp_path, text):
-    assert read(tmp_path, "net.txt", text).edge_features.to_dict(as_series=False) == {"weight": [0.5, 4]}
+    assert read(tmp_path, "net.txt", text).structure.weights.tolist() == [0.5, 4]
 
 
 @pytest.mark.parametrize("data", [True, ["weight"]])
@@ -54,7 +54,7 @@ def test_networkx_edge_lists(tmp_path, data):
     nx.write_edgelist(graph, tmp_path / "net.edgelist", data=data)
     graphs = read_graphs(tmp_path / "net.edgelist")
     assert graphs.node_ids.to_list() == ["a", "b", "c"]
-    assert graphs.edge_features.to_dict(as_series=False) == {"weight": [0.5, 4]}
+    assert graphs.structure.weights.tolist() == [0.5, 4]
 
 
 def test_a_sheet_may_lack_a_header(tmp_path):
