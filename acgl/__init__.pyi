@@ -27,7 +27,9 @@ def info(data: object, *, jobs: int | None = None, cache: str | PathLike[str] | 
         feature: Sequence[str] = (), ignore: Sequence[str] = (), categorical: Sequence[str] = (),
         id_column: str | None = None, node_column: str | None = None, source_column: str | None = None,
         destination_column: str | None = None, smiles_column: str | None = None, group_column: str | None = None,
-        split_column: str | None = None, decimal: str | None = None, as_written: bool = False) -> dict[str, Any]:
+        split_column: str | None = None, decimal: str | None = None, as_written: bool = False,
+        directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        keep_edges: float | None = None, named_nodes: bool | None = None) -> dict[str, Any]:
     """Return a dataset's sizes, features, targets, oddities and the reader's notes, ready for JSON.
 
     Args:
@@ -50,6 +52,13 @@ def info(data: object, *, jobs: int | None = None, cache: str | PathLike[str] | 
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
     Running:
         jobs: The most cores to use in all. All by default.
         cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
@@ -66,7 +75,9 @@ def precompute(data: Any, *, out: str | PathLike[str] | None = None, measures: S
         ignore: Sequence[str] = (), categorical: Sequence[str] = (), id_column: str | None = None,
         node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
         smiles_column: str | None = None, group_column: str | None = None, split_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False) -> Precomputed | list[Precomputed]:
+        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
+        length: str | None = None, keep_edges: float | None = None,
+        named_nodes: bool | None = None) -> Precomputed | list[Precomputed]:
     """Compute a dataset's node centralities into the cache, and return them.
 
     The result has `.table`, `.values` and `.summary()`.
@@ -99,6 +110,13 @@ def precompute(data: Any, *, out: str | PathLike[str] | None = None, measures: S
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
     Running:
         jobs: The most cores to use in all. All by default.
         cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
@@ -117,7 +135,8 @@ def profile(data: Any, *, measures: Sequence[str] = ('degree', 'betweenness', 'c
         ignore: Sequence[str] = (), categorical: Sequence[str] = (), id_column: str | None = None,
         node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
         smiles_column: str | None = None, group_column: str | None = None, split_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False) -> DataFrame:
+        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
+        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None) -> DataFrame:
     """Return a row per readable graph: its `graph_id` and its centrality profile, which the tree model learns from.
 
     The counted patterns are those common in `data`. To keep test graphs out of that choice, use `ProfileTransformer`.
@@ -147,6 +166,13 @@ def profile(data: Any, *, measures: Sequence[str] = ('degree', 'betweenness', 'c
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
     Running:
         jobs: The most cores to use in all. All by default.
         cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
@@ -160,18 +186,20 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
         source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
         group_column: str | None = None, split_column: str | None = None, decimal: str | None = None,
-        as_written: bool = False, preset: str = 'default', out: str | PathLike[str] | None = None,
-        encoder: str = 'sage', readout: str = 'acread', width: int = 64, layers: int = 3, heads: int = 2,
-        combine: str = 'hadamard', softmax: bool = True, measures: Sequence[str] = ('degree', 'betweenness',
-        'closeness', 'pagerank', 'hubs', 'authorities', 'load', 'harmonic', 'bridge'), samples: int | None = None,
-        extras: Sequence[str] = ('features', 'statistics', 'sum', 'degree', 'rings'), dropout: float = 0.0,
-        ensemble: bool = False, with_trees: bool = False, epochs: int | None = None, batch_size: int | None = None,
-        learning_rate: float = 0.005, weight_decay: float | None = None, optimizer: str = 'muon',
-        schedule: str = 'one-cycle', validation: float = 0.0, patience: int | None = None, class_weights: bool = False,
-        seed: int = 0, threads: int = 1, folds: int | None = None, split: str | PathLike[str] | None = None,
-        task: str | None = None, metric: str | None = None, positive: str | float | None = None,
-        config: str | PathLike[str] | None = None, overwrite: bool = False, device: str = 'auto',
-        jobs: int | None = None, cache: str | PathLike[str] | None = None) -> Run:
+        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        keep_edges: float | None = None, named_nodes: bool | None = None, preset: str = 'default',
+        out: str | PathLike[str] | None = None, encoder: str = 'sage', readout: str = 'acread', width: int = 64,
+        layers: int = 3, heads: int = 2, combine: str = 'hadamard', softmax: bool = True,
+        measures: Sequence[str] = ('degree', 'betweenness', 'closeness', 'pagerank', 'hubs', 'authorities', 'load',
+        'harmonic', 'bridge'), samples: int | None = None, extras: Sequence[str] = ('features', 'statistics', 'sum',
+        'degree', 'rings'), dropout: float = 0.0, ensemble: bool = False, with_trees: bool = False,
+        epochs: int | None = None, batch_size: int | None = None, learning_rate: float = 0.005,
+        weight_decay: float | None = None, optimizer: str = 'muon', schedule: str = 'one-cycle',
+        validation: float = 0.0, patience: int | None = None, class_weights: bool = False, seed: int = 0,
+        threads: int = 1, folds: int | None = None, split: str | PathLike[str] | None = None, task: str | None = None,
+        metric: str | None = None, positive: str | float | None = None, config: str | PathLike[str] | None = None,
+        overwrite: bool = False, device: str = 'auto', jobs: int | None = None,
+        cache: str | PathLike[str] | None = None) -> Run:
     """Train and score a model on each fold, save the run, and return it.
 
     An option that you leave out is as the config file has it, or else the preset. The defaults shown are those of the
@@ -240,6 +268,13 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
     Running:
         config: A TOML file of options. Those given directly win over it.
         overwrite: Replace an earlier run once the new one is done.
@@ -257,11 +292,13 @@ def cluster(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (
         categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
         source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
         group_column: str | None = None, split_column: str | None = None, decimal: str | None = None,
-        as_written: bool = False, preset: str = 'default', out: str | PathLike[str] | None = None, encoder: str = 'gcn',
-        readout: str = 'acread', width: int = 64, layers: int = 3, heads: int = 8, combine: str = 'hadamard',
-        softmax: bool = True, measures: Sequence[str] = ('degree', 'betweenness', 'closeness', 'pagerank', 'hubs',
-        'authorities', 'load', 'harmonic', 'bridge'), samples: int | None = None, extras: Sequence[str] = (),
-        dropout: float = 0.0, epochs: int | None = 20, batch_size: int | None = None, learning_rate: float = 0.001,
+        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        keep_edges: float | None = None, named_nodes: bool | None = None, preset: str = 'default',
+        out: str | PathLike[str] | None = None, encoder: str = 'gcn', readout: str = 'acread', width: int = 64,
+        layers: int = 3, heads: int = 8, combine: str = 'hadamard', softmax: bool = True,
+        measures: Sequence[str] = ('degree', 'betweenness', 'closeness', 'pagerank', 'hubs', 'authorities', 'load',
+        'harmonic', 'bridge'), samples: int | None = None, extras: Sequence[str] = (), dropout: float = 0.0,
+        epochs: int | None = 20, batch_size: int | None = None, learning_rate: float = 0.001,
         weight_decay: float | None = None, optimizer: str = 'adamw', schedule: str = 'one-cycle', seed: int = 0,
         threads: int = 1, method: str | None = 'infograph', clusters: int | None = None,
         config: str | PathLike[str] | None = None, overwrite: bool = False, device: str = 'auto',
@@ -322,6 +359,13 @@ def cluster(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
     Running:
         config: A TOML file of options. Those given directly win over it.
         overwrite: Replace an earlier run once the new one is done.
@@ -339,8 +383,10 @@ def predict(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = Non
         out: str | PathLike[str] | None = None, feature: Sequence[str] = (), ignore: Sequence[str] = (),
         categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
         source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False, allow_import: bool = False, device: str = 'auto',
-        jobs: int | None = None, cache: str | PathLike[str] | None = None) -> DataFrame | None:
+        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
+        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None,
+        allow_import: bool = False, device: str = 'auto', jobs: int | None = None,
+        cache: str | PathLike[str] | None = None) -> DataFrame | None:
     """Predict a row per input graph, in input order, with the mean of all folds' models or with one fold's.
 
     The table is returned. With `out`, its rows stream to that file instead and nothing is returned. The data is read
@@ -366,6 +412,13 @@ def predict(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = Non
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
     Running:
         allow_import: Import a run's module:Class, which runs its code.
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
@@ -382,8 +435,9 @@ def embed(run: str | PathLike[str] | Run, data: Any, *, fold: int = 0, out: str 
         feature: Sequence[str] = (), ignore: Sequence[str] = (), categorical: Sequence[str] = (),
         id_column: str | None = None, node_column: str | None = None, source_column: str | None = None,
         destination_column: str | None = None, smiles_column: str | None = None, decimal: str | None = None,
-        as_written: bool = False, allow_import: bool = False, device: str = 'auto', jobs: int | None = None,
-        cache: str | PathLike[str] | None = None) -> DataFrame | None:
+        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        keep_edges: float | None = None, named_nodes: bool | None = None, allow_import: bool = False,
+        device: str = 'auto', jobs: int | None = None, cache: str | PathLike[str] | None = None) -> DataFrame | None:
     """Return a vector for each input graph, in input order, or stream the vectors to `out`.
 
     One fold's model makes them all, since each fold's model has a space of its own.
@@ -408,6 +462,13 @@ def embed(run: str | PathLike[str] | Run, data: Any, *, fold: int = 0, out: str 
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
     Running:
         allow_import: Import a run's module:Class, which runs its code.
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
@@ -426,7 +487,8 @@ def explain(run: str | PathLike[str] | Run, data: Any, *, graph: str | int | Seq
         cache: str | PathLike[str] | None = None, feature: Sequence[str] = (), ignore: Sequence[str] = (),
         categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
         source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False) -> Explanation:
+        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
+        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None) -> Explanation:
     """Explain which nodes and which centralities a run's predictions rest on.
 
     Args:
@@ -451,6 +513,13 @@ def explain(run: str | PathLike[str] | Run, data: Any, *, graph: str | int | Seq
         smiles_column: The column of SMILES.
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
+
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
 
     Running:
         allow_import: Import a run's module:Class, which runs its code.
@@ -542,6 +611,13 @@ class ACGLClassifier(estimators.ACGLClassifier):
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
     Running:
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
         n_jobs: The most cores for parsing and centralities. None is all. Default: 1.
@@ -566,7 +642,9 @@ class ACGLClassifier(estimators.ACGLClassifier):
             feature: Sequence[str] | None = None, ignore: Sequence[str] | None = None,
             categorical: Sequence[str] | None = None, id_column: str | None = None, node_column: str | None = None,
             source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-            decimal: str | None = None, as_written: bool | None = None) -> None: ...
+            decimal: str | None = None, as_written: bool | None = None, directed: bool | None = None,
+            weight: str | None = None, length: str | None = None, keep_edges: float | None = None,
+            named_nodes: bool | None = None) -> None: ...
 
 class ACGLRegressor(estimators.ACGLRegressor):
     """A scikit-learn regressor that predicts one value per graph, or several.
@@ -623,6 +701,13 @@ class ACGLRegressor(estimators.ACGLRegressor):
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
     Running:
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
         n_jobs: The most cores for parsing and centralities. None is all. Default: 1.
@@ -645,7 +730,9 @@ class ACGLRegressor(estimators.ACGLRegressor):
             metric: str | None = None, feature: Sequence[str] | None = None, ignore: Sequence[str] | None = None,
             categorical: Sequence[str] | None = None, id_column: str | None = None, node_column: str | None = None,
             source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-            decimal: str | None = None, as_written: bool | None = None) -> None: ...
+            decimal: str | None = None, as_written: bool | None = None, directed: bool | None = None,
+            weight: str | None = None, length: str | None = None, keep_edges: float | None = None,
+            named_nodes: bool | None = None) -> None: ...
 
 class ACGLTransformer(estimators.ACGLTransformer):
     """A scikit-learn transformer that embeds graphs with a model trained without labels.
@@ -696,6 +783,13 @@ class ACGLTransformer(estimators.ACGLTransformer):
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
     Running:
         device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
         n_jobs: The most cores for parsing and centralities. None is all. Default: 1.
@@ -717,7 +811,9 @@ class ACGLTransformer(estimators.ACGLTransformer):
             method: str | None = 'infograph', feature: Sequence[str] | None = None, ignore: Sequence[str] | None = None,
             categorical: Sequence[str] | None = None, id_column: str | None = None, node_column: str | None = None,
             source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-            decimal: str | None = None, as_written: bool | None = None) -> None: ...
+            decimal: str | None = None, as_written: bool | None = None, directed: bool | None = None,
+            weight: str | None = None, length: str | None = None, keep_edges: float | None = None,
+            named_nodes: bool | None = None) -> None: ...
 
 class ProfileTransformer(estimators.ProfileTransformer):
     """A scikit-learn transformer that turns graphs into their centrality profiles, for a model of your own.
@@ -741,6 +837,13 @@ class ProfileTransformer(estimators.ProfileTransformer):
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
     Running:
         n_jobs: The most cores for parsing and centralities. None is all. Default: 1.
         cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
@@ -756,4 +859,6 @@ class ProfileTransformer(estimators.ProfileTransformer):
             ignore: Sequence[str] = (), categorical: Sequence[str] = (), id_column: str | None = None,
             node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
             smiles_column: str | None = None, decimal: str | None = None, as_written: bool = False,
-            n_jobs: int | None = 1, cache: str | PathLike[str] | None = None) -> None: ...
+            directed: bool | None = None, weight: str | None = None, length: str | None = None,
+            keep_edges: float | None = None, named_nodes: bool | None = None, n_jobs: int | None = 1,
+            cache: str | PathLike[str] | None = None) -> None: ...
