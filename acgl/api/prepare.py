@@ -27,6 +27,7 @@ from acgl.runs.provenance import Provenance, hash_of
 from acgl.runtime.console import note, progress
 from acgl.runtime.dask import Scheduler, release
 from acgl.runtime.paths import PathLike
+from acgl.runtime.plugins import Plugin
 from acgl.trainer.evaluation.groups import count_copies, with_groups_only
 from acgl.trainer.evaluation.scaffolds import grouped_by_scaffold
 from acgl.trainer.evaluation.splits import folds_as_json, make_folds
@@ -35,7 +36,6 @@ from acgl.trainer.inputs.duplicates import fingerprint, graph_hashes, twins_acro
 from acgl.trainer.inputs.problem import Problem, bytes_of, windows
 from acgl.trainer.inputs.wl_hashes import Hashes
 from acgl.trainer.nn.network import check_attention
-from acgl.trainer.nn.plugins import Plugin
 from acgl.trainer.training.recipe import Recipe
 from acgl.trainer.training.run_folds import Experiment
 

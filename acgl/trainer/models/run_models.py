@@ -16,13 +16,14 @@ from acgl.data.structure import Floats
 from acgl.errors import AcglError
 from acgl.measures import MEASURE_VERSIONS
 from acgl.runs.record import Run
+from acgl.runtime.plugins import load_for_run
 from acgl.trainer.device import torch_threads
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.featurizer import count_unseen
 from acgl.trainer.inputs.loader import Loader
 from acgl.trainer.models.fold_model import FoldModel, Prepared
 from acgl.trainer.models.network_model import NetworkModel
-from acgl.trainer.nn.plugins import load_for_run
+from acgl.trainer.nn.network import is_module_class
 
 
 class RunModels:
@@ -52,7 +53,7 @@ class RunModels:
 
         @cache
         def admit(name: str) -> None:
-            load_for_run(name, run.path, (run.provenance.plugins or {}).get(name), allow_import)
+            load_for_run(name, run.path, (run.provenance.plugins or {}).get(name), allow_import, is_module_class)
 
         numbers = range(count) if fold is None else [fold]
         return cls([FoldModel.load(run, number, admit) for number in numbers], device)

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from acgl.config.settings import TREES, Settings
 from acgl.data.graphset import GraphSet
 from acgl.errors import AcglError, check_choice
+from acgl.runtime.plugins import Plugin, find_plugin, search_in
 from acgl.trainer.inputs.batch import Batch
 from acgl.trainer.nn.encoders import ENCODERS
 from acgl.trainer.nn.layers import BatchNorm
-from acgl.trainer.nn.plugins import Plugin, find_class, search_in
 from acgl.trainer.nn.readouts import READOUTS
 from acgl.trainer.nn.readouts.standard import FromAggregation
 
@@ -43,7 +43,13 @@ def find(what: str, name: str) -> Factory:
     if ":" not in name:
         check_choice(what, name, table)
         return table[name]
-    return find_class(name)
+    if not is_module_class(found := find_plugin(name)):
+        raise AcglError(f"{name} is not a subclass of torch.nn.Module.")
+    return found
+
+
+def is_module_class(found: object) -> bool:
+    return isinstance(found, type) and issubclass(found, nn.Module)
 
 
 def check_names(settings: Settings, folder: Path) -> list[Plugin]:
@@ -55,8 +61,7 @@ def check_names(settings: Settings, folder: Path) -> list[Plugin]:
         if ":" in name:
             search_in(folder)
             plugins.append(Plugin.load(name))
-        else:
-            find(what, name)
+        find(what, name)
     return plugins
 
 

@@ -20,10 +20,10 @@ from acgl.errors import AcglError
 from acgl.runs import layout
 from acgl.runs.publish import new_fold
 from acgl.runs.record import write_json
+from acgl.runtime.plugins import Plugin, activated
 from acgl.runtime.processes import worker_pool
 from acgl.trainer.device import own_device
 from acgl.trainer.inputs.problem import Problem
-from acgl.trainer.nn.plugins import Plugin, activated
 from acgl.trainer.training.fit_fold import fit_blend, member_names
 from acgl.trainer.training.recipe import Recipe
 

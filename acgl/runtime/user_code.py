@@ -18,11 +18,10 @@ from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespac
 from typing import Any
 
 import numpy as np
-from torch import Tensor, nn
 from xxhash import xxh3_64_hexdigest
 
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-_NEVER_THE_USERS = ("__main__", "acgl", "torch", "torch_geometric")
+_NEVER_THE_USERS = ("__main__", "acgl", "networkx", "torch", "torch_geometric")
 
 
 @dataclass(frozen=True)
@@ -123,10 +122,24 @@ def has_no_file(module: str) -> bool:
     return module == "__main__" or (module in sys.modules and not hasattr(sys.modules[module], "__file__"))
 
 
-class InMemory:
-    """The hash of a class as it is in memory, with the functions and values that it uses, and the modules it needs."""
+def is_users_function(found: object, module: str) -> bool:
+    """Say whether this is a function that the user wrote in `module`, which is their script or one of their files."""
+    return (
+        isinstance(found, FunctionType)
+        and found.__module__ == module
+        and (module == "__main__" or bool(_users_file(module)))
+    )
 
-    def __init__(self, found: type) -> None:
+
+def _is_from_torch(value: object, kind: str) -> bool:
+    """Say whether a value is an instance of torch's class of this name, without importing torch."""
+    return any(base.__name__ == kind and base.__module__.startswith("torch") for base in type(value).__mro__)
+
+
+class InMemory:
+    """The hash of a class or function as it is in memory, with all that it uses, and the modules that it needs."""
+
+    def __init__(self, found: object) -> None:
         self.modules: set[str] = set()
         self._seen: dict[int, object] = {}
         self.hash = xxh3_64_hexdigest(repr(self._describe(found)).encode())
@@ -140,7 +153,7 @@ class InMemory:
         if isinstance(value, ModuleType):
             self.modules.add(value.__name__)
             return value.__name__
-        if isinstance(value, Tensor | np.ndarray):
+        if isinstance(value, np.ndarray) or _is_from_torch(value, "Tensor"):
             return value.tolist()
         if isinstance(value, dict):
             return [self._describe(item) for item in value.items()]
@@ -158,7 +171,11 @@ class InMemory:
             return self._describe(value.__func__)
         if isinstance(value, type | FunctionType) and not self._is_users(value):
             return value.__qualname__, self._describe(getattr(value, "__wrapped__", None))
-        if isinstance(value, type | FunctionType | nn.Module | SimpleNamespace) or self._is_users(type(value)):
+        if (
+            isinstance(value, type | FunctionType | SimpleNamespace)
+            or _is_from_torch(value, "Module")
+            or self._is_users(type(value))
+        ):
             return self._describe_once(value)
         return re.sub(r" at 0x\w+", "", repr(value)), self._describe_wrapped(value)
 

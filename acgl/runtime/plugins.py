@@ -1,10 +1,10 @@
-"""Loading a user's own `module:Class`, so that every process runs the very code whose hash the run records."""
+"""Loading a user's own class or function, so that every process runs the very code whose hash the run records."""
 
 import importlib
 import inspect
 import pkgutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -14,17 +14,16 @@ from typing import Any, Self
 
 import cloudpickle
 import psutil
-from torch import nn
 
 from acgl.errors import AcglError
-from acgl.trainer.nn.user_code import InMemory, Source, has_no_file, source_hash, users_sources
+from acgl.runtime.user_code import InMemory, Source, has_no_file, source_hash, users_sources
 
 _CLOCK_SLACK_SECONDS = 2
 
 _running: dict[str, tuple[Path, bytes]] = {}
 """The file and text of each of the user's modules as this process runs it."""
-_received: dict[str, type[nn.Module]] = {}
-"""In a worker, the classes that have no file."""
+_received: dict[str, Any] = {}
+"""In a worker, the classes and functions that have no file."""
 _added_folders: set[str] = set()
 
 
@@ -47,13 +46,10 @@ def _importing(name: str) -> Iterator[None]:
         raise AcglError(f"Cannot import {name}: {error}. Is its folder on PYTHONPATH?") from error
 
 
-def find_class(name: str) -> type[nn.Module]:
-    """Return the class at `module:Class`."""
+def find_plugin(name: str) -> Any:
+    """Return the class or function at `module:name`."""
     with _importing(name):
-        found = _received.get(name) or pkgutil.resolve_name(name)
-    if not (isinstance(found, type) and issubclass(found, nn.Module)):
-        raise AcglError(f"{name} is not a subclass of torch.nn.Module.")
-    return found
+        return _received.get(name) or pkgutil.resolve_name(name)
 
 
 def _is_current(module: str, source: Source) -> bool:
@@ -90,12 +86,12 @@ def _refresh(modules: Iterable[str], own_package: str = "") -> dict[str, Source]
 
 @dataclass
 class Plugin:
-    """A user's own class, as it was when a run began."""
+    """A user's own class or function, as it was when a run began."""
 
     name: str
     hashes: dict[str, str]
     """By module, or for a class without a file by its name."""
-    by_value: type | bytes | None = None
+    by_value: Callable[..., Any] | bytes | None = None
     """A class without a file, which workers cannot import. On its way to them it is pickled."""
 
     @classmethod
@@ -104,12 +100,12 @@ class Plugin:
         module, _, attribute = name.partition(":")
         with _importing(name):
             if has_no_file(module):
-                found = find_class(name)
+                found = find_plugin(name)
                 sources = _refresh(sorted(InMemory(found).modules))
                 hashes = {imported: source_hash(source) for imported, source in sources.items()}
                 return cls(name, hashes | {name: InMemory(found).hash}, found)
             sources = _refresh([module], module.partition(".")[0])
-        find_class(name)
+        find_plugin(name)
         hashes = {imported: source_hash(source) for imported, source in sources.items()}
         if module in sources and not any(module in source.imports for source in sources.values()):
             hashes[module] = source_hash(sources[module], only_for=attribute.partition(".")[0])
@@ -117,7 +113,7 @@ class Plugin:
 
     def __getstate__(self) -> dict[str, Any]:
         # As bytes, it is unpickled only once the worker's modules are up to date.
-        return vars(self) | ({"by_value": cloudpickle.dumps(self.by_value)} if isinstance(self.by_value, type) else {})
+        return vars(self) | ({"by_value": cloudpickle.dumps(self.by_value)} if callable(self.by_value) else {})
 
     def activate(self) -> None:
         """Make this process, which may be a worker that ran other code before, run this code."""
@@ -157,24 +153,31 @@ def activated(plugins: list[Plugin], paths: list[str]) -> Iterator[None]:
         sys.path[:] = earlier
 
 
-def _is_imported(name: str) -> bool:
-    """Say whether the class is there without running any code, not even a module's lazy attribute."""
+def _is_imported(name: str, is_expected: Callable[[object], bool]) -> bool:
+    """Say whether the plugin is there without running any code, not even a module's lazy attribute."""
     module, _, attribute = name.partition(":")
     with suppress(KeyError, AttributeError):
         found = reduce(inspect.getattr_static, attribute.split("."), sys.modules[module])
-        return isinstance(found, type) and issubclass(found, nn.Module)
+        return is_expected(found)
     return False
 
 
-def load_for_run(name: str, run: Path, trained_with: dict[str, str] | None, allow_import: bool) -> None:
-    """Load a class that a saved run names, if the user agrees to that and it is still the class that was trained."""
+def check_permission(name: str, run: Path, allow_import: bool, is_expected: Callable[[object], bool]) -> None:
+    """Refuse code that a saved run names, unless the user allows it, or has imported it and it `is_expected`."""
     if allow_import:
         search_in(Path.cwd())
-    elif not _is_imported(name):
+    elif not _is_imported(name, is_expected):
         raise AcglError(
-            f"{run} needs the class {name}, and importing the module {name.partition(':')[0]} runs its code. "
+            f"{run} needs {name}, and importing the module {name.partition(':')[0]} runs its code. "
             "If you trust it, pass --allow-import (in Python, allow_import=True)."
         )
+
+
+def load_for_run(
+    name: str, run: Path, trained_with: dict[str, str] | None, allow_import: bool, is_expected: Callable[[object], bool]
+) -> None:
+    """Load a class that a saved run names, if the user agrees to that and it is still the class that was trained."""
+    check_permission(name, run, allow_import, is_expected)
     hashes = Plugin.load(name).hashes
     if trained_with is not None and (changed := _differing(hashes, trained_with)):
         raise AcglError(
