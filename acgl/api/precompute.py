@@ -149,7 +149,7 @@ def _compute_one(
     """Compute one dataset piece by piece. With `named`, the written rows begin with the dataset's name."""
     graphs = nodes = 0
     ids = []
-    kept = [np.empty((0, len(source.measures)))]
+    kept = [np.empty((0, len(source.columns)))]
     with source:
         for piece in pieces.shown():
             values = source.of(piece.structure, keep or writer is not None, graphs)
@@ -159,13 +159,13 @@ def _compute_one(
                 continue
             node_ids = piece.node_table()
             if writer:
-                table = _table(node_ids, source.measures, values)
+                table = _table(node_ids, source.columns, values)
                 writer.append(table.select(pl.lit(piece.name).alias("dataset"), pl.all()) if named else table)
             if keep:
                 ids.append(node_ids)
                 kept.append(values)
     values = kept[1] if len(kept) == 2 else np.concatenate(kept)  # one piece needs no copy
-    return Precomputed(pieces.name, graphs, nodes, source.reused, source.seconds, source.measures, values, ids)
+    return Precomputed(pieces.name, graphs, nodes, source.reused, source.seconds, source.columns, values, ids)
 
 
 def _table(ids: pl.DataFrame, measures: tuple[str, ...], values: Floats) -> pl.DataFrame:

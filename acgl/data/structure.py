@@ -106,9 +106,17 @@ class Structure:
             return self.from_pairs(self.node_offsets, pairs[:, 0], pairs[:, 1])[0]
         return self if self.plain else replace(self, weights=None)
 
+    def positive(self) -> Self:
+        """Return the graphs without their negative edges."""
+        if self.weights is None:
+            return self
+        rows = np.flatnonzero(self.weights > 0)
+        edges = self.edges.take(rows, axis=0)
+        return replace(self, edge_offsets=rows.searchsorted(self.edge_offsets), edges=edges, weights=self.weights[rows])
+
     def union_edges(self) -> Indices:
         """Return the [edges, 2] pairs numbered over the whole set."""
-        return self.edges + np.repeat(self.node_offsets[:-1], self.edge_counts)[:, None]
+        return self.edges + np.repeat(self.node_offsets[:-1], 2 * self.edge_counts).reshape(-1, 2)
 
     def degrees(self) -> Indices:
         return np.bincount(self.union_edges().ravel(), minlength=self.num_nodes)

@@ -1,16 +1,21 @@
 """Planning the work as batches of about equal cost, which is counted in nodes and edges visited."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import numpy as np
 
 from acgl.data.cache.writer import Writer
 from acgl.data.structure import Indices, Structure, runs_within
 from acgl.errors import AcglError
-from acgl.measures import MEASURES
+from acgl.measures import MEASURES, is_own
 
 MAX_EXACT_NODES = 50_000
 MAX_SEARCHES_TIMES_EDGES = 10**11
+MAX_WEIGHTED_SEARCHES_TIMES_EDGES = 2 * 10**10
+MAX_WALKS_TIMES_EDGES = 10**10
+MAX_DIRECTED_EIGENVECTOR_NODES = 20_000
 
 # A shard takes a fraction of a second, which is all that a killed run loses, and becomes one file in the cache.
 SHARD_COST = 60_000_000
@@ -21,6 +26,10 @@ SHARDS_PER_CORE = 4
 MIN_SOURCES_PER_PART = 128
 # PageRank and HITS pass over a graph about this often.
 PASSES = 200
+# What a search by length pays for each node that it takes from its heap.
+HEAP_COST = 20
+# A search along directed edges is taken to reach one node in this many. In call graphs it is far fewer still.
+DIRECTED_DISCOUNT = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +53,13 @@ class Request:
     cores: int
     samples: int | None = None
     writer: Writer | None = None
+    first_position: int = 0
+    """The first graph's position in the input."""
+
+    @property
+    def is_own(self) -> bool:
+        """Whether its measures are a user's own. Those never share a request with the others."""
+        return is_own(self.batches[0].measures[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,26 +69,70 @@ class Report:
     batch: int
     cost: float
     values: np.ndarray | None = None
-    """[measures, nodes], if that completes the batch."""
+    """[columns, nodes], if that completes the batch."""
     writing_seconds: float = 0.0
     """The run's wall time that went into storing them: one thread's time, divided among the threads."""
     cache_problem: str | None = None
 
 
-def _check_sizes(nodes: Indices, edges: Indices, positions: Indices, samples: int | None) -> None:
-    """Refuse a graph whose searches would take too long."""
-    searches = np.minimum(nodes, samples or nodes)
-    too_large = np.flatnonzero((searches > MAX_EXACT_NODES) | (searches * edges > MAX_SEARCHES_TIMES_EDGES))
-    if len(too_large):
-        first = too_large[0]
+def _check_sizes(
+    structure: Structure, positions: Indices, measures: tuple[str, ...], samples: int | None, first_position: int
+) -> None:
+    """Refuse a graph on which one of the measures would take too long."""
+    nodes, edges = structure.node_counts[positions], structure.edge_counts[positions]
+
+    def refuse(too_large: np.ndarray, reason: str) -> None:
+        if too_large.any():
+            first = too_large.argmax()
+            raise AcglError(
+                f"The graph at position {positions[first] + first_position} has {nodes[first]:,} nodes and "
+                f"{edges[first]:,} edges. {reason}"
+            )
+
+    if _searches(measures):
+        searches = np.minimum(nodes, samples or nodes)
+        weighted = structure.weights is not None
+        limit = MAX_WEIGHTED_SEARCHES_TIMES_EDGES if weighted else MAX_SEARCHES_TIMES_EDGES
         what = "samples" if samples else "nodes"
         way = "Lower --samples" if samples else "Estimate them with --samples 256, in precompute or train"
-        raise AcglError(
-            f"The graph at position {positions[first]} has {nodes[first]:,} nodes and {edges[first]:,} edges. "
+        refuse(
+            (searches > MAX_EXACT_NODES) | (searches * edges > limit),
             f"{'Sampled' if samples else 'Exact'} shortest-path measures stop at {MAX_EXACT_NODES:,} {what}, and at "
-            f"{MAX_SEARCHES_TIMES_EDGES:.0e} for {what} times edges. {way}, or leave "
-            f"{', '.join(name for name, measure in MEASURES.items() if measure.all_pairs)} out of --measures."
+            f"{limit:.0e} for {what} times {'weighted ' * weighted}edges. {way}, or leave "
+            f"{', '.join(name for name, measure in MEASURES.items() if measure.all_pairs)} out of --measures.",
         )
+    if "random_walk" in measures:
+        refuse(
+            nodes * edges > MAX_WALKS_TIMES_EDGES,
+            f"random_walk stops at {MAX_WALKS_TIMES_EDGES:.0e} for nodes times edges. Leave it out of --measures.",
+        )
+    if "eigenvector" in measures and structure.directed:
+        refuse(
+            nodes > MAX_DIRECTED_EIGENVECTOR_NODES,
+            f"With direction, eigenvector stops at {MAX_DIRECTED_EIGENVECTOR_NODES:,} nodes. Use katz or pagerank.",
+        )
+
+
+def _searches(measures: tuple[str, ...]) -> bool:
+    """Say whether any of the measures needs the shortest paths from every node."""
+    return any(MEASURES[name].all_pairs for name in measures if not is_own(name))
+
+
+def plan_work(
+    structure: Structure,
+    missing: Iterable[tuple[Indices, tuple[str, ...]]],
+    cores: int,
+    samples: int | None = None,
+    first_position: int = 0,
+) -> list[list[PlannedBatch]]:
+    """Return the batches of each request for these graphs and measures: a user's own first, as they may well fail."""
+    own: list[PlannedBatch] = []
+    built_in: list[PlannedBatch] = []
+    for positions, measures in missing:
+        for batches, names in [(own, filter(is_own, measures)), (built_in, filterfalse(is_own, measures))]:
+            if chosen := tuple(names):
+                batches.extend(plan_batches(structure, positions, chosen, cores, samples, first_position))
+    return [batches for batches in (own, built_in) if batches]
 
 
 def plan_batches(
@@ -85,11 +145,13 @@ def plan_batches(
 ) -> list[PlannedBatch]:
     """Return batches that cover the graphs at `positions`, the costliest first so that the cores finish together."""
     nodes, edges = structure.node_counts[positions], structure.edge_counts[positions]
-    if searching := any(MEASURES[name].all_pairs for name in measures):
-        _check_sizes(nodes, edges, positions + first_position, samples)
+    _check_sizes(structure, positions, measures, samples, first_position)
     visits = nodes + 2 * edges
-    search_costs = visits * np.minimum(nodes, samples or nodes) * searching
-    costs = search_costs + visits * PASSES
+    one_search = visits if structure.weights is None else visits + HEAP_COST * nodes
+    search_costs = one_search * np.minimum(nodes, samples or nodes) * _searches(measures)
+    if structure.directed:
+        search_costs //= DIRECTED_DISCOUNT
+    costs = search_costs + visits * PASSES + visits * nodes * ("random_walk" in measures)
     # The parts decide the order of a sum, so they depend on nothing but the graph. Estimates are not shared out.
     parts = np.minimum(search_costs // SHARD_COST, nodes // MIN_SOURCES_PER_PART) * (samples is None) + 1
     large = np.flatnonzero(parts > 1)

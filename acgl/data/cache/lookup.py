@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from acgl.data.cache import files
 from acgl.data.cache.catalog import Catalog
-from acgl.data.cache.keys import graph_keys, measure_column
+from acgl.data.cache.keys import graph_keys
 from acgl.data.cache.writer import Writer
 from acgl.data.structure import Indices, Structure, rows_of
 
@@ -17,20 +17,21 @@ _MAX_LISTINGS = 5
 class Lookup:
     """Equal graphs share a key, and the first of them stands for all until `finish` copies its values.
 
-    Without `keep`, it only learns which values there are.
+    `columns` names each measure's columns in the cache. Without `keep`, it only learns which values there are.
     """
 
     def __init__(
-        self, structure: Structure, measures: Sequence[str], samples: int | None, catalog: Catalog, keep: bool = True
+        self, structure: Structure, columns: dict[str, list[str]], catalog: Catalog, keep: bool = True
     ) -> None:
         self._catalog, self._keep = catalog, keep
         self._offsets = structure.node_offsets
-        self._measures = tuple(measures)
-        self._columns = [measure_column(name, samples) for name in measures]
+        self._columns_of = columns
+        self._columns = [column for name in columns for column in columns[name]]
+        self._measures = [name for name in columns for _ in columns[name]]
         self.keys = graph_keys(structure)
         self._distinct, self._first, self._key_of_graph = np.unique(self.keys, return_index=True, return_inverse=True)
-        self._known = np.zeros((len(self._distinct), len(measures)), bool)
-        self._values = np.empty((structure.num_nodes if keep else 0, len(measures)))
+        self._known = np.zeros((len(self._distinct), len(self._columns)), bool)
+        self._values = np.empty((structure.num_nodes if keep else 0, len(self._columns)))
 
     def read(self) -> NDArray[np.bool_]:
         """Take what the cache holds, and return for each graph whether that was everything."""
@@ -49,21 +50,21 @@ class Lookup:
         while len(lacking):
             pattern = self._known[lacking[0]]
             alike = (self._known[lacking] == pattern).all(axis=1)
-            names = tuple(name for name, known in zip(self._measures, pattern, strict=True) if not known)
-            yield np.sort(self._first[lacking[alike]]), names
+            names = [name for name, known in zip(self._measures, pattern, strict=True) if not known]
+            yield np.sort(self._first[lacking[alike]]), tuple(dict.fromkeys(names))
             lacking = lacking[~alike]
 
     def writer(self) -> Writer:
-        columns = dict(zip(self._measures, self._columns, strict=True))
-        return Writer(self._catalog.folder, columns, self.keys, np.diff(self._offsets))
+        return Writer(self._catalog.folder, self._columns_of, self.keys, np.diff(self._offsets))
 
     def fill(self, positions: Indices, measures: Sequence[str], values: NDArray[np.float64]) -> None:
-        """Take the computed [measures, nodes] values of the graphs at `positions`."""
+        """Take the computed [columns, nodes] values of the graphs at `positions`."""
         if self._keep:
-            self._place(positions, [self._measures.index(name) for name in measures], values)
+            places = [self._columns.index(column) for name in measures for column in self._columns_of[name]]
+            self._place(positions, places, values)
 
     def finish(self) -> NDArray[np.float64]:
-        """Return the [nodes, measures] values, once nothing is missing."""
+        """Return the [nodes, columns] values, once nothing is missing."""
         if not self._keep:
             return self._values
         originals = self._first[self._key_of_graph]
@@ -85,12 +86,12 @@ class Lookup:
         self._known[nearest[rows, None], wanted] = True
 
     def _among(self, columns: list[str]) -> list[int]:
-        """Return which of the measures a file with these columns has."""
+        """Return which of the wanted columns a file with these columns has."""
         return [place for place, column in enumerate(self._columns) if column in columns]
 
     def _place(self, positions: Indices, columns: list[int], values: NDArray[np.float64]) -> None:
         nodes = rows_of(self._offsets, positions)
-        if columns == list(range(len(self._measures))):  # whole rows are much quicker to copy
+        if columns == list(range(len(self._columns))):  # whole rows are much quicker to copy
             self._values[nodes] = values.T
         else:
             self._values[nodes[:, None], columns] = values.T

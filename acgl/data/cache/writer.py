@@ -17,7 +17,7 @@ class Writer:
     """It travels to the threads that compute, so that each shard is stored the moment it is done."""
 
     folder: Folder
-    columns: dict[str, str]
+    columns: dict[str, list[str]]
     """By measure."""
     keys: Keys
     node_counts: Indices
@@ -25,10 +25,10 @@ class Writer:
     """Why a write failed. After that nothing more is tried, and the run goes on without the cache."""
 
     def write(self, positions: Indices, measures: Sequence[str], values: NDArray[np.float64]) -> None:
-        """Store the [measures, nodes] values of the graphs at `positions` as one file."""
+        """Store the [columns, nodes] values of the graphs at `positions` as one file."""
         if self.problem:
             return
-        columns = {self.columns[name]: column for name, column in zip(measures, values, strict=True)}
+        columns = dict(zip((column for name in measures for column in self.columns[name]), values, strict=True))
         table = files.build_table(self.keys[positions], offsets_of(self.node_counts[positions]), columns)
         try:
             files.write_file(self.folder, table)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from acgl.data.adjacency import adjacency
 from acgl.data.structure import Indices, Structure
@@ -28,16 +29,32 @@ class Components(NamedTuple):
 
 
 def find_components(structure: Structure) -> Components:
-    """Split all graphs into their connected components."""
-    return Components(*_renumber(structure.num_nodes, structure.union_edges()))
+    """Split plain graphs into their connected components."""
+    return Components(*_renumber(*adjacency(structure.num_nodes, structure.union_edges()))[:-1])
+
+
+def matrix_components(matrix: csr_array) -> tuple[Components, Nodes]:
+    """Return a matrix's components, and the place in its `data` of each of their `neighbours`.
+
+    Every edge must have a way back, as it has in a symmetric matrix.
+    """
+    *components, slots = _renumber(*compressed_rows(matrix))
+    return Components(*components), slots
+
+
+def compressed_rows(matrix: csr_array) -> tuple[Indices, Indices]:
+    """Return a matrix's pointers and neighbours in one integer type, so that a kernel is compiled only once."""
+    return matrix.indptr.astype(np.int64, copy=False), matrix.indices.astype(np.int64, copy=False)
 
 
 @kernel
-def _renumber(size: int, edges: Indices) -> tuple[Indices, Nodes, Nodes, Indices]:
-    old_pointers, old_neighbours = adjacency(size, edges)
+def _renumber(old_pointers: Indices, old_neighbours: Indices) -> tuple[Indices, Nodes, Nodes, Indices, Nodes]:
+    """Return the fields of `Components`, and the old slot of each of their `neighbours`."""
+    size = len(old_pointers) - 1
     starts = np.zeros(size + 1, np.int64)
     pointers = np.zeros(size + 1, np.uint32)
     neighbours = np.empty(len(old_neighbours), np.uint32)
+    old_slots = np.empty(len(old_neighbours), np.uint32)
     places = np.full(size, -1, np.int64)
     queue = np.empty(size, np.int64)
     count = head = tail = filled = 0
@@ -54,9 +71,10 @@ def _renumber(size: int, edges: Indices) -> tuple[Indices, Nodes, Nodes, Indices
                     places[other], queue[tail] = tail, other
                     tail += 1
                 neighbours[filled] = places[other] - starts[count]
+                old_slots[filled] = slot
                 filled += 1
             head += 1
             pointers[head] = filled
         count += 1
         starts[count] = tail
-    return starts[: count + 1], pointers, neighbours, places
+    return starts[: count + 1], pointers, neighbours, places, old_slots

@@ -1,15 +1,19 @@
 """Hubs and authorities, as the limit of Kleinberg's iteration from a uniform start.
 
-Hubs are the all-ones vector projected on the top eigenspace of A². Lanczos' recurrence from that same vector turns
-A² into a small tridiagonal matrix T, and the projection into that of the first unit vector on T's top eigenspace.
+Hubs are the all-ones vector projected on the top eigenspace of A Aᵀ, which the kernels see as the square of a symmetric
+matrix. Lanczos' recurrence from that same vector turns the square into a small tridiagonal matrix T, and the projection
+into that of the first unit vector on T's top eigenspace.
 Tied eigenvalues need no special care this way, and neither do the copies that rounding adds to T.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
-from acgl.pipeline.kernels.components import Nodes, Values
+from acgl.pipeline.kernels.components import Components, Nodes, Values, matrix_components
 from acgl.pipeline.kernels.shard import Columns, Shard
 from acgl.runtime.jit import kernel
 
@@ -21,36 +25,107 @@ MAX_CONTOUR_POINTS = 512
 KEPT_NUMBERS = 1 << 21
 
 
+class Projection(NamedTuple):
+    """The limit of Kleinberg's iteration, before any scaling."""
+
+    hubs: Values
+    authorities: Values
+    """Aᵀ · hubs."""
+    singular_values: Values
+    """For each node, the largest singular value of its graph's `matrix`; 0 without edges."""
+
+
 def hits(shard: Shard) -> Columns:
-    """Return hubs and A · hubs, each summing to 1 in a graph, and uniform in a graph with no edges."""
-    starts, pointers, neighbours, places = shard.components
-    hubs, authorities, eigenvalues = (values[places] for values in _project_components(starts, pointers, neighbours))
+    """Return hubs and Aᵀ · hubs, each summing to 1 in a graph, and uniform in a graph with no edges."""
+    projection = project(shard)
+    return {"hubs": shard.sum_to_one(projection.hubs), "authorities": shard.sum_to_one(projection.authorities)}
+
+
+def project(shard: Shard) -> Projection:
+    """Project the all-ones vector on the top eigenspace of each graph's A Aᵀ."""
+    size = shard.structure.num_nodes
+    if shard.structure.plain:
+        components, weights, floors = shard.components, None, None
+    else:
+        components, weights, floors = _symmetric_form(shard)
+    found = _project_components(components.starts, components.pointers, components.neighbours, weights, floors)
+    hubs, authorities, eigenvalues = (values[components.places] for values in found)
     if np.isnan(eigenvalues).any():
-        raise AcglError(f"HITS did not converge in {MAX_STEPS:,} steps. Leave hubs and authorities out of --measures.")
-    largest = shard.per_node(np.maximum.reduceat(eigenvalues, shard.structure.node_offsets[:-1]))
-    on_top = eigenvalues >= largest * (1 - TIE)
-    return {"hubs": shard.sum_to_one(hubs * on_top), "authorities": shard.sum_to_one(authorities * on_top)}
+        raise AcglError(
+            f"HITS did not converge in {MAX_STEPS:,} steps. Leave hubs, authorities, eigenvector and katz out of "
+            "--measures."
+        )
+    largest = shard.largest_in_graph(eigenvalues[:size])
+    lowest_tied = largest * (1 - TIE)
+    hubs = hubs[:size] * (eigenvalues[:size] >= lowest_tied)
+    authorities = authorities[-size:] * (eigenvalues[-size:] >= lowest_tied)
+    return Projection(hubs, authorities, np.sqrt(largest))
+
+
+def _symmetric_form(shard: Shard) -> tuple[Components, Values, Values]:
+    """Return the components and weights of a symmetric matrix whose square holds A Aᵀ in its first rows.
+
+    A directed graph's nodes stand twice in it: first as sources, then as targets. Also returns, for each component, a
+    value that its graph's top eigenvalue is sure to reach: the largest entry on the diagonal of A Aᵀ.
+    """
+    matrix = shard.matrix
+    floors = shard.largest_in_graph(matrix.power(2).sum(axis=1))
+    if shard.structure.directed:
+        size = len(floors)
+        reverse = matrix.T.tocsr()
+        # Stacking rows is several times quicker than placing blocks.
+        as_sources = csr_array((matrix.data, matrix.indices + size, matrix.indptr), shape=(size, 2 * size))
+        as_targets = csr_array((reverse.data, reverse.indices, reverse.indptr), shape=(size, 2 * size))
+        matrix = vstack([as_sources, as_targets], format="csr")
+        floors = np.tile(floors, 2)
+    components, slots = matrix_components(matrix)
+    renumbered = np.empty_like(floors)
+    renumbered[components.places] = floors
+    return components, matrix.data.take(slots), renumbered[components.starts[:-1]]
 
 
 @kernel
-def _project_components(starts: Indices, pointers: Nodes, neighbours: Nodes) -> tuple[Values, Values, Values]:
-    """Return, per node, the projection within its component, A times that, and the component's top eigenvalue."""
+def _project_components(
+    starts: Indices, pointers: Nodes, neighbours: Nodes, weights: Values | None, floors: Values | None
+) -> tuple[Values, Values, Values]:
+    """Return, per node, the projection within its component, A times that, and the component's top eigenvalue.
+
+    A component is left at zero if its eigenvalue cannot come near its floor.
+    """
     hubs, authorities, eigenvalues = np.zeros(starts[-1]), np.zeros(starts[-1]), np.zeros(starts[-1])
     diagonal, couplings, kept = np.empty(MAX_STEPS), np.empty(MAX_STEPS), np.empty(KEPT_NUMBERS)
     for component in range(len(starts) - 1):
         first, last = starts[component], starts[component + 1]
-        if last - first > 1:
-            component_pointers = pointers[first : last + 1]
-            eigenvalue = _project(component_pointers, neighbours, diagonal, couplings, kept, hubs[first:last])
-            _multiply(component_pointers, neighbours, hubs[first:last], authorities[first:last])
-            for node in range(first, last):
-                eigenvalues[node] = eigenvalue
+        if last - first == 1:
+            continue
+        rows = pointers[first : last + 1]
+        if floors is not None and _ceiling(rows, neighbours, weights) < floors[component] / 2:
+            continue
+        eigenvalue = _project(rows, neighbours, weights, diagonal, couplings, kept, hubs[first:last])
+        _multiply(rows, neighbours, weights, hubs[first:last], authorities[first:last])
+        for node in range(first, last):
+            eigenvalues[node] = eigenvalue
     return hubs, authorities, eigenvalues
 
 
 @kernel
+def _ceiling(pointers: Nodes, neighbours: Nodes, weights: Values) -> float:
+    """Return the largest row sum of A², which no eigenvalue exceeds."""
+    sums = np.ones((2, len(pointers) - 1))
+    _multiply(pointers, neighbours, weights, sums[0], sums[1])
+    _multiply(pointers, neighbours, weights, sums[1], sums[0])
+    return sums[0].max()
+
+
+@kernel
 def _project(
-    pointers: Nodes, neighbours: Nodes, diagonal: Values, couplings: Values, kept: Values, hubs: Values
+    pointers: Nodes,
+    neighbours: Nodes,
+    weights: Values | None,
+    diagonal: Values,
+    couplings: Values,
+    kept: Values,
+    hubs: Values,
 ) -> float:
     """Add a connected graph's projection to `hubs`, and return the top eigenvalue of A², or NaN if none is found."""
     size = len(hubs)
@@ -63,25 +138,25 @@ def _project(
             for node in range(size):
                 kept[step * size + node] = vectors[1, node]
         coupling = couplings[step - 1] if step else 0.0
-        diagonal[step], couplings[step] = _lanczos_step(pointers, neighbours, vectors, coupling)
+        diagonal[step], couplings[step] = _lanczos_step(pointers, neighbours, weights, vectors, coupling)
         steps = step + 1
         if steps == next_check or couplings[step] <= 1e-8 * diagonal[0]:
             next_check = steps + max(3, steps // 8)
             eigenvalue = _top_eigenvalue(diagonal[:steps], couplings)
-            weights = _tie_filter(diagonal[:steps], couplings, eigenvalue, np.int64(2))
-            if couplings[step] * abs(weights[step]) <= RESIDUAL * eigenvalue * np.sqrt(_dot(weights, weights)):
+            mixture = _tie_filter(diagonal[:steps], couplings, eigenvalue, np.int64(2))
+            if couplings[step] * abs(mixture[step]) <= RESIDUAL * eigenvalue * np.sqrt(_dot(mixture, mixture)):
                 break
     else:
         return np.nan
 
-    weights = _sharpen(diagonal[:steps], couplings, eigenvalue, weights)
+    mixture = _sharpen(diagonal[:steps], couplings, eigenvalue, mixture)
     _start_lanczos(vectors)
     for step in range(steps):
         vector = kept[step * size : (step + 1) * size] if steps <= room else vectors[1]
         for node in range(size):
-            hubs[node] += weights[step] * vector[node]
+            hubs[node] += mixture[step] * vector[node]
         if steps > room:
-            _lanczos_step(pointers, neighbours, vectors, couplings[step - 1] if step else 0.0)
+            _lanczos_step(pointers, neighbours, weights, vectors, couplings[step - 1] if step else 0.0)
 
     # A projection p of the ones has Σp = p · p, which fixes its length against tied components.
     total = 0.0
@@ -102,11 +177,13 @@ def _start_lanczos(vectors: Values) -> None:
 
 
 @kernel
-def _lanczos_step(pointers: Nodes, neighbours: Nodes, vectors: Values, coupling: float) -> tuple[float, float]:
+def _lanczos_step(
+    pointers: Nodes, neighbours: Nodes, weights: Values | None, vectors: Values, coupling: float
+) -> tuple[float, float]:
     """Take one Lanczos step, and return T's next diagonal and off-diagonal entries."""
     previous, current, once, twice = vectors[0], vectors[1], vectors[2], vectors[3]
-    _multiply(pointers, neighbours, current, once)
-    _multiply(pointers, neighbours, once, twice)
+    _multiply(pointers, neighbours, weights, current, once)
+    _multiply(pointers, neighbours, weights, once, twice)
     for node in range(len(current)):
         twice[node] -= coupling * previous[node]
     along = _dot(twice, current)
@@ -120,13 +197,13 @@ def _lanczos_step(pointers: Nodes, neighbours: Nodes, vectors: Values, coupling:
 
 
 @kernel
-def _multiply(pointers: Nodes, neighbours: Nodes, vector: Values, product: Values) -> None:
+def _multiply(pointers: Nodes, neighbours: Nodes, weights: Values | None, vector: Values, product: Values) -> None:
     """Set `product` to A · vector."""
     for node in range(len(vector)):
         total = 0.0
         slot, end = np.uint64(pointers[node]), np.uint64(pointers[node + 1])
         while slot < end:
-            total += vector[neighbours[slot]]
+            total += vector[neighbours[slot]] if weights is None else weights[slot] * vector[neighbours[slot]]
             slot += np.uint64(1)
         product[node] = total
 
@@ -172,7 +249,7 @@ def _tie_filter(diagonal: Values, couplings: Values, eigenvalue: float, points: 
     With this many points on the circle, an eigenvalue at a relative gap g gets weight 1 / (1 + (g / TIE)^points).
     """
     size = len(diagonal)
-    weights = np.zeros(size)
+    mixture = np.zeros(size)
     inverses = np.empty(size, np.complex128)
     for point in range(points // 2):  # the lower half of the circle gives the conjugates
         angle = np.pi * (2 * point + 1) / points
@@ -184,20 +261,20 @@ def _tie_filter(diagonal: Values, couplings: Values, eigenvalue: float, points: 
         entry = offset * (2 / points)
         for row in range(size):
             entry *= inverses[row]
-            weights[row] += entry.real
+            mixture[row] += entry.real
             entry *= couplings[row]
-    return weights
+    return mixture
 
 
 @kernel
-def _sharpen(diagonal: Values, couplings: Values, eigenvalue: float, weights: Values) -> Values:
+def _sharpen(diagonal: Values, couplings: Values, eigenvalue: float, mixture: Values) -> Values:
     """Double the filter's points until no eigenvalue is left on its slope."""
     points = np.int64(2)
     while points < MAX_CONTOUR_POINTS:
         points *= 2
-        blunter, weights = weights, _tie_filter(diagonal, couplings, eigenvalue, points)
-        for row in range(len(weights)):
-            blunter[row] -= weights[row]
-        if _dot(blunter, blunter) <= 1e-12 * _dot(weights, weights):
+        blunter, mixture = mixture, _tie_filter(diagonal, couplings, eigenvalue, points)
+        for row in range(len(mixture)):
+            blunter[row] -= mixture[row]
+        if _dot(blunter, blunter) <= 1e-12 * _dot(mixture, mixture):
             break
-    return weights
+    return mixture

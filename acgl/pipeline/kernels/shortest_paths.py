@@ -1,4 +1,4 @@
-"""Betweenness, load, closeness and harmonic centrality from one breadth-first sweep.
+"""Betweenness, load, closeness and harmonic centrality of plain graphs, from one breadth-first sweep.
 
 Trees that hang off a component are first folded into the nodes they hang from. A path into or out of such a tree
 must pass its root, so only the remaining core is searched, each node standing for its whole tree, and the folded
@@ -67,7 +67,7 @@ def _sweep_component(pointers: Nodes, neighbours: Nodes, part: int, parts: int, 
     # shifted[v, j] is the sum over all nodes of 1 / (j + their distance from v), with 1 / 0 taken as 0.
     shifted = np.zeros((size, FOLDED_LEVELS + 1))
     sampled = 0 < samples < len(core)
-    shares = _draw_sources(parent, tree_size, samples)[core] if sampled else np.zeros(len(core))
+    shares = draw_sources(parent, tree_size, samples)[core] if sampled else np.zeros(len(core))
     if not sampled:
         shares[part::parts] = 1.0
     _sweep_core(core, core_pointers, core_neighbours, tree_size, height, per_level, shares, sampled, sums, shifted)
@@ -90,7 +90,7 @@ def _sweep_component(pointers: Nodes, neighbours: Nodes, part: int, parts: int, 
 
 
 @kernel
-def _draw_sources(parent: Indices, tree_size: Values, samples: int) -> Values:
+def draw_sources(parent: Indices, tree_size: Values, samples: int) -> Values:
     """Choose the sources of an estimate, and return the weight of each node's search: 0 if it was not chosen.
 
     One node is drawn from each of `samples` equal stretches of the breadth-first order, so the draws spread over the
@@ -237,7 +237,7 @@ def _sweep_core(
 
         for place in range(size):
             by_paths[place] = by_splits[place] = carried[place]
-        _send_back(source, nearer, further, steps, paths, predecessors, by_paths, by_splits)
+        send_back(source, nearer, further, steps, np.int64(0), paths, predecessors, by_paths, by_splits)
         by_paths[source] = by_splits[source] = carried[source]
         sent = carried[source] * shares[source]
         for place in range(size):
@@ -295,23 +295,30 @@ def _search(
 
 
 @kernel
-def _send_back(
+def send_back(
     source: int,
     nearer: Nodes,
     further: Nodes,
     steps: int,
+    direct_steps: int,
     paths: Values,
     predecessors: Values,
     by_paths: Values,
     by_splits: Values,
 ) -> None:
-    """Pass each node's flow on towards the source: in proportion to path counts, and in equal parts."""
+    """Pass each node's flow on towards the source: in proportion to path counts, and in equal parts.
+
+    The first `direct_steps` leave the source. Their far ends pass no equal parts on to other predecessors, as in
+    NetworkX's load. Only with weights can they have any.
+    """
     for place in range(len(paths)):
         paths[place] = predecessors[place] = 0.0
     paths[source] = 1.0
     for step in range(steps):
         paths[further[step]] += paths[nearer[step]]
         predecessors[further[step]] += 1.0
+    for step in range(direct_steps):
+        predecessors[further[step]] = np.inf
 
     overflowed = False
     for place in range(len(paths)):

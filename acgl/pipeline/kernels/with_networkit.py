@@ -5,24 +5,24 @@ measures of the `networkit` engine would take quadratic time on a union, so they
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from networkit import centrality
 
 from acgl.pipeline.kernels.components import Values
-from acgl.pipeline.kernels.shard import Columns, Shard, networkit_graph
+from acgl.pipeline.kernels.network_paths import sweep
+from acgl.pipeline.kernels.shard import Columns, Shard, networkit_graph, networkit_unions
+from acgl.pipeline.kernels.walks import DAMPING
 
-DAMPING = 0.85
 # Every value is then within 0.85^100 < 1e-7 of its limit. A tolerance would be shared by the whole union.
 PAGERANK_STEPS = 100
 
 
 def degree(shard: Shard) -> Columns:
     """Return the degree over n - 1; 1 in a graph of one node."""
-    others = shard.graph_sizes - 1
-    degrees = _on_unions(shard, centrality.DegreeCentrality)
-    return {"degree": np.divide(degrees, others, out=np.ones_like(degrees), where=others > 0)}
+    return {"degree": shard.per_other_node(_on_unions(shard.unions, centrality.DegreeCentrality))}
 
 
 def pagerank(shard: Shard) -> Columns:
@@ -30,25 +30,30 @@ def pagerank(shard: Shard) -> Columns:
 
     NetworKit lets isolated nodes leak their mass. Spreading it evenly would only scale the graph's values.
     """
-    return {"pagerank": shard.sum_to_one(_on_unions(shard, _fixed_step_pagerank))}
+    return {"pagerank": shard.sum_to_one(_on_unions(shard.unions, _fixed_step_pagerank))}
 
 
 def core(shard: Shard) -> Columns:
-    """Return the largest k for which the node lies in a k-core; 0 if isolated."""
-    return {"core": _on_unions(shard, centrality.CoreDecomposition)}
+    """Return the largest k for which the node lies in a k-core; 0 if isolated. Edges in and out both count."""
+    unions = networkit_unions(shard.positive) if shard.structure.directed else shard.unions
+    return {"core": _on_unions(unions, centrality.CoreDecomposition)}
 
 
 def clustering(shard: Shard) -> Columns:
     """Return the share of the node's pairs of neighbours that are linked; 0 with fewer than two neighbours."""
-    return {"clustering": _on_unions(shard, lambda graph: centrality.LocalClusteringCoefficient(graph, turbo=True))}
+    return {
+        "clustering": _on_unions(shard.unions, lambda graph: centrality.LocalClusteringCoefficient(graph, turbo=True))
+    }
 
 
 def square_clustering(shard: Shard) -> Columns:
     """Return the share of the possible four-cycles through the node that exist; 0 where none is possible."""
-    return {"square_clustering": _on_unions(shard, centrality.LocalSquareClusteringCoefficient)}
+    return {"square_clustering": _on_unions(shard.unions, centrality.LocalSquareClusteringCoefficient)}
 
 
 def betweenness(shard: Shard) -> Columns:
+    if shard.structure.weights is not None:  # NetworKit ties only equal lengths, so rounding would choose its paths
+        return sweep(shard)
     # NetworKit's own normalisation gives NaN below three nodes.
     return {"betweenness": shard.per_pair(_on_graphs(shard, centrality.Betweenness))}
 
@@ -68,14 +73,17 @@ def _fixed_step_pagerank(graph: Any) -> Any:
     return algorithm
 
 
-def _on_unions(shard: Shard, algorithm: Callable[[Any], Any]) -> Values:
-    return np.concatenate([algorithm(graph).run().scores()[:size] for graph, size in shard.unions])
+def _on_unions(unions: list[tuple[Any, int]], algorithm: Callable[[Any], Any]) -> Values:
+    return np.concatenate([algorithm(graph).run().scores()[:size] for graph, size in unions])
 
 
 def _on_graphs(shard: Shard, algorithm: Callable[[Any], Any]) -> Values:
-    structure = shard.structure
+    """Run an algorithm on each graph with its edges reversed, since NetworKit measures distances from a node."""
+    structure = shard.positive
     scores: list[float] = []
-    for size, edges in zip(structure.node_counts, np.split(structure.edges, structure.edge_offsets[1:-1]), strict=True):
-        graph = networkit_graph(size, edges)  # named, because the algorithm must not outlive it
+    for size, (first, last) in zip(structure.node_counts, pairwise(structure.edge_offsets), strict=True):
+        edges = structure.edges[first:last, ::-1] if structure.directed else structure.edges[first:last]
+        lengths = None if structure.weights is None else 1 / structure.weights[first:last]
+        graph = networkit_graph(size, edges, structure.directed, lengths)  # the algorithm must not outlive it
         scores += algorithm(graph).run().scores() if len(edges) else [0.0] * size
     return np.array(scores)

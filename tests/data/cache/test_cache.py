@@ -14,6 +14,7 @@ from xxhash import xxh3_128_digest, xxh3_128_hexdigest
 from acgl.api.cache import cache
 from acgl.api.precompute import precompute
 from acgl.data.cache.catalog import Catalog
+from acgl.data.cache.keys import cache_columns
 from acgl.data.cache.lookup import Lookup
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES, MEASURE_VERSIONS
@@ -115,9 +116,9 @@ def test_no_flipped_bit_or_truncation_is_ever_served(keep):
     flipped = [content[:at] + bytes([byte ^ 1 << at % 8]) + content[at + 1 :] for at, byte in enumerate(content)]
     for damaged in flipped + [content[:length] for length in range(0, len(content), 13)]:
         path.write_bytes(damaged)
-        assert Lookup(structure, ["load"], None, Catalog(None), keep).read().sum() == 0
+        assert Lookup(structure, {"load": cache_columns("load")}, Catalog(None), keep).read().sum() == 0
     path.write_bytes(content)
-    assert Lookup(structure, ["load"], None, Catalog(None), keep).read().sum() == 2
+    assert Lookup(structure, {"load": cache_columns("load")}, Catalog(None), keep).read().sum() == 2
 
 
 def test_a_damaged_file_is_reported_and_recomputed(capsys):
@@ -179,7 +180,7 @@ def test_a_new_version_retires_one_measure_and_prune_keeps_the_rest(monkeypatch)
     precompute(some_graphs(), measures=["degree", "load"])
     precompute(some_graphs([99]), measures=["load"])
     monkeypatch.setitem(MEASURE_VERSIONS, "load", 2)
-    assert Lookup(structure_of(some_graphs()), ["load"], None, Catalog(None)).read().sum() == 0
+    assert Lookup(structure_of(some_graphs()), {"load": cache_columns("load")}, Catalog(None)).read().sum() == 0
     assert cache().select("measure", "current").rows() == [("degree", True), ("load", False)]
     assert cache("prune")["reason"].to_list() == ["retired"] * 2
     assert cache()["measure"].to_list() == ["degree"]

@@ -172,7 +172,7 @@ def test_the_default_measures_are_the_nine_of_the_paper():
 
 @pytest.mark.parametrize(
     ("names", "message"),
-    [([], "No measure"), (["katz"], "Unknown measure 'katz'"), (["load", "load"], "more than once"), (3, "Unknown")],
+    [([], "No measure"), (["fame"], "Unknown measure 'fame'"), (["load", "load"], "more than once"), (3, "Unknown")],
 )
 def test_bad_measures_are_refused(names, message):
     with pytest.raises(AcglError, match=message):
