@@ -68,16 +68,15 @@ def info(data: object, *, jobs: int | None = None, cache: str | PathLike[str] | 
         300
     """
 
-def precompute(data: Any, *, out: str | PathLike[str] | None = None, measures: Sequence[str] = ('degree', 'betweenness',
-        'closeness', 'pagerank', 'hubs', 'authorities', 'load', 'harmonic', 'bridge'), samples: int | None = None,
-        engine: str = 'auto', jobs: int | None = None, cache: str | PathLike[str] | None = None,
-        scheduler: str | None = None, keep: bool = True, target: Sequence[str] = (), feature: Sequence[str] = (),
-        ignore: Sequence[str] = (), categorical: Sequence[str] = (), id_column: str | None = None,
-        node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
-        smiles_column: str | None = None, group_column: str | None = None, split_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
-        length: str | None = None, keep_edges: float | None = None,
-        named_nodes: bool | None = None) -> Precomputed | list[Precomputed]:
+def precompute(data: Any, *, out: str | PathLike[str] | None = None, measures: Sequence[str] = ('default',),
+        samples: int | None = None, engine: str = 'auto', jobs: int | None = None,
+        cache: str | PathLike[str] | None = None, scheduler: str | None = None, keep: bool = True,
+        target: Sequence[str] = (), feature: Sequence[str] = (), ignore: Sequence[str] = (),
+        categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
+        source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
+        group_column: str | None = None, split_column: str | None = None, decimal: str | None = None,
+        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        keep_edges: float | None = None, named_nodes: bool | None = None) -> Precomputed | list[Precomputed]:
     """Compute a dataset's node centralities into the cache, and return them.
 
     The result has `.table`, `.values` and `.summary()`.
@@ -89,9 +88,10 @@ def precompute(data: Any, *, out: str | PathLike[str] | None = None, measures: S
 
     Common options:
         out: Also write a row per node to this .csv or .parquet file.
-        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge, core,
-            clustering, square_clustering, separated by commas. Default: degree, betweenness, closeness, pagerank,
-            hubs, authorities, load, harmonic, bridge.
+        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge,
+            in_degree, out_degree, strength, negative_strength, core, clustering, square_clustering, eigenvector,
+            katz, random_walk, or your own module:function, separated by commas. The name default stands for the
+            first nine, with the degrees and strengths that the edges call for. Default: default.
         samples: Estimate the shortest-path measures from this many searches per component. By default they are
             exact. Between 1 and 2147483647.
         target: The columns to predict, or a pattern such as 'NR-*'.
@@ -129,8 +129,7 @@ def precompute(data: Any, *, out: str | PathLike[str] | None = None, measures: S
         [0.5, 1.0, 0.5]
     """
 
-def profile(data: Any, *, measures: Sequence[str] = ('degree', 'betweenness', 'closeness', 'pagerank', 'hubs',
-        'authorities', 'load', 'harmonic', 'bridge'), samples: int | None = None, jobs: int | None = None,
+def profile(data: Any, *, measures: Sequence[str] = ('default',), samples: int | None = None, jobs: int | None = None,
         cache: str | PathLike[str] | None = None, target: Sequence[str] = (), feature: Sequence[str] = (),
         ignore: Sequence[str] = (), categorical: Sequence[str] = (), id_column: str | None = None,
         node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
@@ -145,9 +144,10 @@ def profile(data: Any, *, measures: Sequence[str] = ('degree', 'betweenness', 'c
         data: A path, a TU or OGB name, `demo`, or Python objects such as a list of graphs or SMILES.
 
     Common options:
-        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge, core,
-            clustering, square_clustering, separated by commas. Default: degree, betweenness, closeness, pagerank,
-            hubs, authorities, load, harmonic, bridge.
+        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge,
+            in_degree, out_degree, strength, negative_strength, core, clustering, square_clustering, eigenvector,
+            katz, random_walk, or your own module:function, separated by commas. The name default stands for the
+            first nine, with the degrees and strengths that the edges call for. Default: default.
         samples: Estimate the shortest-path measures from this many searches per component. By default they are
             exact. Between 1 and 2147483647.
         target: The columns to predict, or a pattern such as 'NR-*'.
@@ -190,9 +190,8 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         keep_edges: float | None = None, named_nodes: bool | None = None, preset: str = 'default',
         out: str | PathLike[str] | None = None, encoder: str = 'sage', readout: str = 'acread', width: int = 64,
         layers: int = 3, heads: int = 2, combine: str = 'hadamard', softmax: bool = True,
-        measures: Sequence[str] = ('degree', 'betweenness', 'closeness', 'pagerank', 'hubs', 'authorities', 'load',
-        'harmonic', 'bridge'), samples: int | None = None, extras: Sequence[str] = ('features', 'statistics', 'sum',
-        'degree', 'rings'), dropout: float = 0.0, ensemble: bool = False, with_trees: bool = False,
+        measures: Sequence[str] = ('default',), samples: int | None = None, extras: Sequence[str] = ('features',
+        'statistics', 'sum', 'degree', 'rings'), dropout: float = 0.0, ensemble: bool = False, with_trees: bool = False,
         epochs: int | None = None, batch_size: int | None = None, learning_rate: float = 0.005,
         weight_decay: float | None = None, optimizer: str = 'muon', schedule: str = 'one-cycle',
         validation: float = 0.0, patience: int | None = None, class_weights: bool = False, seed: int = 0,
@@ -228,9 +227,10 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         combine: Whether ACRead weights each channel of a node, or whole nodes. One of: hadamard, linear. Default:
             hadamard.
         softmax: Normalise ACRead's weights over each graph's nodes. On by default.
-        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge, core,
-            clustering, square_clustering, separated by commas. Default: degree, betweenness, closeness, pagerank,
-            hubs, authorities, load, harmonic, bridge.
+        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge,
+            in_degree, out_degree, strength, negative_strength, core, clustering, square_clustering, eigenvector,
+            katz, random_walk, or your own module:function, separated by commas. The name default stands for the
+            first nine, with the degrees and strengths that the edges call for. Default: default.
         samples: Estimate the shortest-path measures from this many searches per component. By default they are
             exact. Between 1 and 2147483647.
         extras: Any of features, statistics, sum, degree, rings, separated by commas; or none. Default: features,
@@ -296,9 +296,8 @@ def cluster(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (
         keep_edges: float | None = None, named_nodes: bool | None = None, preset: str = 'default',
         out: str | PathLike[str] | None = None, encoder: str = 'gcn', readout: str = 'acread', width: int = 64,
         layers: int = 3, heads: int = 8, combine: str = 'hadamard', softmax: bool = True,
-        measures: Sequence[str] = ('degree', 'betweenness', 'closeness', 'pagerank', 'hubs', 'authorities', 'load',
-        'harmonic', 'bridge'), samples: int | None = None, extras: Sequence[str] = (), dropout: float = 0.0,
-        epochs: int | None = 20, batch_size: int | None = None, learning_rate: float = 0.001,
+        measures: Sequence[str] = ('default',), samples: int | None = None, extras: Sequence[str] = (),
+        dropout: float = 0.0, epochs: int | None = 20, batch_size: int | None = None, learning_rate: float = 0.001,
         weight_decay: float | None = None, optimizer: str = 'adamw', schedule: str = 'one-cycle', seed: int = 0,
         threads: int = 1, method: str | None = 'infograph', clusters: int | None = None,
         config: str | PathLike[str] | None = None, overwrite: bool = False, device: str = 'auto',
@@ -326,9 +325,10 @@ def cluster(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (
         combine: Whether ACRead weights each channel of a node, or whole nodes. One of: hadamard, linear. Default:
             hadamard.
         softmax: Normalise ACRead's weights over each graph's nodes. On by default.
-        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge, core,
-            clustering, square_clustering, separated by commas. Default: degree, betweenness, closeness, pagerank,
-            hubs, authorities, load, harmonic, bridge.
+        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge,
+            in_degree, out_degree, strength, negative_strength, core, clustering, square_clustering, eigenvector,
+            katz, random_walk, or your own module:function, separated by commas. The name default stands for the
+            first nine, with the degrees and strengths that the edges call for. Default: default.
         samples: Estimate the shortest-path measures from this many searches per component. By default they are
             exact. Between 1 and 2147483647.
         extras: Any of features, statistics, sum, degree, rings, separated by commas; or none.
@@ -574,9 +574,10 @@ class ACGLClassifier(estimators.ACGLClassifier):
         combine: Whether ACRead weights each channel of a node, or whole nodes. One of: hadamard, linear. Default:
             hadamard.
         softmax: Normalise ACRead's weights over each graph's nodes. On by default.
-        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge, core,
-            clustering, square_clustering, separated by commas. Default: degree, betweenness, closeness, pagerank,
-            hubs, authorities, load, harmonic, bridge.
+        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge,
+            in_degree, out_degree, strength, negative_strength, core, clustering, square_clustering, eigenvector,
+            katz, random_walk, or your own module:function, separated by commas. The name default stands for the
+            first nine, with the degrees and strengths that the edges call for. Default: default.
         samples: Estimate the shortest-path measures from this many searches per component. By default they are
             exact. Between 1 and 2147483647.
         extras: Any of features, statistics, sum, degree, rings, separated by commas; or none. Default: features,
@@ -666,9 +667,10 @@ class ACGLRegressor(estimators.ACGLRegressor):
         combine: Whether ACRead weights each channel of a node, or whole nodes. One of: hadamard, linear. Default:
             hadamard.
         softmax: Normalise ACRead's weights over each graph's nodes. On by default.
-        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge, core,
-            clustering, square_clustering, separated by commas. Default: degree, betweenness, closeness, pagerank,
-            hubs, authorities, load, harmonic, bridge.
+        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge,
+            in_degree, out_degree, strength, negative_strength, core, clustering, square_clustering, eigenvector,
+            katz, random_walk, or your own module:function, separated by commas. The name default stands for the
+            first nine, with the degrees and strengths that the edges call for. Default: default.
         samples: Estimate the shortest-path measures from this many searches per component. By default they are
             exact. Between 1 and 2147483647.
         extras: Any of features, statistics, sum, degree, rings, separated by commas; or none. Default: features,
@@ -752,9 +754,10 @@ class ACGLTransformer(estimators.ACGLTransformer):
         combine: Whether ACRead weights each channel of a node, or whole nodes. One of: hadamard, linear. Default:
             hadamard.
         softmax: Normalise ACRead's weights over each graph's nodes. On by default.
-        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge, core,
-            clustering, square_clustering, separated by commas. Default: degree, betweenness, closeness, pagerank,
-            hubs, authorities, load, harmonic, bridge.
+        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge,
+            in_degree, out_degree, strength, negative_strength, core, clustering, square_clustering, eigenvector,
+            katz, random_walk, or your own module:function, separated by commas. The name default stands for the
+            first nine, with the degrees and strengths that the edges call for. Default: default.
         samples: Estimate the shortest-path measures from this many searches per component. By default they are
             exact. Between 1 and 2147483647.
         extras: Any of features, statistics, sum, degree, rings, separated by commas; or none.
@@ -819,9 +822,10 @@ class ProfileTransformer(estimators.ProfileTransformer):
     """A scikit-learn transformer that turns graphs into their centrality profiles, for a model of your own.
 
     Common options:
-        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge, core,
-            clustering, square_clustering, separated by commas. Default: degree, betweenness, closeness, pagerank,
-            hubs, authorities, load, harmonic, bridge.
+        measures: Any of degree, betweenness, closeness, pagerank, hubs, authorities, load, harmonic, bridge,
+            in_degree, out_degree, strength, negative_strength, core, clustering, square_clustering, eigenvector,
+            katz, random_walk, or your own module:function, separated by commas. The name default stands for the
+            first nine, with the degrees and strengths that the edges call for. Default: default.
         samples: Estimate the shortest-path measures from this many searches per component. By default they are
             exact. Between 1 and 2147483647.
 
@@ -854,11 +858,10 @@ class ProfileTransformer(estimators.ProfileTransformer):
         >>> len(acgl.ProfileTransformer(measures=["degree"]).fit_transform(graphs))
         4
     """
-    def __init__(self, *, measures: Sequence[str] = ('degree', 'betweenness', 'closeness', 'pagerank', 'hubs',
-            'authorities', 'load', 'harmonic', 'bridge'), samples: int | None = None, feature: Sequence[str] = (),
-            ignore: Sequence[str] = (), categorical: Sequence[str] = (), id_column: str | None = None,
-            node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
-            smiles_column: str | None = None, decimal: str | None = None, as_written: bool = False,
-            directed: bool | None = None, weight: str | None = None, length: str | None = None,
-            keep_edges: float | None = None, named_nodes: bool | None = None, n_jobs: int | None = 1,
-            cache: str | PathLike[str] | None = None) -> None: ...
+    def __init__(self, *, measures: Sequence[str] = ('default',), samples: int | None = None,
+            feature: Sequence[str] = (), ignore: Sequence[str] = (), categorical: Sequence[str] = (),
+            id_column: str | None = None, node_column: str | None = None, source_column: str | None = None,
+            destination_column: str | None = None, smiles_column: str | None = None, decimal: str | None = None,
+            as_written: bool = False, directed: bool | None = None, weight: str | None = None,
+            length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None,
+            n_jobs: int | None = 1, cache: str | PathLike[str] | None = None) -> None: ...

@@ -59,13 +59,16 @@ MEASURES = {
 }
 DEFAULT_MEASURES: tuple[str, ...] = tuple(MEASURES)[:9]
 MEASURE_VERSIONS: dict[str, int] = {name: measure.version for name, measure in MEASURES.items()}
+BY_DEFAULT = ("default",)
+"""The name `default` stands for the nine, and for those that directed or weighted data adds."""
 ENGINES = ("auto", "networkit")
 
 
-def default_measures(directed: bool, weighted: bool, signed: bool) -> tuple[str, ...]:
-    """Return the nine measures of the paper, followed by those that this kind of graph adds."""
-    wanted = {"in_degree": directed, "out_degree": directed, "strength": weighted, "negative_strength": signed}
-    return DEFAULT_MEASURES + tuple(name for name in wanted if wanted[name])
+def expand_measures(names: Iterable[str], directed: bool, weighted: bool, signed: bool) -> tuple[str, ...]:
+    """Put in place of `default` the nine measures of the paper, followed by those that this kind of graph adds."""
+    added = {"in_degree": directed, "out_degree": directed, "strength": weighted, "negative_strength": signed}
+    defaults = DEFAULT_MEASURES + tuple(name for name in added if added[name])
+    return tuple(dict.fromkeys(part for name in names for part in (defaults if name in BY_DEFAULT else [name])))
 
 
 def is_own(name: str) -> bool:
@@ -123,7 +126,7 @@ def check_measures(names: str | Iterable[str]) -> tuple[str, ...]:
         raise AcglError(f"No measure was named. Choose from: {', '.join(MEASURES)}.")
     for name in chosen:
         if not (isinstance(name, str) and is_own(name)):
-            check_choice("measure", name, [*MEASURES, "module:function"])
+            check_choice("measure", name, [*BY_DEFAULT, *MEASURES, "module:function"])
         elif not re.fullmatch(r"[\w.-]+(?<!\.py):[\w.]+", name):
             raise AcglError(
                 f"Cannot read the measure {name!r}. Name your own as module:function, without a folder or .py: "

@@ -20,6 +20,7 @@ from acgl.config.grid import Cell, Grid, blaming, read_grid
 from acgl.data.guard import OutputGuard
 from acgl.data.parsing.raw_table import counted
 from acgl.errors import AcglError
+from acgl.measures import is_own
 from acgl.runs import layout
 from acgl.runs.provenance import Provenance
 from acgl.runs.publish import safe_name
@@ -27,6 +28,7 @@ from acgl.runs.record import FORMAT_VERSION, Run, write_json
 from acgl.runtime.console import note, progress, quiet
 from acgl.runtime.dask import Scheduler, connected
 from acgl.runtime.paths import PathLike
+from acgl.runtime.plugins import search_in
 from acgl.runtime.processes import usable_cores
 from acgl.trainer.device import choose_device, worker_devices
 from acgl.trainer.nn.network import check_names
@@ -158,6 +160,8 @@ def _set_stale_cells_aside(out: Path, jobs: list[_Job]) -> None:
 
 def _plan(grid: Grid, out: Path, jobs: int | None, cache: PathLike | None) -> list[_Job]:
     """Read the datasets and plan every cell. This finds every mistake that can be found without training."""
+    if any(is_own(name) for cell in grid.cells for name in cell.settings.measures):
+        search_in(grid.path.parent.absolute())
     plugins = {}
     for cell in grid.cells:
         if (names := (cell.settings.encoder, cell.settings.readout)) in plugins:

@@ -95,7 +95,9 @@ class _GraphEstimator(BaseEstimator):
         return graphs
 
     def _centralities(self, graphs: GraphSet, measures: Sequence[str], samples: int | None) -> Floats:
-        return centralities(graphs.structure, measures, samples, cache=self.cache, jobs=self.n_jobs)
+        return centralities(
+            graphs.structure, graphs.schema.edges.measures(measures), samples, cache=self.cache, jobs=self.n_jobs
+        )
 
 
 class _ModelEstimator(_GraphEstimator):
@@ -123,6 +125,7 @@ class _ModelEstimator(_GraphEstimator):
     def _fit(self, X: Any, settings: Settings, labels: Floats | None = None, kind: str | None = None) -> Self:
         graphs, centrality = self._inputs(X, None, settings)
         self.schema_ = graphs.schema
+        settings = replace(settings, measures=graphs.schema.edges.measures(settings.measures))
         fold = Fold(np.arange(len(graphs)), np.arange(0))
         task = metric = None
         if labels is not None:
@@ -268,7 +271,7 @@ class ProfileTransformer(TransformerMixin, _GraphEstimator):
         measures = check_measures(self.measures)
         graphs, centrality = self._inputs(X, None, measures)
         self.schema_ = graphs.schema
-        self.profile_, statistics = Profile.fit(graphs, centrality, measures)
+        self.profile_, statistics = Profile.fit(graphs, centrality, graphs.schema.edges.measures(measures))
         self.names_ = np.array(self.profile_.names(statistics), object)
         return self
 

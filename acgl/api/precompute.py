@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,18 @@ from acgl.config.commands import OPTIONS
 from acgl.config.read_options import ReadOptions
 from acgl.config.signatures import showing
 from acgl.data.guard import OutputGuard
-from acgl.data.read import Pieces, Purpose, read_graphs
+from acgl.data.read import Pieces, Purpose, describe_reading, read_graphs
+from acgl.data.schema import EdgeSchema
 from acgl.data.structure import Floats
 from acgl.data.write import TableWriter, check_table_path
 from acgl.errors import AcglError
-from acgl.measures import DEFAULT_MEASURES, check_measures
+from acgl.measures import BY_DEFAULT, check_measures, expand_measures
 from acgl.pipeline.centralities import Centralities, centralities
 from acgl.runtime.console import note
 from acgl.runtime.dask import connected
 from acgl.runtime.paths import PathLike
+
+Source = Callable[[Sequence[str]], Centralities]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +69,7 @@ def precompute(
     data: Any,
     *,
     out: PathLike | None = None,
-    measures: Sequence[str] = DEFAULT_MEASURES,
+    measures: Sequence[str] = BY_DEFAULT,
     samples: int | None = None,
     engine: str = "auto",
     jobs: int | None = None,
@@ -95,10 +99,11 @@ def precompute(
         check_table_path(out)
         OutputGuard.of(sources, cache=cache).check_files(out)
     with connected(scheduler) as cluster:
-        source = partial(Centralities, measures, samples, cache=cache, jobs=jobs, engine=engine, scheduler=cluster)
-        source()  # refuses bad options before any reading
+        measures = check_measures(measures)
+        source = partial(Centralities, samples=samples, cache=cache, jobs=jobs, engine=engine, scheduler=cluster)
+        source(EdgeSchema().measures(measures))  # refuses bad options before any reading
         inputs = [Pieces(dataset, options, Purpose.STRUCTURE, jobs=jobs, cache=cache) for dataset in sources]
-        results = Pieces.retrying(inputs, lambda: _compute_all(inputs, source, out, keep))
+        results = Pieces.retrying(inputs, lambda: _compute_all(inputs, measures, source, out, keep))
     return results if several else results[0]
 
 
@@ -106,7 +111,7 @@ def precompute(
 def profile(
     data: Any,
     *,
-    measures: Sequence[str] = DEFAULT_MEASURES,
+    measures: Sequence[str] = BY_DEFAULT,
     samples: int | None = None,
     jobs: int | None = None,
     cache: PathLike | None = None,
@@ -127,8 +132,9 @@ def profile(
 
     measures = check_measures(measures)
     graphs = read_graphs(data, ReadOptions.of(read_options), jobs=jobs, cache=cache)
-    for text in graphs.notes:
+    for text in (describe_reading(graphs), *graphs.notes):
         note(text)
+    measures = graphs.schema.edges.measures(measures)
     centrality = centralities(graphs.structure, measures, samples, cache=cache, jobs=jobs)
     fitted, statistics = Profile.fit(graphs, centrality, measures)
     table = pl.DataFrame(fitted.matrix(statistics).toarray("F"), fitted.names(statistics), orient="row")
@@ -136,22 +142,29 @@ def profile(
 
 
 def _compute_all(
-    inputs: list[Pieces], source: Callable[[], Centralities], out: PathLike | None, keep: bool
+    inputs: list[Pieces], measures: Sequence[str], source: Source, out: PathLike | None, keep: bool
 ) -> list[Precomputed]:
+    if out is not None and len(inputs) > 1 and BY_DEFAULT[0] in measures:  # one table needs one set of columns
+        kinds = [next(iter(pieces)).schema.edges for pieces in inputs]
+        has = ([kind.directed, kind.weights is not None, kind.signed] for kind in kinds)
+        measures = expand_measures(measures, *map(any, zip(*has, strict=True)))
     with ExitStack() as stack:
         writer = None if out is None else stack.enter_context(TableWriter.at(out))
-        return [_compute_one(pieces, source(), writer, len(inputs) > 1, keep) for pieces in inputs]
+        return [_compute_one(pieces, measures, source, writer, len(inputs) > 1, keep) for pieces in inputs]
 
 
 def _compute_one(
-    pieces: Pieces, source: Centralities, writer: TableWriter | None, named: bool, keep: bool
+    pieces: Pieces, measures: Sequence[str], make_source: Source, writer: TableWriter | None, named: bool, keep: bool
 ) -> Precomputed:
     """Compute one dataset piece by piece. With `named`, the written rows begin with the dataset's name."""
     graphs = nodes = 0
     ids = []
+    stream = pieces.shown()
+    first = next(stream)
+    source = make_source(first.schema.edges.measures(measures))
     kept = [np.empty((0, len(source.columns)))]
     with source:
-        for piece in pieces.shown():
+        for piece in chain([first], stream):
             values = source.of(piece.structure, keep or writer is not None, graphs)
             graphs += len(piece)
             nodes += piece.structure.num_nodes

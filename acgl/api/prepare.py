@@ -21,7 +21,7 @@ from acgl.data.read import Pieces, Purpose, describe
 from acgl.data.spill import RowFile, Spill, SpillFolder
 from acgl.data.structure import Floats
 from acgl.errors import AcglError
-from acgl.measures import MEASURE_VERSIONS
+from acgl.measures import measure_versions
 from acgl.pipeline.centralities import Centralities
 from acgl.runs.provenance import Provenance, hash_of
 from acgl.runtime.console import note, progress
@@ -103,6 +103,7 @@ class Dataset:
         """Check that the settings suit the data, and make the folds. This is quick: no centrality is computed."""
         graphs = self.graphs
         check_attention(settings, graphs)
+        settings = replace(settings, measures=graphs.schema.edges.measures(settings.measures))
         if settings.method is None:
             task = Task.infer(graphs, settings.task, settings.positive)
             if settings.split == "scaffold":
@@ -133,7 +134,7 @@ class Dataset:
     def _spill_centralities(self, spill: Spill, source: Centralities) -> Measured:
         path = spill.nodes.rows.path.with_name(f"centralities-{len(self._measured)}")
         path.unlink(missing_ok=True)
-        file = RowFile(path, np.dtype((np.float64, len(source.measures))))
+        file = RowFile(path, np.dtype((np.float64, len(source.columns))))
         hashes = []
         with progress("Centralities", len(self.graphs)) as advance:
             for window in self._windows(spill):
@@ -190,7 +191,7 @@ class Plan:
             # The folds themselves count, not the name of the file that they came from.
             settings=hash_of(asdict(self.settings) | {"split": None, "folds": None}),
             recipe=hash_of([asdict(Recipe.of(problem, fold.train)) | {"settings": None} for fold in self.folds]),
-            measures={name: MEASURE_VERSIONS[name] for name in self.settings.measures},
+            measures=measure_versions(self.settings.measures),
             release=release(),
             trainer=_TRAINER_HASH,
             plugins={plugin.name: plugin.hashes for plugin in self.plugins},
@@ -210,6 +211,7 @@ class Plan:
             "fingerprint": dataset.fingerprint,
             "read_options": asdict(dataset.options),
             "schema": dataset.graphs.schema.to_json(),
+            "measure_versions": self.provenance.measures,
             "provenance": asdict(self.provenance),
         }
         if "smiles" in dataset.graphs.annotations.columns:

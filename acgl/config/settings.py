@@ -14,7 +14,7 @@ from acgl.config.fields import Topic, Use, check_fields, option, option_names, o
 from acgl.config.read_options import ReadOptions
 from acgl.config.signatures import document_fields
 from acgl.errors import AcglError, check_choice, check_keys
-from acgl.measures import DEFAULT_MEASURES, MEASURES, check_measures
+from acgl.measures import BY_DEFAULT, MEASURES, check_measures
 
 EXTRAS = ("features", "statistics", "sum", "degree", "rings")
 TREES = "trees"
@@ -51,7 +51,11 @@ class Settings:
         "hadamard", "Whether ACRead weights each channel of a node, or whole nodes.", choices=("hadamard", "linear")
     )
     softmax: bool = _model(True, "Normalise ACRead's weights over each graph's nodes.")
-    measures: tuple[str, ...] = _model(DEFAULT_MEASURES, f"Any of {', '.join(MEASURES)}, separated by commas.")
+    measures: tuple[str, ...] = _model(
+        BY_DEFAULT,
+        f"Any of {', '.join(MEASURES)}, or your own module:function, separated by commas. "
+        "The name default stands for the first nine, with the degrees and strengths that the edges call for.",
+    )
     samples: int | None = _model(
         None,
         "Estimate the shortest-path measures from this many searches per component. By default they are exact.",
@@ -135,7 +139,7 @@ class Settings:
             if self.ensemble or self.method:
                 raise AcglError(f"{'An ensemble' if self.ensemble else 'Clustering'} needs a network's --encoder.")
             object.__setattr__(self, "readout", "none")  # so that a grid has one such cell, not one per readout
-        if self.readout == "centrality" and len(self.measures) != 1:
+        if self.readout == "centrality" and (len(self.measures) != 1 or self.measures == BY_DEFAULT):
             raise AcglError("The centrality readout weights nodes by one measure. Name it, as in --measures pagerank.")
         if self.folds is not None and self.split not in (None, "scaffold"):
             raise AcglError(f"The split {self.split} fixes the folds, so give --folds or --split, not both.")

@@ -1,7 +1,10 @@
 """How training read its columns. A run saves this, so that prediction guesses nothing."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
+
+from acgl.measures import expand_measures
 
 LEVELS = ("node", "edge", "graph")
 
@@ -36,6 +39,10 @@ class EdgeSchema:
     """Whether some weights are negative."""
     counts_rows: bool = False
     """Whether the number of rows that list a pair is an edge feature."""
+
+    def measures(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Return the measures that these names stand for on such edges."""
+        return expand_measures(names, self.directed, self.weights is not None, self.signed)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 from acgl.config.fields import option_names
 from acgl.config.settings import LOWER_IS_BETTER, SKILL, Settings
+from acgl.data.schema import Schema
 from acgl.errors import AcglError, check_choice
-from acgl.measures import DEFAULT_MEASURES
+from acgl.measures import BY_DEFAULT
 from acgl.runs.layout import CELLS, MANIFEST, RECORD
 from acgl.runs.record import Run
 from acgl.runtime.paths import PathLike
@@ -151,12 +152,20 @@ def _read_manifest(path: Path) -> tuple[str, dict[Path, dict[str, Any]]]:
 
 def _shown(value: Any) -> str:
     if isinstance(value, list):
-        return "nine" if value == list(DEFAULT_MEASURES) else "+".join(map(str, value)) or "none"
+        return "+".join(map(str, value)) or "none"
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
         return f"{value:g}"
     return "-" if value is None else str(value)
+
+
+def _shown_settings(run: Run) -> dict[str, str]:
+    """Return a run's settings as text. The default measures are one setting, whatever its edges made of them."""
+    shown = {name: _shown(value) for name, value in run.requested_settings.items()}
+    schema = Schema.from_json(run.record["schema"]) if "schema" in run.record else Schema()
+    is_default = tuple(run.record["settings"]["measures"]) == schema.edges.measures(BY_DEFAULT)
+    return shown | {"measures": "default"} if is_default else shown
 
 
 def _what_was_scored(run: Run) -> tuple[str, ...]:
@@ -169,7 +178,7 @@ def _what_was_scored(run: Run) -> tuple[str, ...]:
 
 def _results(runs: list[Run]) -> list[Result]:
     """Group runs by dataset and model. A setting that was left to follow the data is the same on every dataset."""
-    settings = {id(run): {name: _shown(value) for name, value in run.requested_settings.items()} for run in runs}
+    settings = {id(run): _shown_settings(run) for run in runs}
 
     def is_axis(name: str) -> bool:
         varies = len({shown.get(name) for shown in settings.values()}) > 1

@@ -27,7 +27,7 @@ class Provenance:
     task: Annotated[str | None, "the task"] = None
     settings: Annotated[str | None, "the settings"] = None
     recipe: Annotated[str | None, "the training recipe"] = None
-    measures: Annotated[dict[str, int] | None, "a measure's version"] = None
+    measures: Annotated[dict[str, int | str] | None, "a measure's version"] = None
     release: Annotated[str | None, "the release of acgl"] = None
     trainer: Annotated[str | None, "acgl's training code"] = None
     plugins: Annotated[dict[str, dict[str, str]] | None, "the code of your own class"] = None

@@ -76,7 +76,7 @@ class RunRecord(TypedDict):
 
     versions: dict[str, str]
     rdkit: NotRequired[str | None]
-    measure_versions: dict[str, int]
+    measure_versions: dict[str, int | str]
     provenance: NotRequired[dict[str, Any]]
     checksums: NotRequired[dict[str, str]]
     seal: NotRequired[str]

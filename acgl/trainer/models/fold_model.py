@@ -13,6 +13,7 @@ import torch
 
 from acgl.data.graphset import GraphSet
 from acgl.data.structure import Floats, Structure
+from acgl.measures import column_names
 from acgl.runs import layout
 from acgl.runs.record import Run, loading_model, write_json
 from acgl.trainer.device import torch_threads
@@ -119,6 +120,6 @@ def _check_description(member: Member) -> None:
     structure = Structure.from_pairs(2 * ends, ends[:1], ends[1:])[0]
     ids = {"graph_ids": pl.Series([0]), "node_ids": pl.Series(ends), "rows": ends[:1]}
     graphs = GraphSet(name="", structure=structure, node_features=node, edge_features=edge, graph_features=graph, **ids)  # type: ignore[arg-type]
-    featurizer.encode(featurizer.derive(graphs, np.ones((2, len(member.settings.measures)))))
+    featurizer.encode(featurizer.derive(graphs, np.ones((2, len(column_names(member.settings.measures))))))
     if member.task is not None:
         member.task.table(np.zeros((1, len(member.task.targets), member.task.width)))

@@ -14,7 +14,7 @@ from acgl.data.graphset import GraphSet
 from acgl.data.schema import Feature, Schema
 from acgl.data.structure import Floats
 from acgl.errors import AcglError
-from acgl.measures import MEASURE_VERSIONS
+from acgl.measures import check_versions, column_names
 from acgl.runs.record import Run
 from acgl.runtime.plugins import load_for_run
 from acgl.trainer.device import torch_threads
@@ -34,7 +34,7 @@ class RunModels:
         self.device = device
         self.first = folds[0].first
         self.settings = self.first.settings
-        self.measures = self.settings.measures
+        self.measures = column_names(self.settings.measures)
         self.unseen: Counter[str] = Counter()
 
     @classmethod
@@ -43,12 +43,7 @@ class RunModels:
         count = len(run.scores)
         if fold is not None and not 0 <= fold < count:
             raise AcglError(f"{run.path} has no fold {fold}: its folds are numbered 0 to {count - 1}.")
-        for name, version in run.record["measure_versions"].items():
-            if MEASURE_VERSIONS.get(name) != version:
-                raise AcglError(
-                    f"{run.path} was trained on version {version} of the measure {name}, which this acgl does not "
-                    "compute. Use the release that trained it, or train again."
-                )
+        check_versions(run.record["measure_versions"], run.path, allow_import)
         run.verify_record()
 
         @cache

@@ -15,7 +15,6 @@ from acgl.config.settings import METRICS, SKILL, TREES
 from acgl.data.graphset import GraphSet
 from acgl.data.structure import Floats
 from acgl.data.write import write_table
-from acgl.measures import MEASURE_VERSIONS
 from acgl.runs import layout
 from acgl.runs.record import FORMAT_VERSION, Run, checksums, seal, write_json
 from acgl.runtime.paths import atomic_path
@@ -64,7 +63,6 @@ def finish(experiment: Experiment) -> Run:
         **experiment.about,
         "settings": asdict(problem.settings) | {name: by_fold[0] for name, by_fold in automatic.items()},
         "automatic": automatic,
-        "measure_versions": {name: MEASURE_VERSIONS[name] for name in problem.settings.measures},
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
         "checksums": checksums(folder),
     }
