@@ -22,7 +22,7 @@ from measuring import print_table
 from threadpoolctl import threadpool_limits
 
 from acgl.data.structure import Structure
-from acgl.measures import default_measures
+from acgl.measures import expand_measures
 from acgl.pipeline.compute import compute
 from acgl.pipeline.plan import Request, plan_batches
 
@@ -39,7 +39,7 @@ def cpu_seconds(run: Callable[[], object], repeats: int) -> float:
 
 def with_acgl(structure: Structure) -> None:
     weighted = structure.weights is not None
-    measures = default_measures(structure.directed, weighted, weighted and (structure.weights < 0).any())
+    measures = expand_measures(["default"], structure.directed, weighted, weighted and (structure.weights < 0).any())
     batches = plan_batches(structure, np.arange(len(structure)), measures, cores=1)
     for _ in compute(Request(structure, batches, "auto", cores=1)):
         pass

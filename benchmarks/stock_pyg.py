@@ -16,6 +16,7 @@ from torch_geometric.utils import softmax, to_dense_batch
 
 from acgl.config.settings import Settings
 from acgl.data.graphset import GraphSet
+from acgl.measures import DEFAULT_MEASURES
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.problem import Problem
 from acgl.trainer.nn.readouts.acread import HEAD_SIZE
@@ -26,7 +27,9 @@ from acgl.trainer.training.optimizers import Muon
 def default_problem(graphs: GraphSet, centrality: np.ndarray) -> Problem:
     """Return the default preset's problem without edge features, which SAGEConv cannot take."""
     graphs = replace(graphs, edge_features=pl.DataFrame())
-    return Problem(graphs=graphs, centrality=centrality, settings=Settings(), task=Task.infer(graphs))
+    return Problem(
+        graphs=graphs, centrality=centrality, settings=Settings(measures=DEFAULT_MEASURES), task=Task.infer(graphs)
+    )
 
 
 def as_pyg(loop: TrainingLoop, positions: Iterable[int]) -> list[Data]:

@@ -73,7 +73,7 @@ class GraphSet:
     @property
     def node_names(self) -> pl.Series | None:
         """Each node's name, if a name means the same in every graph. It is one of the node features."""
-        return self.schema.node_names and self.node_features[self.schema.node_names.feature]
+        return self.node_features[self.schema.node_names.feature] if self.schema.node_names else None
 
     def node_table(self) -> pl.DataFrame:
         """Return a row per node, with its `graph_id` and `node_id`."""

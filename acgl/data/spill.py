@@ -136,7 +136,7 @@ class Spill:
         spill, outlines = None, []
         for piece in pieces:
             structure = piece.structure
-            edges = {_ENDS: structure.edges}
+            edges: dict[str, np.ndarray] = {_ENDS: structure.edges}
             if structure.weights is not None:
                 edges[_WEIGHTS] = structure.weights
             if len(piece):

@@ -163,7 +163,7 @@ def _shown(value: Any) -> str:
 def _shown_settings(run: Run) -> dict[str, str]:
     """Return a run's settings as text. The default measures are one setting, whatever its edges made of them."""
     shown = {name: _shown(value) for name, value in run.requested_settings.items()}
-    schema = Schema.from_json(run.record["schema"]) if "schema" in run.record else Schema()
+    schema = Schema.from_json(saved) if (saved := run.record.get("schema")) else Schema()
     is_default = tuple(run.record["settings"]["measures"]) == schema.edges.measures(BY_DEFAULT)
     return shown | {"measures": "default"} if is_default else shown
 

@@ -54,7 +54,7 @@ def take_weights(listed: Listed, reading: Reading) -> tuple[Listed, Floats | Non
         return listed, None if settled is None else np.empty(0), settled
     read = None
     if not edges.frame[column].dtype.is_nested():
-        read = as_numbers(edges, column, reading, settled and settled.notation)
+        read = as_numbers(edges, column, reading, settled.notation if settled else None)
     if read is None and not (reading.options.weight or reading.options.length):
         return listed, None, None  # words such as `heavy` are a feature
     if read is None:

@@ -88,6 +88,8 @@ class FoldModel:
             members = {}
             for name in weights:
                 settings = json.loads((layout.member_folder(folder, name) / layout.MODEL).read_bytes())["settings"]
+                if settings["measures"] != list(run.record["measure_versions"]):  # or one could be imported unasked
+                    raise ValueError("its measures are not those of the run")
                 for part in (settings["encoder"], settings["readout"]):
                     if ":" in part and _KINDS[name] is NetworkModel:
                         admit(part)

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from acgl.data.structure import Structure
 from acgl.errors import AcglError
-from acgl.measures import DEFAULT_MEASURES, MEASURES, column_names, default_measures
+from acgl.measures import DEFAULT_MEASURES, MEASURES, column_names, expand_measures
 from acgl.pipeline.centralities import Centralities, centralities, uncached_centralities
 from acgl.pipeline.plan import plan_batches
 from benchmarks.network_sets import sample
@@ -241,9 +241,9 @@ def test_a_network_past_a_limit_is_refused(nodes, edges, measure, message):
 
 
 def test_each_kind_of_graph_adds_its_own_default_measures():
-    assert default_measures(False, False, False) == DEFAULT_MEASURES
-    assert default_measures(True, False, False) == (*DEFAULT_MEASURES, "in_degree", "out_degree")
-    assert default_measures(False, True, True) == (*DEFAULT_MEASURES, "strength", "negative_strength")
+    assert expand_measures(["default"], False, False, False) == DEFAULT_MEASURES
+    assert expand_measures(["default"], True, False, False) == (*DEFAULT_MEASURES, "in_degree", "out_degree")
+    assert expand_measures(["default"], False, True, True) == (*DEFAULT_MEASURES, "strength", "negative_strength")
 
 
 def test_the_cache_tells_direction_and_weights_apart():
