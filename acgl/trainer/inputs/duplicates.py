@@ -12,28 +12,36 @@ _ROUNDS = 6
 
 
 def fingerprint(graphs: GraphSet) -> str:
-    """Hash all that training reads: structure, features, targets and positions in the input."""
+    """Hash all that training reads: structure, direction, weights, features, targets and positions in the input."""
     digest = xxhash.xxh3_128()
-    for array in (graphs.structure.node_offsets, graphs.structure.edge_offsets, graphs.structure.edges, graphs.rows):
+    structure = graphs.structure
+    for array in (structure.node_offsets, structure.edge_offsets, structure.edges, graphs.rows):
         digest.update(np.ascontiguousarray(array, np.int64).tobytes())
+    if structure.directed:
+        digest.update(b"directed")
+    if structure.weights is not None:
+        digest.update(structure.weights.tobytes())
     for table in (graphs.node_features, graphs.edge_features, graphs.graph_features, graphs.targets):
         digest.update(table.write_csv().encode())
     return digest.hexdigest()
 
 
 def graph_hashes(graphs: GraphSet, centrality: NDArray[np.float64]) -> Hashes:
-    """Hash each graph whatever its node order, by colour refinement from its features and centralities.
+    """Hash each graph whatever its node order, by colour refinement from its features, weights and centralities.
 
     The centralities separate nearly all graphs that refinement alone cannot, such as regular ones.
     """
     structure = graphs.structure
-    # The irrational factor keeps round values away from the boundaries of the rounding.
-    rounded = pl.DataFrame(np.rint(centrality * np.pi * 1000).astype(np.int64))
+    # The irrational factor keeps round values away from the boundaries of the rounding. Centralities grow with the
+    # weights, so large ones are rounded in proportion to their size.
+    rounded = pl.DataFrame(np.rint(np.arcsinh(centrality) * np.pi * 1000).astype(np.int64))
     colours = _row_hashes(graphs.node_features, structure.num_nodes) + mix(_row_hashes(rounded, structure.num_nodes))
     edge_colours = _row_hashes(graphs.edge_features, len(structure.edges))
+    if structure.weights is not None:
+        edge_colours = edge_colours + mix(structure.weights.view(np.uint64))
     edges = structure.union_edges()
     for _ in range(_ROUNDS):
-        colours = refine(colours, edges, edge_colours)
+        colours = refine(colours, edges, edge_colours, structure.directed)
     return np.add.reduceat(colours, structure.node_offsets[:-1]) + _row_hashes(graphs.graph_features, len(graphs))
 
 

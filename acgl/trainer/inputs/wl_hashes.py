@@ -19,10 +19,14 @@ def mix(values: Any) -> Any:
 
 
 @kernel
-def refine(colours: Hashes, edges: Indices, edge_colours: Hashes) -> Hashes:
-    """Give each node a hash of its colour and of the multiset of its neighbours' and their edges' colours."""
+def refine(colours: Hashes, edges: Indices, edge_colours: Hashes, directed: bool) -> Hashes:
+    """Give each node a hash of its colour and of the multiset of its neighbours' and their edges' colours.
+
+    If `directed`, an edge that arrives counts differently from one that leaves.
+    """
     around = colours.copy()
     for edge in range(len(edges)):
         for end in range(2):
-            around[edges[edge, end]] += mix(colours[edges[edge, 1 - end]] + edge_colours[edge] + np.uint64(1))
+            way = np.uint64(1 + end * directed)
+            around[edges[edge, end]] += mix(colours[edges[edge, 1 - end]] + edge_colours[edge] + way)
     return mix(around)

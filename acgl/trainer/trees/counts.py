@@ -133,13 +133,13 @@ def _patterns(
     yield "ring", "edge", rings
     colours = mix(degrees.astype(np.uint64) + np.uint64(1)) if colours is None else colours
     edge_colours = np.zeros(len(edges), np.uint64) if edge_colours is None else edge_colours
-    for number, refined in enumerate((colours, refine(colours, edges, edge_colours))):
+    for number, refined in enumerate((colours, refine(colours, edges, edge_colours, structure.directed))):
         yield f"wl{number}", "node", refined
         yield f"wl{number} pair", "edge", mix(refined[edges]).sum(1, dtype=np.uint64)
     colours = colours.copy()
     np.add.at(colours, edges.ravel(), np.repeat(mix(rings.astype(np.uint64) + np.uint64(1)), 2))
     for number in range(_RING_ROUNDS + 1):
-        colours = refine(colours, edges, edge_colours) if number else mix(colours)
+        colours = refine(colours, edges, edge_colours, structure.directed) if number else mix(colours)
         yield f"ring wl{number}", "node", colours
 
 
