@@ -21,7 +21,7 @@ from acgl.trainer.inputs.featurizer import FeatureTables
 from acgl.trainer.inputs.loader import Loader
 from acgl.trainer.models.network_model import NetworkModel
 from acgl.trainer.models.tree_model import TreeModel
-from acgl.trainer.trees.counts import GraphStatistics
+from acgl.trainer.trees.counts import Coverage, GraphStatistics
 
 Member = NetworkModel | TreeModel
 
@@ -36,7 +36,7 @@ class Prepared:
         self.centrality = centrality
         self.device = device
         self._derived: FeatureTables | None = None
-        self._censuses: dict[tuple[str, ...], GraphStatistics] = {}
+        self._statistics: dict[tuple[tuple[str, ...], Coverage], GraphStatistics] = {}
 
     def loader(self, model: NetworkModel) -> Loader:
         self._derived = self._derived or model.featurizer.derive(self.graphs, self.centrality)
@@ -46,9 +46,10 @@ class Prepared:
         if isinstance(member, NetworkModel):
             with torch_threads(member.settings.threads):
                 return member.to(self.device).outputs(self.loader(member))
-        if (flags := member.featurizer.flags) not in self._censuses:  # a column may be 0 or 1 in only some folds
-            self._censuses[flags] = member.profile.statistics(self.graphs, self.centrality)
-        return member.outputs(self._censuses[flags])
+        key = member.featurizer.flags, member.profile.coverage  # folds may differ, as where a column is 0 or 1 in some
+        if key not in self._statistics:
+            self._statistics[key] = member.profile.statistics(self.graphs, self.centrality)
+        return member.outputs(self._statistics[key])
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class TreeModel:
         labels = task.labels(graphs.targets)
         profile, statistics = Profile.fit(graphs, centrality, settings.measures)
         weights = label_weights(task, labels, np.arange(len(graphs)), settings.class_weights)
-        forest = Forest.fit(profile.matrix(statistics), task, labels, weights, settings.threads, seed)
+        forest = Forest.fit(profile.matrix(statistics, unitless=True), task, labels, weights, settings.threads, seed)
         return cls(settings, task, profile, trivial_outputs(task, labels), forest)
 
     @property
@@ -47,7 +47,7 @@ class TreeModel:
 
     def outputs(self, statistics: GraphStatistics) -> Floats:
         """Return the predictions as [graphs, targets, width]."""
-        return self.forest.outputs(self.profile.matrix(statistics), self.task, self.typical)
+        return self.forest.outputs(self.profile.matrix(statistics, unitless=True), self.task, self.typical)
 
     def save(self, folder: Path) -> None:
         description = {name: asdict(getattr(self, name)) for name in ("settings", "task", "profile")}

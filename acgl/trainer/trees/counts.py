@@ -1,7 +1,7 @@
 """Counting and summarising what each graph holds, as the tree model's raw material. Nothing here is fitted."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -12,17 +12,17 @@ from xxhash import xxh3_64_intdigest
 
 from acgl.data.graphset import GraphSet
 from acgl.data.structure import Floats, Indices, Structure, owners
+from acgl.measures import column_names
 from acgl.runtime.jit import kernel
 from acgl.trainer.inputs.featurizer import Featurizer, TableEncoder, numbers_of, standardize, trained_columns
-from acgl.trainer.inputs.rings import ring_sizes
-from acgl.trainer.inputs.wl_hashes import Hashes, mix, refine
+from acgl.trainer.inputs.wl_hashes import Hashes, mix
+from acgl.trainer.trees.patterns import patterns
 
 STATISTICS = ("sum", "mean", "deviation", "min", "q25", "median", "q75", "max")
 # In deviations from the graph's own mean. Not round numbers, which small symmetric graphs would hit exactly.
 HISTOGRAM_EDGES = (-0.84, -0.26, 0.26, 0.84)
 # A long vector per node, such as an embedding, gets only sums and means.
 _MAX_DETAILED_COLUMNS = 32
-_RING_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -46,50 +46,93 @@ class TokenCounts:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """Which of the statistics that only suit some datasets are taken. The training graphs decide."""
+
+    patterns: bool = True
+    """Whether degrees, rings and neighbourhoods are counted."""
+    negative_weights: bool = False
+    node_names: tuple[str, ...] = ()
+    """The nodes that get columns of their own."""
+
+
+@dataclass(frozen=True)
 class GraphStatistics:
     """All the summaries and counts of some graphs, from which a `Profile` picks its columns."""
 
     summaries: dict[str, Floats]
     """A value per graph, NaN where there is none."""
-    token_counts: dict[str, TokenCounts]
+    magnitudes: dict[str, Floats] = field(default_factory=dict)
+    """For each summary that may grow with the weights, the size in each graph of what it summarises."""
+    token_counts: dict[str, TokenCounts] = field(default_factory=dict)
     """By what is counted, such as a node feature or the size of rings."""
-    words: dict[int, str]
+    words: dict[int, str] = field(default_factory=dict)
     """The category that a token stands for."""
 
     @classmethod
-    def of(cls, graphs: GraphSet, centrality: Floats, measures: tuple[str, ...], featurizer: Featurizer) -> Self:
+    def of(
+        cls, graphs: GraphSet, centrality: Floats, measures: tuple[str, ...], featurizer: Featurizer, coverage: Coverage
+    ) -> Self:
         """Summarise and count the graphs. `featurizer` only says which columns hold numbers, flags or categories."""
         structure = graphs.structure
         nodes = structure.node_counts.astype(float)
         edges = structure.edge_counts.astype(float)
-        statistics = cls({"nodes": nodes, "edges": edges, "edges less nodes": edges - nodes}, {}, {})
-        statistics._add_centralities(structure, centrality, measures)
+        statistics = cls({"nodes": nodes, "edges": edges, "edges less nodes": edges - nodes})
+        by_name = _ByName(graphs, coverage.node_names)
+        statistics._add_centralities(structure, centrality, measures, by_name)
+        if structure.directed:
+            statistics.summaries["mutual pairs"] = edges - structure.simple().edge_counts
+        if structure.weights is not None:
+            statistics._add_weights("weight", structure.weights, structure.edge_offsets)
+            if coverage.negative_weights:
+                statistics._add_weights("negative weight", -structure.weights, structure.edge_offsets)
         offsets = {"node": structure.node_offsets, "edge": structure.edge_offsets, "graph": np.arange(len(graphs) + 1)}
+        tables = trained_columns(graphs, featurizer.own_columns)
         colours = {
             level: statistics._add_columns(level, table, featurizer.encoders[level], offsets[level])
-            for level, table in trained_columns(graphs, featurizer.own_columns).items()
+            for level, table in tables.items()
         }
-        for name, level, tokens in _patterns(structure, colours["node"], colours["edge"]):
-            statistics.token_counts[name] = TokenCounts.of(tokens, offsets[level])
+        if coverage.node_names and tables["node"].width <= _MAX_DETAILED_COLUMNS:
+            for column in tables["node"]:
+                if column.name in featurizer.encoders["node"].scales:
+                    statistics.summaries.update(by_name.columns(f"node {column.name}", numbers_of(column)))
+        if coverage.patterns:
+            for name, level, tokens in patterns(structure, colours["node"], colours["edge"]):
+                statistics.token_counts[name] = TokenCounts.of(tokens, offsets[level])
         return statistics
 
-    def _summarise(self, name: str, values: Floats, offsets: Indices, detailed: bool = True) -> None:
-        """Add each graph's `STATISTICS` of the values, or only their sum and mean unless `detailed`."""
-        columns = _summaries_of(np.array(values, np.float64), offsets)
-        for statistic, column in zip(STATISTICS if detailed else STATISTICS[:2], columns, strict=False):
-            self.summaries[f"{name} {statistic}"] = column
+    def _summarise(self, name: str, values: Floats, offsets: Indices, detailed: bool = True) -> list[str]:
+        """Add each graph's `STATISTICS` of the values, or only their sum and mean, and return the new names."""
+        names = [f"{name} {statistic}" for statistic in (STATISTICS if detailed else STATISTICS[:2])]
+        self.summaries.update(zip(names, _summaries_of(np.array(values, np.float64), offsets), strict=False))
+        return names
 
-    def _add_centralities(self, structure: Structure, centrality: Floats, measures: tuple[str, ...]) -> None:
-        """Add the statistics of the degree and of each measure, and a histogram of each measure."""
+    def _add_centralities(
+        self, structure: Structure, centrality: Floats, measures: tuple[str, ...], by_name: "_ByName"
+    ) -> None:
+        """Add the statistics of the degree and of each measure, and each measure's histogram and named nodes."""
         self._summarise("neighbours", structure.degrees().astype(float), structure.node_offsets)
         standardized = standardize(centrality, structure.node_offsets)[0]
         bins = len(HISTOGRAM_EDGES) + 1
         first_bins = owners(structure.node_counts) * bins
-        for place, name in enumerate(measures):
-            self._summarise(name, centrality[:, place], structure.node_offsets)
+        for place, name in enumerate(column_names(measures)):
+            values = centrality[:, place]
+            added = self._summarise(name, values, structure.node_offsets)
             cells = first_bins + np.searchsorted(HISTOGRAM_EDGES, standardized[:, place])
             shares = np.bincount(cells, minlength=len(structure) * bins).reshape(-1, bins).T / structure.node_counts
             self.summaries.update((f"{name} bin {number}", share) for number, share in enumerate(shares))
+            of_nodes = by_name.columns(name, values)
+            self.summaries.update(of_nodes)
+            if structure.weights is not None:
+                largest = np.maximum.reduceat(np.abs(values), structure.node_offsets[:-1])
+                self.magnitudes.update(dict.fromkeys([*added, *of_nodes], largest))
+
+    def _add_weights(self, name: str, weights: Floats, offsets: Indices) -> None:
+        """Add the count and the statistics of those of the weights that are positive."""
+        is_positive = weights > 0
+        self.summaries[f"{name} count"] = np.diff(np.flatnonzero(is_positive).searchsorted(offsets)).astype(float)
+        added = self._summarise(name, np.where(is_positive, weights, np.nan), offsets)
+        self.magnitudes.update(dict.fromkeys(added, self.summaries[f"{name} median"]))
 
     def _add_columns(self, level: str, table: pl.DataFrame, encoder: TableEncoder, offsets: Indices) -> Hashes | None:
         """Summarise or count each column. Return a hash of each row's categories and flags, if there are any."""
@@ -122,25 +165,28 @@ class GraphStatistics:
         return column.replace_strict(distinct, tokens, default=0, return_dtype=pl.UInt64).to_numpy()
 
 
-def _patterns(
-    structure: Structure, colours: Hashes | None, edge_colours: Hashes | None
-) -> Iterator[tuple[str, str, NDArray[np.integer]]]:
-    """Yield a name, a level, and a token for each node or edge that stands for its surroundings."""
-    edges = structure.union_edges()
-    degrees = structure.degrees()
-    rings = ring_sizes(structure)
-    yield "neighbours", "node", degrees
-    yield "ring", "edge", rings
-    colours = mix(degrees.astype(np.uint64) + np.uint64(1)) if colours is None else colours
-    edge_colours = np.zeros(len(edges), np.uint64) if edge_colours is None else edge_colours
-    for number, refined in enumerate((colours, refine(colours, edges, edge_colours, structure.directed))):
-        yield f"wl{number}", "node", refined
-        yield f"wl{number} pair", "edge", mix(refined[edges]).sum(1, dtype=np.uint64)
-    colours = colours.copy()
-    np.add.at(colours, edges.ravel(), np.repeat(mix(rings.astype(np.uint64) + np.uint64(1)), 2))
-    for number in range(_RING_ROUNDS + 1):
-        colours = refine(colours, edges, edge_colours, structure.directed) if number else mix(colours)
-        yield f"ring wl{number}", "node", colours
+def _name_places(graphs: GraphSet, names: Sequence[str]) -> Indices:
+    """Return the place of each node's name among `names`, or -1 if it is not there."""
+    if graphs.node_names is None:
+        return np.full(graphs.structure.num_nodes, -1)
+    named = graphs.node_names.cast(pl.String)
+    return named.replace_strict(names, range(len(names)), default=-1, return_dtype=pl.Int64).to_numpy()
+
+
+class _ByName:
+    """Turns a value per node into a column per named node."""
+
+    def __init__(self, graphs: GraphSet, names: tuple[str, ...]) -> None:
+        self.names = names
+        self.shape = len(names), len(graphs)
+        places = _name_places(graphs, names)
+        self.nodes = np.flatnonzero(places >= 0)
+        self.cells = places[self.nodes] * len(graphs) + owners(graphs.structure.node_counts)[self.nodes]
+
+    def columns(self, quantity: str, values: Floats) -> dict[str, Floats]:
+        """Return a value per graph for each name. It is 0 where a graph lacks the node, as if that had no edges."""
+        table = np.bincount(self.cells, values[self.nodes], np.prod(self.shape)).reshape(self.shape)
+        return {f"{quantity} of {name}": column for name, column in zip(self.names, table, strict=True)}
 
 
 @kernel

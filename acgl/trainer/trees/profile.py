@@ -1,15 +1,17 @@
 """The centrality profile: one row of numbers per graph, with its columns chosen on training graphs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from acgl.data.graphset import GraphSet
 from acgl.data.structure import Floats
 from acgl.trainer.inputs.featurizer import Featurizer
-from acgl.trainer.trees.counts import GraphStatistics
+from acgl.trainer.trees.counts import Coverage, GraphStatistics, TokenCounts
+from acgl.trainer.trees.patterns import HASHED_PATTERNS
 
 MIN_GRAPHS_PER_TOKEN = 2
 MAX_TOKENS_PER_KIND = 1000
@@ -17,6 +19,8 @@ MAX_TOKENS_PER_KIND = 1000
 _MAX_CELLS = 100_000_000
 _MIN_TOKENS = 400
 _LARGEST = 1e30
+# With more edges than this for each node, as in a correlation matrix, no two neighbourhoods are alike or all are.
+_MAX_EDGES_PER_NODE = 16
 
 
 @dataclass(frozen=True)
@@ -29,19 +33,23 @@ class Profile:
     """Each summary, and what stands in where a graph has none."""
     tokens: dict[str, list[int]]
     """The tokens that get a column, by what is counted."""
+    coverage: Coverage = field(default_factory=Coverage)
+    units: dict[str, float] = field(default_factory=dict)
+    """The typical size in training of what a summary describes, if that may grow with the weights."""
 
     @classmethod
     def fit(cls, graphs: GraphSet, centrality: Floats, measures: tuple[str, ...]) -> tuple[Self, GraphStatistics]:
         """Choose the columns, keeping the tokens that occur in the most graphs. Also return the statistics."""
         featurizer, _ = Featurizer.fit(graphs, centrality, np.arange(len(graphs)), ())
-        statistics = GraphStatistics.of(graphs, centrality, measures, featurizer)
-        fills = {
-            name: float(np.median(known)) if len(known := values[np.isfinite(values)]) else 0.0
-            for name, values in statistics.summaries.items()
-        }
+        coverage = _coverage(graphs, centrality.shape[1] + graphs.node_features.width)
+        statistics = GraphStatistics.of(graphs, centrality, measures, featurizer, coverage)
+        fills = {name: _median(values[np.isfinite(values)]) for name, values in statistics.summaries.items()}
+        units = {name: _median(sizes[sizes > 0]) or 1.0 for name, sizes in statistics.magnitudes.items()}
         ranked = []
         for name, counted in statistics.token_counts.items():
             spread = np.bincount(counted.counts.indices, minlength=len(counted.tokens))
+            if coverage.node_names:  # every graph has the same names, which would crowd out what differs
+                spread[_is_constant(counted)] = 0
             common = np.argsort(-spread, kind="stable")[:MAX_TOKENS_PER_KIND]
             ranked += [
                 (-spread[at], name, int(counted.tokens[at])) for at in common if spread[at] >= MIN_GRAPHS_PER_TOKEN
@@ -49,15 +57,21 @@ class Profile:
         tokens: dict[str, list[int]] = {name: [] for name in statistics.token_counts}
         for _, name, token in sorted(ranked)[: max(_MIN_TOKENS, _MAX_CELLS // len(graphs))]:
             tokens[name].append(token)
-        return cls(measures, featurizer, fills, {name: sorted(tokens[name]) for name in tokens}), statistics
+        tokens = {name: sorted(chosen) for name, chosen in tokens.items()}
+        return cls(measures, featurizer, fills, tokens, coverage, units), statistics
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        return cls(tuple(saved["measures"]), Featurizer.from_json(saved["featurizer"]), saved["fills"], saved["tokens"])
+        featurizer = Featurizer.from_json(saved["featurizer"])
+        covered = saved.get("coverage", {})  # runs before format 3 have neither this nor units
+        coverage = Coverage(**covered | {"node_names": tuple(covered.get("node_names", ()))})
+        return cls(
+            tuple(saved["measures"]), featurizer, saved["fills"], saved["tokens"], coverage, saved.get("units", {})
+        )
 
     def statistics(self, graphs: GraphSet, centrality: Floats) -> GraphStatistics:
         """Summarise and count new graphs, for `matrix`."""
-        return GraphStatistics.of(graphs, centrality, self.measures, self.featurizer)
+        return GraphStatistics.of(graphs, centrality, self.measures, self.featurizer, self.coverage)
 
     @property
     def width(self) -> int:
@@ -67,19 +81,23 @@ class Profile:
         """Return a readable name for each column of `matrix`."""
 
         def columns_of(name: str) -> list[str]:
-            spelling = "{:016x}" if name.startswith(("wl", "ring wl")) else "{}"
+            spelling = "{:016x}" if name.startswith(HASHED_PATTERNS) else "{}"
             words = statistics.words | {0: "(missing)"} if name.startswith(("node ", "edge ", "graph ")) else {}
             return [f"{name}={words.get(token, spelling.format(token))}" for token in self.tokens[name]]
 
         counts = [column for name in self.tokens for column in columns_of(name)]
         return [*self.fills, *counts, *(f"share of {column}" for name in self._shared for column in columns_of(name))]
 
-    def matrix(self, statistics: GraphStatistics) -> sparse.csr_array:
-        """Return [graphs, columns], in float32."""
-        summaries = [
-            np.where(np.isfinite(values := statistics.summaries[name]), values, fill)
-            for name, fill in self.fills.items()
-        ]
+    def matrix(self, statistics: GraphStatistics, unitless: bool = False) -> sparse.csr_array:
+        """Return [graphs, columns], in float32.
+
+        With `unitless`, the scale of the weights is divided out and long tails are drawn in. The forest needs that: it
+        cannot tell tiny values apart, and it draws its thresholds evenly between the extremes.
+        """
+        summaries = []
+        for name, fill in self.fills.items():
+            values = np.where(np.isfinite(statistics.summaries[name]), statistics.summaries[name], fill)
+            summaries.append(np.arcsinh(values / self.units[name]) if unitless and name in self.units else values)
         counts = {name: self._counts(statistics, name) for name in self.tokens}
         shares = [counts[name] / statistics.summaries["nodes"][:, None] for name in self._shared]
         first = sparse.csr_array(np.stack(summaries, 1).clip(-_LARGEST, _LARGEST))
@@ -97,3 +115,29 @@ class Profile:
         _, found, places = np.intersect1d(counted.tokens, wanted, assume_unique=True, return_indices=True)
         ones = np.ones(len(found), np.float32)
         return counted.counts @ sparse.csr_array((ones, (found, places)), (len(counted.tokens), len(wanted)))
+
+
+def _coverage(graphs: GraphSet, columns_per_name: int) -> Coverage:
+    """Choose the statistics that suit these training graphs."""
+    structure = graphs.structure
+    names: list[str] = []
+    if graphs.node_names is not None:
+        counts = graphs.node_names.drop_nulls().cast(str).alias("name").value_counts()
+        commonest = counts.sort("count", "name", descending=[True, False])["name"]
+        names = sorted(commonest.head(_MAX_CELLS // (len(graphs) * columns_per_name)))
+    return Coverage(
+        patterns=structure.plain or len(structure.edges) <= _MAX_EDGES_PER_NODE * structure.num_nodes,
+        negative_weights=structure.weights is not None and bool((structure.weights < 0).any()),
+        node_names=tuple(names),
+    )
+
+
+def _median(values: Floats) -> float:
+    return float(np.median(values)) if len(values) else 0.0
+
+
+def _is_constant(counted: TokenCounts) -> NDArray[np.bool_]:
+    """Say for each token whether every graph has it equally often."""
+    if not len(counted.tokens):
+        return np.zeros(0, bool)
+    return counted.counts.min(0).toarray() == counted.counts.max(0).toarray()
