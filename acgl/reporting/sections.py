@@ -131,7 +131,7 @@ def _reference(block: list[Result]) -> Result:
     defaults = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(Settings()).items()}
 
     def distance(result: Result) -> tuple[bool, int]:
-        settings = result.runs[0].requested_settings
+        settings = result.runs[0].requested_settings | {"measures": [result.model.get("measures")]}
         return settings["readout"] != "acread", sum(settings.get(name) != defaults[name] for name in result.model)
 
     return min(block, key=distance)
