@@ -41,8 +41,9 @@ class Precomputed:
     compute_seconds: float
     """Wall time from graphs in memory to all values, without starting the worker or writing the cache."""
     measures: tuple[str, ...]
+    """The names of the columns. A measure may have several."""
     values: Floats = field(repr=False)
-    """[nodes, measures], in input order. It has no rows if the values were not kept."""
+    """[nodes, columns], in input order. It has no rows if the values were not kept."""
     ids: list[pl.DataFrame] = field(repr=False)
 
     def summary(self) -> dict[str, Any]:

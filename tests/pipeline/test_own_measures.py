@@ -13,6 +13,7 @@ from acgl import cache, precompute
 from acgl.errors import AcglError
 from acgl.measures import check_measures, check_versions, column_names, measure_versions
 from acgl.pipeline.centralities import Centralities, centralities, uncached_centralities
+from tests.docs.pages import ROOT, code_blocks
 from tests.pipeline.oracles import structure_of
 
 GRAPHS = [nx.path_graph(3), nx.star_graph(3), nx.path_graph(3)]
@@ -33,15 +34,16 @@ def write(result):
 
 
 def test_an_own_measure_stands_among_the_others_and_is_cached():
-    write("nx.katz_centrality(graph, weight='weight')")
-    first, again = (precompute(GRAPHS, measures="degree,mine:score,core") for _ in range(2))
-    assert first.table.columns[2:] == ["degree", "mine:score", "core"]
+    [example] = [code for _, code in code_blocks(ROOT / "docs" / "centralities.md") if code.startswith("# mine.py")]
+    Path("mine.py").write_text(example)
+    first, again = (precompute(GRAPHS, measures="degree,mine:katz,core") for _ in range(2))
+    assert first.table.columns[2:] == ["degree", "mine:katz", "core"]
     assert_allclose(
-        first.table["mine:score"], [value for graph in GRAPHS for value in nx.katz_centrality(graph).values()]
+        first.table["mine:katz"], [value for graph in GRAPHS for value in nx.katz_centrality(graph, 0.05).values()]
     )
     assert (first.reused, again.reused) == (0, 3)
     assert_array_equal(again.values, first.values)
-    assert_array_equal(uncached_centralities(structure_of(GRAPHS), ("degree", "mine:score", "core")), first.values)
+    assert_array_equal(uncached_centralities(structure_of(GRAPHS), ("degree", "mine:katz", "core")), first.values)
     assert cache("prune").is_empty()
 
 
