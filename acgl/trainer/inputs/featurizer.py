@@ -14,17 +14,20 @@ from acgl.data.structure import Floats, Indices, Structure, rows_of
 from acgl.errors import AcglError
 from acgl.trainer.inputs.ranks import rank_curve
 from acgl.trainer.inputs.rings import RING_SIZES, ring_sizes
+from acgl.trainer.inputs.weights import compress, typical_weight
 
 MAX_DEGREE = 64
 MAX_EXTRA_DEGREE = 16
 _MAX_RING_EDGES = 4
 MAX_CATEGORIES = 1000
+MAX_NODE_NAMES = 2000
 # A centrality's deviation within a graph, as a share of its mean, up to which it counts as constant.
 ROUNDING_NOISE = 1e-5
 # In deviations. One wild value must not swamp a graph's other features.
 _CLIP = 10
 # Larger numbers, which programs write for "no value", would overflow when squared.
 _LARGEST = 1e100
+_LOG_STRENGTH = "log strength"
 _LEVELS = ("node", "edge", "graph")
 
 
@@ -67,10 +70,18 @@ class TableEncoder:
     """Numeric columns that get a second column with their ranks, because scaling squeezes most of their values."""
 
     @classmethod
-    def fit(cls, table: pl.DataFrame, rows: Indices, unbounded: Collection[str]) -> Self:
+    def fit(
+        cls,
+        table: pl.DataFrame,
+        rows: Indices,
+        unbounded: Collection[str],
+        relative: Collection[str] = (),
+        names: str | None = None,
+    ) -> Self:
         """Learn scales and vocabularies from the given rows.
 
-        Only the columns in `unbounded` can hold extreme values, and so may get ranks.
+        Only the columns in `unbounded` can hold extreme values, and so may get ranks. Those in `relative` are scaled
+        so that neither their unit nor their rounding matters. The column `names` may have more categories than others.
         """
         encoder = cls({}, [], {})
         for name in sorted(table.columns):
@@ -83,6 +94,12 @@ class TableEncoder:
                 constant = is_flag or known.min() == known.max()
                 mean = 0.0 if is_flag else float(known.mean())
                 deviation = 1.0 if constant else float(known.std()) or 1.0  # tiny numbers' squares round to 0
+                if name in relative and len(known):
+                    mean = float(known.mean())
+                    size = 1.0 if name.endswith(_LOG_STRENGTH) else abs(mean)
+                    deviation = float(known.std())
+                    if deviation <= ROUNDING_NOISE * size:
+                        deviation = size or 1.0
                 encoder.scales[name] = [mean, deviation]
                 may_rank = name in unbounded and not constant
                 if may_rank and (curve := rank_curve(known, partial(_scale, mean, deviation))):
@@ -91,7 +108,8 @@ class TableEncoder:
                     encoder.with_gaps.append(name)
             else:
                 counts = column.drop_nulls().alias("value").value_counts().cast({"value": pl.String})
-                common = counts.sort("count", "value", descending=[True, False]).head(MAX_CATEGORIES)
+                common = counts.sort("count", "value", descending=[True, False])
+                common = common.head(MAX_NODE_NAMES if name == names else MAX_CATEGORIES)
                 encoder.vocabularies[name] = sorted(common["value"])
         return encoder
 
@@ -130,6 +148,11 @@ class TableEncoder:
             codes[place] = _codes(table[name], vocabulary, taken)
             taken += len(vocabulary)
         return EncodedTable(np.ascontiguousarray(numeric.T), np.ascontiguousarray(codes.T), taken)
+
+
+def _is_measured(name: str) -> bool:
+    """Tell whether a derived column holds measured amounts, which may follow the unit of the weights."""
+    return name.startswith(("@centrality", "@mean", "@deviation")) or (name[:1] == "@" and name.endswith(_LOG_STRENGTH))
 
 
 def _scale(mean: float, deviation: float, values: Floats) -> Floats:
@@ -179,6 +202,7 @@ class EncodedGraphs:
     graph: EncodedTable
     centrality: NDArray[np.float32]
     standardized: NDArray[np.float32]
+    weights: NDArray[np.float32] | None
 
 
 @dataclass(frozen=True)
@@ -189,6 +213,9 @@ class Featurizer:
     own_columns: dict[str, list[str]]
     """The dataset's own feature columns at each level, which new data must have too."""
     encoders: dict[str, TableEncoder]
+    directed: bool = False
+    weight_unit: float | None = None
+    """The median size of the training graphs' weights, or None if edges have no weights."""
 
     @classmethod
     def fit(
@@ -196,19 +223,20 @@ class Featurizer:
     ) -> tuple[Self, EncodedGraphs]:
         """Fit on the graphs at `train`, and encode all graphs."""
         own_columns = {level: table.columns for level, table in _all_tables(graphs).items()}
-        features = _derive(graphs, centrality, own_columns, extras)
         structure = graphs.structure
+        featurizer = cls(extras, own_columns, {}, structure.directed, typical_weight(structure, train))
+        features = featurizer.derive(graphs, centrality)
         rows = rows_of(structure.node_offsets, train), rows_of(structure.edge_offsets, train), train
-        encoders = {
-            level: TableEncoder.fit(features.tables[level], level_rows, own_columns[level])
-            for level, level_rows in zip(_LEVELS, rows, strict=True)
-        }
-        featurizer = cls(extras, own_columns, encoders)
+        names = graphs.schema.node_names and graphs.schema.node_names.feature
+        for level, level_rows in zip(_LEVELS, rows, strict=True):
+            table = features.tables[level]
+            measured = [name for name in table.columns if _is_measured(name) and not structure.plain]
+            featurizer.encoders[level] = TableEncoder.fit(table, level_rows, own_columns[level], measured, names)
         return featurizer, featurizer.encode(features)
 
     def derive(self, graphs: GraphSet, centrality: Floats) -> FeatureTables:
         """Gather the columns that the model reads. This is the step that all of a run's models can share."""
-        return _derive(graphs, centrality, self.own_columns, self.extras)
+        return _derive(graphs, centrality, self)
 
     def encode(self, features: FeatureTables) -> EncodedGraphs:
         """Turn the columns from `derive` into numbers."""
@@ -218,7 +246,8 @@ class Featurizer:
             self.encoders[level].encode(features.tables[level], height)
             for level, height in zip(_LEVELS, heights, strict=True)
         )
-        return EncodedGraphs(structure, node, edge, graph, features.centrality, features.standardized)
+        weights = None if structure.weights is None else compress(structure.weights, self.weight_unit or 1.0)
+        return EncodedGraphs(structure, node, edge, graph, features.centrality, features.standardized, weights)
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -235,7 +264,13 @@ class Featurizer:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         encoders = {level: TableEncoder(**saved["encoders"][level]) for level in _LEVELS}
-        return cls(tuple(saved["extras"]), saved["own_columns"], encoders)
+        return cls(
+            tuple(saved["extras"]),
+            saved["own_columns"],
+            encoders,
+            saved.get("directed", False),
+            saved.get("weight_unit"),
+        )
 
 
 def count_unseen(featurizers: list[Featurizer], graphs: GraphSet) -> dict[str, int]:
@@ -275,28 +310,51 @@ def _ring_columns(structure: Structure) -> dict[str, Any]:
     return flags | {"@ring edges": np.minimum(ends(sizes > 0), _MAX_RING_EDGES)}
 
 
-def _derive(
-    graphs: GraphSet, centrality: Floats, own_columns: dict[str, list[str]], extras: tuple[str, ...]
-) -> FeatureTables:
-    """Add to the dataset's own columns those that `extras` asks for. Nodes without features get their degree."""
+def _degree_columns(structure: Structure, featurizer: Featurizer, limit: int) -> dict[str, Any]:
+    """Return node columns with the number of edges, up to `limit`, and their total weight, in each direction."""
+    edges = structure.union_edges()
+    sides = {"in ": [1], "out ": [0]} if featurizer.directed else {"": [0, 1]}
+
+    def totals(ends: list[int], amounts: Floats | None = None) -> Any:
+        return sum(np.bincount(edges[:, end], amounts, structure.num_nodes) for end in ends)
+
+    columns = {}
+    for direction, ends in sides.items():
+        degrees = totals(ends)
+        columns[f"@{direction}degree"] = np.minimum(degrees, limit)
+        if featurizer.directed:
+            columns[f"@{direction}log degree"] = np.log1p(degrees)
+        if featurizer.weight_unit is not None:
+            strengths = totals(ends, None if structure.weights is None else np.abs(structure.weights))
+            # A change of unit only shifts a logarithm, and scaling undoes that. Without edges it is missing.
+            columns[f"@{direction}{_LOG_STRENGTH}"] = np.log(np.where(degrees > 0, strengths, np.nan))
+    return columns
+
+
+def _root(values: Floats) -> Floats:
+    """Return signed square roots, which shorten the long tails that most centralities have."""
+    return np.copysign(np.sqrt(np.abs(values)), values)
+
+
+def _derive(graphs: GraphSet, centrality: Floats, featurizer: Featurizer) -> FeatureTables:
+    """Add to the dataset's own columns those that the extras ask for. Nodes without features get their degree."""
     structure = graphs.structure
+    extras = featurizer.extras
     columns: dict[str, dict[str, Any]] = {
-        level: table.to_dict() for level, table in trained_columns(graphs, own_columns).items()
+        level: table.to_dict() for level, table in trained_columns(graphs, featurizer.own_columns).items()
     }
-    if not columns["node"]:
-        columns["node"]["@degree"] = np.minimum(structure.degrees(), MAX_DEGREE)
-    elif "degree" in extras:
-        columns["node"]["@degree"] = np.minimum(structure.degrees(), MAX_EXTRA_DEGREE)
+    if not columns["node"] or "degree" in extras:
+        limit = MAX_EXTRA_DEGREE if columns["node"] or featurizer.directed else MAX_DEGREE
+        columns["node"] |= _degree_columns(structure, featurizer, limit)
     if "rings" in extras:
-        columns["node"] |= _ring_columns(structure)
+        columns["node"] |= _ring_columns(structure.simple())
     standardized, mean, deviation = standardize(centrality, structure.node_offsets)
-    # Square roots, because most centralities have long tails.
     for measure in range(centrality.shape[1]):
         if "features" in extras:
-            columns["node"][f"@centrality {measure}"] = np.sqrt(centrality[:, measure])
+            columns["node"][f"@centrality {measure}"] = _root(centrality[:, measure])
         if "statistics" in extras:
-            columns["graph"][f"@mean {measure}"] = np.sqrt(mean[:, measure])
-            columns["graph"][f"@deviation {measure}"] = np.sqrt(deviation[:, measure])
+            columns["graph"][f"@mean {measure}"] = _root(mean[:, measure])
+            columns["graph"][f"@deviation {measure}"] = _root(deviation[:, measure])
     if "statistics" in extras:
         columns["graph"] |= {"@nodes": np.log(structure.node_counts), "@edges": np.log1p(structure.edge_counts)}
     tables = {level: pl.DataFrame(columns[level]) for level in _LEVELS}

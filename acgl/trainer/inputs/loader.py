@@ -64,6 +64,7 @@ class Loader(Batches):
             _DeviceTable(table, device) for table in (encoded.node, encoded.edge, encoded.graph)
         )
         self.edges = torch.tensor(encoded.structure.edges, device=device)
+        self.weights = None if encoded.weights is None else torch.from_numpy(encoded.weights).to(device)
         self.centrality = torch.from_numpy(encoded.centrality).to(device)
         self.standardized = torch.from_numpy(encoded.standardized).to(device)
 
@@ -77,6 +78,8 @@ class Loader(Batches):
             segments=segments,
             x=self.node.dense(nodes),
             edges=self.edges.index_select(0, edges) + shifts[:, None],
+            directed=self.structure.directed,
+            weights=None if self.weights is None else self.weights.index_select(0, edges),
             edge_x=self.edge.dense(edges) if self.edge.width else None,
             graph_x=self.graph.dense(segments.tensor(positions)),
             centrality=self.centrality.index_select(0, nodes),

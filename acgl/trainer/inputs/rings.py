@@ -13,13 +13,17 @@ MAX_EDGES_PER_STEP = 512
 
 
 def ring_sizes(structure: Structure) -> Indices:
-    """Return the length of the shortest cycle through each edge, or 0 if none of up to eight nodes is found."""
+    """Return the length of the shortest cycle through each edge, or 0 if none of up to eight nodes is found.
+
+    The structure must be undirected.
+    """
     edges = structure.union_edges()
-    return _search(*adjacency(structure.num_nodes, edges), edges)
+    graph_sizes = np.repeat(structure.node_counts, structure.node_counts)
+    return _search(*adjacency(structure.num_nodes, edges), edges, graph_sizes)
 
 
 @kernel
-def _search(pointers: Indices, neighbours: Indices, edges: Indices) -> Indices:
+def _search(pointers: Indices, neighbours: Indices, edges: Indices, graph_sizes: Indices) -> Indices:
     """Find the shortest cycle through each edge by a breadth-first search from both of its ends.
 
     It takes a whole step at a time, so that giving up does not depend on the order of the nodes.
@@ -42,6 +46,9 @@ def _search(pointers: Indices, neighbours: Indices, edges: Indices) -> Indices:
                 work += pointers[node + 1] - pointers[node]
                 first_side += marks[node] > 0
             if work > MAX_EDGES_PER_STEP or first_side in (0, end - start):
+                break
+            if depth == 1 and work > graph_sizes[queue[0]]:  # so many neighbours must include a shared one
+                sizes[edge] = 3
                 break
             step = queue[start:end]
             start = end

@@ -45,6 +45,8 @@ class NetworkModel(nn.Module):
             graph_channels=featurizer.encoders["graph"].width,
             max_nodes=max_nodes,
             outputs=0 if task is None else len(task.targets) * task.width,
+            directed=featurizer.directed,
+            weighted=featurizer.weight_unit is not None,
         )
         self.network = Network(settings, shapes)
         self.decoder = nn.Identity() if task is None else Decoder(task)

@@ -1,4 +1,8 @@
-"""The encoders, which turn a batch of graphs into a state for each node: [nodes, out_channels]."""
+"""The encoders, which turn a batch of graphs into a state for each node: [nodes, out_channels].
+
+A message is multiplied by its edge's weight. On directed graphs, a node gathers from its incoming and its outgoing
+edges apart, and each result has parameters of its own.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,69 +12,83 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from acgl.trainer.inputs.batch import Batch
+from acgl.trainer.inputs.batch import SOURCES, Batch
 from acgl.trainer.nn.layers import BatchNorm, dropout, mlp
 from acgl.trainer.nn.ops.messages import propagate
 from acgl.trainer.nn.pooling import keep_top_half, within_two_hops
 
-Convolution = Callable[[int, int], nn.Module]
+Convolution = Callable[[int, int, bool], nn.Module]
+
+
+def _side_by_side(parts: list[Tensor]) -> Tensor:
+    return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
 
 
 class MessageLayer(nn.Module):
     """A layer whose messages are relu(h_j + W e_ij) where edges have features, and h_j where they have none."""
 
-    def __init__(self, edge_channels: int, width: int) -> None:
+    def __init__(self, edge_channels: int, width: int, directed: bool) -> None:
         super().__init__()
         self.edge_linear = nn.Linear(edge_channels, width) if edge_channels else None
+        self.gathered_channels = width * (1 + directed)
 
-    def gather(self, h: Tensor, batch: Batch, weights: Tensor, self_weights: Tensor) -> Tensor:
-        """Return for each node the weighted sum of its own state and its neighbours' messages."""
+    def gather(self, h: Tensor, batch: Batch, weights: Tensor, self_weights: list[Tensor]) -> list[Tensor]:
+        """Return, for each direction, the weighted sum of each node's own state and its neighbours' messages."""
         edge_h = None if self.edge_linear is None else self.edge_linear(batch.edge_x)
-        return propagate(h, batch.edges, weights, self_weights, edge_h)
+        return [
+            propagate(h, batch.edges, weights, diagonal, edge_h, senders)
+            for senders, diagonal in zip(batch.directions, self_weights, strict=True)
+        ]
+
+    def add_up(self, h: Tensor, batch: Batch, self_weight: float) -> list[Tensor]:
+        """Return what `gather` does with the edges' own weights."""
+        diagonal = h.new_full((len(h),), self_weight)
+        return self.gather(h, batch, batch.weights_or_ones, [diagonal] * len(batch.directions))
 
 
 class GCNLayer(MessageLayer):
     """The graph convolution of Kipf and Welling (2017)."""
 
-    def __init__(self, width: int, edge_channels: int) -> None:
-        super().__init__(edge_channels, width)
-        self.linear = nn.Linear(width, width, bias=False)
+    def __init__(self, width: int, edge_channels: int, directed: bool = False) -> None:
+        super().__init__(edge_channels, width, directed)
+        self.linear = nn.Linear(self.gathered_channels, width, bias=False)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
-        return self.linear(self.gather(h, batch, *batch.gcn_weights))
+        return self.linear(_side_by_side(self.gather(h, batch, *batch.gcn_weights)))
 
 
 class GINLayer(MessageLayer):
     """The graph isomorphism layer of Xu et al. (2019), with ε = 0."""
 
-    def __init__(self, width: int, edge_channels: int) -> None:
-        super().__init__(edge_channels, width)
-        self.mlp = mlp(width, width, width)
+    def __init__(self, width: int, edge_channels: int, directed: bool = False) -> None:
+        super().__init__(edge_channels, width, directed)
+        self.mlp = mlp(self.gathered_channels, width, width)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
-        return self.mlp(self.gather(h, batch, h.new_ones(len(batch.edges)), h.new_ones(len(h))))
+        return self.mlp(_side_by_side(self.add_up(h, batch, self_weight=1)))
 
 
 class SAGELayer(MessageLayer):
-    """The GraphSAGE layer of Hamilton et al. (2017), with the mean of all neighbours."""
+    """The GraphSAGE layer of Hamilton et al. (2017), with the mean of all neighbours' messages."""
 
-    def __init__(self, width: int, edge_channels: int) -> None:
-        super().__init__(edge_channels, width)
+    def __init__(self, width: int, edge_channels: int, directed: bool = False) -> None:
+        super().__init__(edge_channels, width, directed)
         self.own = nn.Linear(width, width, bias=False)  # saved weights go by this name
-        self.neighbours = nn.Linear(width, width, bias=False)
+        self.neighbours = nn.Linear(self.gathered_channels, width, bias=False)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
-        total = self.gather(h, batch, h.new_ones(len(batch.edges)), h.new_zeros(len(h)))
-        return self.own(h) + self.neighbours(total / batch.degree.clamp(min=1)[:, None])
+        totals = self.add_up(h, batch, self_weight=0)
+        means = [total / degree.clamp(min=1)[:, None] for total, degree in zip(totals, batch.degrees, strict=True)]
+        return self.own(h) + self.neighbours(_side_by_side(means))
 
 
 class GATLayer(nn.Module):
-    """The graph attention layer of Veličković et al. (2018), with up to four heads.
+    """The graph attention layer of Veličković et al. (2018), with up to four heads, for plain graphs.
 
     Edge features enter the attention scores.
     """
 
-    def __init__(self, width: int, edge_channels: int) -> None:
+    def __init__(self, width: int, edge_channels: int, directed: bool = False) -> None:
         from torch_geometric.nn import GATConv  # PyG takes seconds to import, so only what needs it loads it
 
         super().__init__()
@@ -81,10 +99,56 @@ class GATLayer(nn.Module):
         return self.conv(h, batch.edge_index, batch.edge_attr)
 
 
+class WeightedGATLayer(nn.Module):
+    """Graph attention for edges with weights or a direction. It holds a score per edge and head, but no message.
+
+    A node's own state takes no part in the softmax, so that having no edges in one direction shows.
+    """
+
+    def __init__(self, width: int, edge_channels: int, directed: bool = False) -> None:
+        super().__init__()
+        self.root = nn.Linear(width, width, bias=False)
+        self.directions = nn.ModuleList(_NeighbourAttention(width, edge_channels) for _ in range(1 + directed))
+
+    def forward(self, h: Tensor, batch: Batch) -> Tensor:
+        result = self.root(h)
+        for attention, ends in zip(self.directions, (batch.edge_index, batch.edge_index.flip(0)), strict=False):
+            result = result + attention(h, ends, batch)
+        return result
+
+
+class _NeighbourAttention(nn.Module):
+    """Each node's attention over the edges that lead to it."""
+
+    def __init__(self, width: int, edge_channels: int) -> None:
+        super().__init__()
+        self.heads = math.gcd(width, 4)
+        self.values = nn.Linear(width, width, bias=False)
+        self.node_scores = nn.Linear(width, 2 * self.heads, bias=False)
+        self.edge_scores = nn.Linear(edge_channels, self.heads, bias=False) if edge_channels else None
+
+    def forward(self, h: Tensor, ends: Tensor, batch: Batch) -> Tensor:
+        from torch_geometric.utils import softmax
+
+        sources, targets = ends
+        edges = ends.T.contiguous()
+        as_sender, as_receiver = self.node_scores(h).T.chunk(2)
+        heads = []
+        for head, values in enumerate(self.values(h).chunk(self.heads, dim=1)):
+            scores = as_sender[head].index_select(0, sources) + as_receiver[head].index_select(0, targets)
+            if self.edge_scores is not None:
+                scores = scores + batch.edge_attr @ self.edge_scores.weight[head]
+            shares = softmax(F.leaky_relu_(scores, 0.2), targets, num_nodes=len(h))
+            if batch.edge_weight is not None:
+                shares = shares * batch.edge_weight
+            heads.append(propagate(values, edges, shares, h.new_zeros(len(h)), senders=SOURCES))
+        return torch.cat(heads, dim=1)
+
+
 class NodeLayer(nn.Module):
     """A layer that passes no messages, and so transforms each node by itself."""
 
-    def __init__(self, width: int, edge_channels: int) -> None:
+    def __init__(self, width: int, edge_channels: int, directed: bool = False) -> None:
         super().__init__()
         self.linear = nn.Linear(width, width, bias=False)
 
@@ -109,12 +173,21 @@ class Stack(nn.Module):
     """The usual encoder: a linear map to the width, then residual layers of one kind."""
 
     def __init__(
-        self, layer: Convolution, in_channels: int, edge_channels: int, width: int, layers: int, dropout: float
+        self,
+        layer: Convolution,
+        in_channels: int,
+        edge_channels: int,
+        width: int,
+        layers: int,
+        dropout: float,
+        directed: bool = False,
     ) -> None:
         super().__init__()
         self.out_channels = width
         self.embed = nn.Linear(in_channels, width)
-        self.blocks = nn.ModuleList(Residual(layer(width, edge_channels), width, dropout) for _ in range(layers))
+        self.blocks = nn.ModuleList(
+            Residual(layer(width, edge_channels, directed), width, dropout) for _ in range(layers)
+        )
 
     def forward(self, batch: Batch) -> Tensor:
         h = self.embed(batch.x)
@@ -123,20 +196,34 @@ class Stack(nn.Module):
         return h
 
 
+def gat(
+    in_channels: int, edge_channels: int, width: int, layers: int, dropout: float, directed: bool, weighted: bool
+) -> Stack:
+    """Return a stack of the attention layers that suit the edges."""
+    layer = WeightedGATLayer if directed or weighted else GATLayer
+    return Stack(layer, in_channels, edge_channels, width, layers, dropout, directed)
+
+
 class SGC(nn.Module):
     """The simplified GCN of Wu et al. (2019): `layers` steps of propagation, then one linear map."""
 
-    def __init__(self, in_channels: int, width: int, layers: int) -> None:
+    def __init__(self, in_channels: int, width: int, layers: int, directed: bool = False) -> None:
         super().__init__()
         self.out_channels = width
         self.steps = layers
-        self.linear = nn.Linear(in_channels, width)
+        self.linear = nn.Linear(in_channels * (1 + directed), width)
 
     def forward(self, batch: Batch) -> Tensor:
-        h = batch.x
-        for _ in range(self.steps):
-            h = propagate(h, batch.edges, *batch.gcn_weights)
-        return self.linear(h)
+        if not self.steps:
+            return self.linear(batch.x)
+        weights, diagonals = batch.gcn_weights
+        parts = []
+        for senders, diagonal in zip(batch.directions, diagonals, strict=True):
+            h = batch.x
+            for _ in range(self.steps):
+                h = propagate(h, batch.edges, weights, diagonal, senders=senders)
+            parts.append(h)
+        return self.linear(_side_by_side(parts))
 
 
 class UNet(nn.Module):
@@ -145,14 +232,16 @@ class UNet(nn.Module):
     `layers` counts the levels, the whole graph included; there are at least two. Only the first sees edge features.
     """
 
-    def __init__(self, in_channels: int, edge_channels: int, width: int, layers: int, dropout: float) -> None:
+    def __init__(
+        self, in_channels: int, edge_channels: int, width: int, layers: int, dropout: float, directed: bool = False
+    ) -> None:
         super().__init__()
         self.out_channels = width
-        self.top = Stack(GCNLayer, in_channels, edge_channels, width, 1, dropout)
+        self.top = Stack(GCNLayer, in_channels, edge_channels, width, 1, dropout, directed)
         depth = max(1, layers - 1)
         self.directions = nn.Parameter(torch.randn(depth, width) / width**0.5)
-        self.down = nn.ModuleList(Residual(GCNLayer(width, 0), width, dropout) for _ in range(depth))
-        self.up = nn.ModuleList(Residual(GCNLayer(width, 0), width, dropout) for _ in range(depth))
+        self.down = nn.ModuleList(Residual(GCNLayer(width, 0, directed), width, dropout) for _ in range(depth))
+        self.up = nn.ModuleList(Residual(GCNLayer(width, 0, directed), width, dropout) for _ in range(depth))
 
     def forward(self, batch: Batch) -> Tensor:
         h = self.top(batch)
@@ -184,7 +273,7 @@ ENCODERS: dict[str, Callable[..., nn.Module]] = {
     "gcn": partial(Stack, GCNLayer),
     "sage": partial(Stack, SAGELayer),
     "sgc": SGC,
-    "gat": partial(Stack, GATLayer),
+    "gat": gat,
     "gin": partial(Stack, GINLayer),
     "unet": UNet,
     "raw": Raw,

@@ -12,16 +12,20 @@ from torch import Tensor, nn
 from acgl.config.settings import TREES, Settings
 from acgl.data.graphset import GraphSet
 from acgl.errors import AcglError, check_choice
+from acgl.measures import column_names
 from acgl.runtime.plugins import Plugin, find_plugin, search_in
 from acgl.trainer.inputs.batch import Batch
 from acgl.trainer.nn.encoders import ENCODERS
 from acgl.trainer.nn.layers import BatchNorm
+from acgl.trainer.nn.ops.gate import softmax_pool
 from acgl.trainer.nn.readouts import READOUTS
 from acgl.trainer.nn.readouts.standard import FromAggregation
 
 Factory = Callable[..., nn.Module]
 
 MAX_ATTENDING_NODES = 100_000
+# A softmax this sharp is nearly a maximum, but it treats tied nodes alike.
+_PEAK_SHARPNESS = 4
 _ATTENDING = ("acread", "set-transformer")
 
 
@@ -35,6 +39,8 @@ class Shapes:
     max_nodes: int
     outputs: int
     """0 for a network without a head."""
+    directed: bool = False
+    weighted: bool = False
 
 
 def find(what: str, name: str) -> Factory:
@@ -89,7 +95,7 @@ class Network(nn.Module):
 
     def __init__(self, settings: Settings, shapes: Shapes) -> None:
         super().__init__()
-        offered = asdict(settings) | asdict(shapes) | {"num_measures": len(settings.measures)}
+        offered = asdict(settings) | asdict(shapes) | {"num_measures": len(column_names(settings.measures))}
         self.encoder = _build(find("encoder", settings.encoder), offered)
         self.node_channels: int = getattr(self.encoder, "out_channels", settings.width)
         readout = _build(
@@ -99,7 +105,9 @@ class Network(nn.Module):
         is_aggregation = "index" in inspect.signature(readout.forward).parameters
         self.readout = FromAggregation(readout, pooled) if is_aggregation else readout
         self.with_sum = "sum" in settings.extras and settings.readout != "sum"
-        pooled += self.node_channels * self.with_sum
+        # What marks a flow or a call graph is often a few of its nodes, which a sum or a mean drowns.
+        self.with_peaks = self.with_sum and shapes.directed
+        pooled += self.node_channels * (self.with_sum + self.with_peaks)
         self.embedding_channels = pooled + shapes.graph_channels
         # Readouts differ in scale by orders of magnitude. Normalised, they all suit one learning rate.
         self.norm = BatchNorm(pooled) if shapes.outputs else nn.Identity()
@@ -117,6 +125,8 @@ class Network(nn.Module):
         pooled = self.readout(h, batch)
         if self.with_sum:
             pooled = torch.cat([pooled, batch.segments.sum(h)], dim=1)
+        if self.with_peaks:
+            pooled = torch.cat([pooled, softmax_pool(_PEAK_SHARPNESS * h, h, batch.segments)], dim=1)
         return torch.cat([self.norm(pooled), batch.graph_x], dim=1)
 
     def embed(self, batch: Batch) -> Tensor:

@@ -24,14 +24,28 @@ def keep_top_half(scores: Tensor, segments: Segments) -> Tensor:
 
 
 def within_two_hops(batch: Batch, keep: Tensor) -> Batch:
-    """Return the kept nodes, joined wherever they were at most two steps apart, so that graphs stay connected."""
+    """Return the kept nodes, joined wherever they were at most two steps apart, so that graphs stay connected.
+
+    Steps follow the edges' direction. A new edge's weight is the mean, over its routes, of the product of their steps'
+    weights, compressed again.
+    """
     from scipy import sparse
 
     size = len(keep)
+    kept = keep.cpu().numpy()
     sources, targets = batch.edge_index.cpu().numpy()
-    step = sparse.csr_array((np.ones(len(sources), bool), (sources, targets)), shape=(size, size))
-    from_kept = (step + sparse.eye_array(size, dtype=bool, format="csr"))[keep.cpu().numpy()]
-    reach = (from_kept @ from_kept.T).tocoo()
-    edges = np.stack(reach.coords, axis=1)[reach.row < reach.col].astype(np.int64)
-    without_edges = replace(batch, edges=batch.edges[:0], edge_x=None)
-    return replace(without_edges.subgraph(keep), edges=torch.from_numpy(edges).to(keep.device))
+
+    def two_steps(values: np.ndarray) -> sparse.csr_array:
+        step = sparse.csr_array((values, (sources, targets)), shape=(size, size))
+        step = step + sparse.eye_array(size, dtype=values.dtype, format="csr")
+        return step[kept] @ step[:, kept]
+
+    routes = two_steps(np.ones(len(sources), np.float32)).tocoo()
+    is_edge = routes.row != routes.col if batch.directed else routes.row < routes.col
+    edges = np.stack(routes.coords, axis=1)[is_edge].astype(np.int64)
+    weights = None
+    if batch.edge_weight is not None and len(edges):
+        totals = two_steps(batch.edge_weight.cpu().numpy()).sorted_indices()[edges[:, 0], edges[:, 1]]
+        weights = torch.from_numpy(np.arcsinh(totals / routes.data[is_edge])).to(batch.edge_weight)
+    without_edges = replace(batch, edges=batch.edges[:0], edge_x=None, weights=None)
+    return replace(without_edges.subgraph(keep), edges=torch.from_numpy(edges).to(keep.device), weights=weights)

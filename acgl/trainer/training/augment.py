@@ -35,7 +35,7 @@ def mask_attributes(batch: Batch) -> Batch:
 
 
 def perturb_edges(batch: Batch) -> Batch:
-    """Move some edges, with their features, to two different random nodes of the same graph."""
+    """Move some edges, with their features and weights, to two different random nodes of the same graph."""
     segments = batch.segments
     ends = batch.edges[:, 0]
     sizes = segments.counts[segments.index[ends]]

@@ -1,4 +1,4 @@
-"""One step of message passing over undirected edges, without a tensor of messages."""
+"""One step of message passing over any kind of edges, without a tensor of messages."""
 
 from typing import Any
 
@@ -6,49 +6,71 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from acgl.trainer.inputs.batch import BOTH_ENDS, Senders
 from acgl.trainer.nn.ops.simd import Float32s, array, has_kernel, kernel
 
 
-def propagate(h: Tensor, edges: Tensor, weights: Tensor, self_weights: Tensor, edge_h: Tensor | None = None) -> Tensor:
-    """Return self_weights[i] · h[i] + Σ weights[e] · message, over the edges e = {i, j} of each node i.
+def propagate(
+    h: Tensor,
+    edges: Tensor,
+    weights: Tensor,
+    self_weights: Tensor,
+    edge_h: Tensor | None = None,
+    senders: Senders = BOTH_ENDS,
+) -> Tensor:
+    """Return self_weights[i] · h[i] + Σ weights[e] · message, over the edges e on which some node j sends to i.
 
-    The message is h[j], or relu(h[j] + edge_h[e]) where edges have states. `edges` is [edges, 2] with each edge once.
-    The weights are constants: they get no gradient.
+    The message is h[j], or relu(h[j] + edge_h[e]) where edges have states. `edges` is [edges, 2] with each edge once,
+    and `senders` says which of its ends send to the other. `self_weights` are constants: they get no gradient.
     """
-    if has_kernel(h):
-        return _FusedPropagation.apply(h, edges, weights, self_weights, edge_h)
+    if has_kernel(h) and (edge_h is None or not weights.requires_grad):
+        return _FusedPropagation.apply(h, edges, weights, self_weights, edge_h, senders)
     result = self_weights[:, None] * h
-    for source, target in (edges.T, edges.T.flip(0)):
-        messages = h[source] if edge_h is None else torch.relu(h[source] + edge_h)
-        result = result.index_add(0, target, (weights[:, None] * messages).to(result.dtype))
+    for side in senders:
+        messages = h[edges[:, side]] if edge_h is None else torch.relu(h[edges[:, side]] + edge_h)
+        result = result.index_add(0, edges[:, 1 - side], (weights[:, None] * messages).to(result.dtype))
     return result
 
 
 class _FusedPropagation(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, h: Tensor, edges: Tensor, weights: Tensor, self_weights: Tensor, edge_h: Tensor | None
+        ctx: Any,
+        h: Tensor,
+        edges: Tensor,
+        weights: Tensor,
+        self_weights: Tensor,
+        edge_h: Tensor | None,
+        senders: Senders,
     ) -> Tensor:
         result = _scaled(h, self_weights)
         if edge_h is None:
-            _spread(array(h), array(edges), array(weights), array(result))
+            _spread(senders, *map(array, (h, edges, weights, result)))
         else:
-            _spread_with_edges(array(h), array(edge_h), array(edges), array(weights), array(result))
-        ctx.save_for_backward(edges, weights, self_weights, None if edge_h is None else h, edge_h)
+            _spread_with_edges(senders, *map(array, (h, edge_h, edges, weights, result)))
+        needs_states = edge_h is not None or weights.requires_grad
+        ctx.save_for_backward(edges, weights, self_weights, h if needs_states else None, edge_h)
+        ctx.senders = senders
         return result
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None, Tensor | None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor | None, None, Tensor | None, None]:
         edges, weights, self_weights, h, edge_h = ctx.saved_tensors
+        grad = grad.contiguous()
         grad_h = _scaled(grad, self_weights)
+        grad_weights = None
         grad_edge_h = None
-        if edge_h is None:  # the propagation matrix is symmetric
-            _spread(array(grad), array(edges), array(weights), array(grad_h))
+        if edge_h is None:  # gradients flow against the messages
+            _spread(tuple(1 - side for side in ctx.senders), *map(array, (grad, edges, weights, grad_h)))
         else:
             grad_edge_h = edge_h.new_empty(edge_h.shape)
-            _spread_with_edges_backward(*map(array, (h, edge_h, edges, weights, grad, grad_h, grad_edge_h)))
-        return grad_h, None, None, None, grad_edge_h
+            arrays = map(array, (h, edge_h, edges, weights, grad, grad_h, grad_edge_h))
+            _spread_with_edges_backward(ctx.senders, *arrays)
+        if weights.requires_grad:
+            grad_weights = weights.new_empty(weights.shape)
+            _weights_backward(ctx.senders, *map(array, (h, edges, grad, grad_weights)))
+        return grad_h, None, grad_weights, None, grad_edge_h, None
 
 
 def _scaled(h: Tensor, weights: Tensor) -> Tensor:
@@ -65,11 +87,11 @@ def _scale(h: Float32s, weights: Float32s, result: Float32s) -> None:
 
 
 @kernel
-def _spread(h: Float32s, edges: Any, weights: Float32s, result: Float32s) -> None:
+def _spread(senders: Senders, h: Float32s, edges: Any, weights: Float32s, result: Float32s) -> None:
     """Add each node's weighted state to `result` at its neighbours."""
     for edge in range(len(edges)):
         weight = weights[edge]
-        for side in range(2):
+        for side in senders:
             source = edges[edge, side]
             target = edges[edge, 1 - side]
             for c in range(h.shape[1]):
@@ -77,11 +99,13 @@ def _spread(h: Float32s, edges: Any, weights: Float32s, result: Float32s) -> Non
 
 
 @kernel
-def _spread_with_edges(h: Float32s, edge_h: Float32s, edges: Any, weights: Float32s, result: Float32s) -> None:
-    """Add the weighted message relu(h[source] + edge_h) to `result`, in both directions of each edge."""
+def _spread_with_edges(
+    senders: Senders, h: Float32s, edge_h: Float32s, edges: Any, weights: Float32s, result: Float32s
+) -> None:
+    """Add the weighted message relu(h[source] + edge_h) to `result`, at the other end of each edge."""
     for edge in range(len(edges)):
         weight = weights[edge]
-        for side in range(2):
+        for side in senders:
             source = edges[edge, side]
             target = edges[edge, 1 - side]
             for c in range(h.shape[1]):
@@ -91,6 +115,7 @@ def _spread_with_edges(h: Float32s, edge_h: Float32s, edges: Any, weights: Float
 
 @kernel
 def _spread_with_edges_backward(
+    senders: Senders,
     h: Float32s,
     edge_h: Float32s,
     edges: Any,
@@ -103,10 +128,22 @@ def _spread_with_edges_backward(
         weight = weights[edge]
         for c in range(h.shape[1]):
             grad_edge_h[edge, c] = 0
-        for side in range(2):
+        for side in senders:
             source = edges[edge, side]
             target = edges[edge, 1 - side]
             for c in range(h.shape[1]):
                 passed = weight * grad[target, c] * np.float32(h[source, c] + edge_h[edge, c] > 0)
                 grad_h[source, c] += passed
                 grad_edge_h[edge, c] += passed
+
+
+@kernel
+def _weights_backward(senders: Senders, h: Float32s, edges: Any, grad: Float32s, grad_weights: Float32s) -> None:
+    for edge in range(len(edges)):
+        total = np.float32(0)
+        for side in senders:
+            source = edges[edge, side]
+            target = edges[edge, 1 - side]
+            for c in range(h.shape[1]):
+                total += h[source, c] * grad[target, c]
+        grad_weights[edge] = total

@@ -73,7 +73,7 @@ class ACReadout(nn.Module):
 
 
 class FixedCentrality(nn.Module):
-    """Weight the nodes by the first measure, scaled to sum 1; uniformly in a graph where it is all zero."""
+    """Weight the nodes by their shares of the first measure; uniformly in a graph where it is all zero."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -81,8 +81,8 @@ class FixedCentrality(nn.Module):
 
     def node_weights(self, batch: Batch) -> Tensor:
         values = batch.centrality[:, 0]
-        values = torch.where(batch.segments.sum(values)[batch.batch] > 0, values, 1)
-        return values / batch.segments.sum(values)[batch.batch]
+        values = torch.where(batch.segments.sum(values.abs())[batch.batch] > 0, values, 1)
+        return values / batch.segments.sum(values.abs())[batch.batch]
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
         return batch.segments.sum(self.node_weights(batch)[:, None] * h)
