@@ -53,7 +53,9 @@ def test_the_attention_operator_equals_torchs_own_attention(sizes, seed):
     torch.manual_seed(seed)
     keys, segments = torch.randn(sum(sizes), 9), Segments(np.array(sizes), CPU)
     assert_same(
-        lambda similarity: torch.ops.acgl.attend(keys, similarity, torch.from_numpy(segments.offsets))[0].T,
+        lambda similarity: (
+            torch.ops.acgl.attend(keys, similarity, torch.from_numpy(segments.offsets), torch.ones(len(keys)))[0].T
+        ),
         lambda similarity: attend_padded(keys.double(), similarity, segments),
         torch.randn(4, 9, 9) / 3,
     )
@@ -61,7 +63,7 @@ def test_the_attention_operator_equals_torchs_own_attention(sizes, seed):
 
 def test_the_attention_operator_keeps_torchs_contract():
     """Its schema, its gradient's registration, its shapes without data, and its results when traced."""
-    inputs = torch.randn(20, 9), torch.randn(4, 9, 9, requires_grad=True), torch.tensor([0, 3, 20])
+    inputs = torch.randn(20, 9), torch.randn(4, 9, 9, requires_grad=True), torch.tensor([0, 3, 20]), torch.ones(20)
     assert set(torch.library.opcheck(torch.ops.acgl.attend.default, inputs).values()) == {"SUCCESS"}
 
 

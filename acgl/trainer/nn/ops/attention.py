@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, library
 
+from acgl.data.structure import Indices
 from acgl.trainer.inputs.segments import Segments
 from acgl.trainer.nn.ops.simd import (
     LANES,
@@ -26,15 +27,57 @@ from acgl.trainer.nn.ops.simd import (
     store,
 )
 
+# The size of a typical node's graph from which finding equal rows costs far less than the pairs it saves.
+_NODES_TO_MERGE = 1000
+
 
 def attend(keys: Tensor, similarity: Tensor, segments: Segments) -> Tensor:
     """Return softmax(keys · similarity[h] · keysᵀ) · keys within each graph, in memory linear in the nodes.
 
     `keys` is [nodes, columns] and `similarity` [heads, columns, columns]. The result is [nodes, heads · columns].
     """
-    if has_kernel(keys) and has_kernel(similarity) and not keys.requires_grad:
-        return torch.ops.acgl.attend(keys, similarity, torch.from_numpy(segments.offsets))[0].T
-    return attend_padded(keys, similarity, segments)
+    if not (has_kernel(keys) and has_kernel(similarity)) or keys.requires_grad:
+        return attend_padded(keys, similarity, segments)
+    if segments.sizes @ segments.sizes < _NODES_TO_MERGE * len(keys):
+        offsets = torch.from_numpy(segments.offsets)
+        return torch.ops.acgl.attend(keys, similarity, offsets, keys.new_ones(len(keys)))[0].T
+    # Equal rows get equal results, so each is computed once, and counts as often as it occurs.
+    rows, groups, offsets = map(torch.from_numpy, _distinct_rows(array(keys).view(np.uint32), segments.offsets))
+    mixed = torch.ops.acgl.attend(keys[rows], similarity, offsets, groups.bincount().float())[0]
+    return mixed.T.contiguous().index_select(0, groups)
+
+
+@kernel
+def _distinct_rows(bits: NDArray[np.uint32], offsets: Indices) -> tuple[Indices, Indices, Indices]:
+    """Return each graph's distinct rows, each node's place among them, and where each graph's begin."""
+    rows = np.empty(len(bits), np.int64)
+    groups = np.empty(len(bits), np.int64)
+    ends = np.zeros(len(offsets), np.int64)
+    count = 0
+    for graph in range(len(offsets) - 1):
+        slots = np.full(2 * (offsets[graph + 1] - offsets[graph]), -1)  # a hash table of places in `rows`
+        for node in range(offsets[graph], offsets[graph + 1]):
+            code = 0
+            for word in bits[node]:
+                code = (code + word) * 1_000_003 & 0xFFFFFFFFFF
+            slot = code % len(slots)
+            while slots[slot] >= 0 and not _same(bits[rows[slots[slot]]], bits[node]):
+                slot = (slot + 1) % len(slots)
+            if slots[slot] < 0:
+                slots[slot] = count
+                rows[count] = node
+                count += 1
+            groups[node] = slots[slot]
+        ends[graph + 1] = count
+    return rows[:count], groups, ends
+
+
+@inlined
+def _same(first: NDArray[np.uint32], second: NDArray[np.uint32]) -> bool:
+    same = True
+    for c in range(len(first)):
+        same &= first[c] == second[c]
+    return same
 
 
 def attend_padded(keys: Tensor, similarity: Tensor, segments: Segments) -> Tensor:
@@ -58,16 +101,18 @@ def attend_padded(keys: Tensor, similarity: Tensor, segments: Segments) -> Tenso
 
 # The operators keep a column per node, so that a vector holds one value of consecutive nodes.
 # Not `custom_op`, whose first call imports torch's compiler and takes a second.
-library.define("acgl::attend", "(Tensor keys, Tensor similarity, Tensor offsets) -> (Tensor, Tensor, Tensor)")
+library.define(
+    "acgl::attend", "(Tensor keys, Tensor similarity, Tensor offsets, Tensor counts) -> (Tensor, Tensor, Tensor)"
+)
 library.define(
     "acgl::attend_backward",
-    "(Tensor keys, Tensor similarity, Tensor offsets, Tensor mixed, Tensor peaks, Tensor totals, Tensor grad_mixed)"
-    " -> Tensor",
+    "(Tensor keys, Tensor similarity, Tensor offsets, Tensor counts, Tensor mixed, Tensor peaks, Tensor totals,"
+    " Tensor grad_mixed) -> Tensor",
 )
 
 
 @library.register_fake("acgl::attend")
-def _empty_results(keys: Tensor, similarity: Tensor, offsets: Tensor) -> tuple[Tensor, ...]:
+def _empty_results(keys: Tensor, similarity: Tensor, offsets: Tensor, counts: Tensor) -> tuple[Tensor, ...]:
     """Return room for the mixed keys, and for each softmax's largest score and denominator."""
     heads, columns, _ = similarity.shape
     return tuple(keys.new_empty(rows, keys.shape[0]) for rows in (heads * columns, heads, heads))
@@ -78,17 +123,17 @@ def _empty_gradient(keys: Tensor, similarity: Tensor, *others: Tensor) -> Tensor
     return similarity.new_empty(similarity.shape)
 
 
-def _attend_on_cpu(keys: Tensor, similarity: Tensor, offsets: Tensor) -> tuple[Tensor, ...]:
-    results = _empty_results(keys, similarity, offsets)
+def _attend_on_cpu(keys: Tensor, similarity: Tensor, offsets: Tensor, counts: Tensor) -> tuple[Tensor, ...]:
+    results = _empty_results(keys, similarity, offsets, counts)
     forward, _ = _kernels(keys.shape[1])
-    forward(*_kernel_inputs(keys, similarity, offsets), *map(array, results))
+    forward(*_kernel_inputs(keys, similarity, offsets), *map(array, (counts, *results)))
     return results
 
 
-def _attend_backward_on_cpu(keys: Tensor, similarity: Tensor, offsets: Tensor, *results_and_grad: Tensor) -> Tensor:
+def _attend_backward_on_cpu(keys: Tensor, similarity: Tensor, offsets: Tensor, *others: Tensor) -> Tensor:
     grad_by_lane = similarity.new_zeros(similarity.numel(), LANES)
     _, backward = _kernels(keys.shape[1])
-    backward(*_kernel_inputs(keys, similarity, offsets), *map(array, (*results_and_grad, grad_by_lane)))
+    backward(*_kernel_inputs(keys, similarity, offsets), *map(array, (*others, grad_by_lane)))
     return grad_by_lane.sum(1).view(similarity.shape)
 
 
@@ -102,8 +147,8 @@ def _save(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, ...]) -> N
     ctx.set_materialize_grads(False)
 
 
-def _gradients(ctx: Any, grad_mixed: Tensor, *unused: Tensor) -> tuple[None, Tensor, None]:
-    return None, torch.ops.acgl.attend_backward(*ctx.saved_tensors, grad_mixed), None
+def _gradients(ctx: Any, grad_mixed: Tensor, *unused: Tensor) -> tuple[None, Tensor, None, None]:
+    return None, torch.ops.acgl.attend_backward(*ctx.saved_tensors, grad_mixed), None, None
 
 
 library.impl("acgl::attend", "cpu", _attend_on_cpu)
@@ -120,6 +165,7 @@ def _kernels(columns: int) -> tuple[Any, Any]:
         keys: Float32s,
         by_column: Float32s,
         similarity: Float32s,
+        counts: Float32s,
         mixed: Float32s,
         peaks: Float32s,
         totals: Float32s,
@@ -131,6 +177,7 @@ def _kernels(columns: int) -> tuple[Any, Any]:
             first = offsets[graph]
             end = offsets[graph + 1]
             graph_keys = keys[first:end]
+            graph_counts = counts[first:end]
             for head in range(len(similarity)):
                 for start in range(first, end, LANES):
                     _fill_queries(by_column, similarity[head], start, end, columns, query)
@@ -143,7 +190,7 @@ def _kernels(columns: int) -> tuple[Any, Any]:
                     for c in range(columns):
                         weighted[c] = splat(0)
                     for key in range(len(graph_keys)):
-                        weight = exp2(load(scores, key, 0, LANES) - peak)
+                        weight = exp2(load(scores, key, 0, LANES) - peak) * splat(graph_counts[key])
                         total += weight
                         for c in range(columns):
                             weighted[c] += weight * splat(graph_keys[key, c])
@@ -157,6 +204,7 @@ def _kernels(columns: int) -> tuple[Any, Any]:
         keys: Float32s,
         by_column: Float32s,
         similarity: Float32s,
+        counts: Float32s,
         mixed: Float32s,
         peaks: Float32s,
         totals: Float32s,
@@ -171,13 +219,15 @@ def _kernels(columns: int) -> tuple[Any, Any]:
             first = offsets[graph]
             end = offsets[graph + 1]
             graph_keys = keys[first:end]
+            graph_counts = counts[first:end]
             for head in range(len(similarity)):
                 for start in range(first, end, LANES):
                     _fill_queries(by_column, similarity[head], start, end, columns, query)
                     peak = load(peaks, head, start, end)
                     expected = splat(0)
                     for key in range(len(graph_keys)):
-                        store(weights, key, 0, LANES, exp2(_dot(query, graph_keys, key, columns) - peak))
+                        weight = exp2(_dot(query, graph_keys, key, columns) - peak) * splat(graph_counts[key])
+                        store(weights, key, 0, LANES, weight)
                     # A real total is at least 1; the unused lanes have 0.
                     total = maximum(splat(1), load(totals, head, start, end))
                     for c in range(columns):
