@@ -12,7 +12,10 @@ from torch_geometric.data import Data, InMemoryDataset
 from torch_geometric.nn.aggr import Aggregation
 from torch_geometric.transforms import BaseTransform
 
+from acgl.config.read_options import ReadOptions
 from acgl.config.settings import Settings
+from acgl.data.parsing.context import Purpose
+from acgl.data.read import read_graphs
 from acgl.data.structure import Structure, offsets_of
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES
@@ -118,17 +121,30 @@ class ACRead(Aggregation):
         return f"ACRead({self.readout.out_channels}, heads={len(self.readout.query)})"
 
 
-def with_centralities(graphs: Iterable[Data], compute: Compute) -> list[Data]:
+def with_centralities(graphs: Iterable[Data], compute: Compute, directed: bool | None) -> list[Data]:
     """Return shallow copies of the graphs, each with a float32 `centrality`."""
     copies = [copy.copy(graph) for graph in graphs]
-    pairs = [_pairs(graph, position) for position, graph in enumerate(copies)]
-    sizes = np.array([graph.num_nodes for graph in copies], np.int64)
-    offsets = offsets_of(sizes)
-    sources, targets = np.concatenate([ends + start for ends, start in zip(pairs, offsets[:-1], strict=True)], axis=1)
-    values = torch.from_numpy(compute(Structure.from_pairs(offsets, sources, targets)[0])).float()
-    for graph, centrality in zip(copies, values.split(sizes.tolist()), strict=True):
+    structure = _structure(copies, directed)
+    values = torch.from_numpy(compute(structure)).float()
+    for graph, centrality in zip(copies, values.split(structure.node_counts.tolist()), strict=True):
         graph.centrality = centrality.to(graph.edge_index.device if graph.edge_index is not None else "cpu")
     return copies
+
+
+def _structure(graphs: list[Data], directed: bool | None) -> Structure:
+    """Return the graphs' edges and weights. Unless told, they are directed if any edge lacks an equal one back."""
+    pairs = [_pairs(graph, position) for position, graph in enumerate(graphs)]
+    if any(graph.edge_weight is not None for graph in graphs):  # the reader checks weights and merges repeated edges
+        bare = [
+            Data(edge_index=graph.edge_index, edge_weight=graph.edge_weight, num_nodes=graph.num_nodes)
+            for graph in graphs
+        ]
+        return read_graphs(bare, ReadOptions(directed=directed), Purpose.STRUCTURE).structure
+    offsets = offsets_of([graph.num_nodes for graph in graphs])
+    sources, targets = np.concatenate([ends + start for ends, start in zip(pairs, offsets[:-1], strict=True)], axis=1)
+    if directed is None:
+        directed = not np.isin(sources * offsets[-1] + targets, targets * offsets[-1] + sources).all()
+    return Structure.from_pairs(offsets, sources, targets, directed)[0]
 
 
 def _pairs(graph: Any, position: int) -> NDArray[np.int64]:
@@ -160,8 +176,9 @@ class GraphsInMemory(InMemoryDataset):
 class CentralityTransform(BaseTransform):
     """A PyG transform that gives each graph its `centrality`."""
 
-    def __init__(self, compute: Compute) -> None:
+    def __init__(self, compute: Compute, directed: bool | None) -> None:
         self.compute = compute
+        self.directed = directed
 
     def forward(self, data: Data) -> Data:
-        return with_centralities([data], self.compute)[0]
+        return with_centralities([data], self.compute, self.directed)[0]
