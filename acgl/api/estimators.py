@@ -86,7 +86,7 @@ class _GraphEstimator(BaseEstimator):
     @refusing_forks
     def _read(self, X: Any, options: ReadOptions, known: Schema | None) -> GraphSet:
         """Read as for prediction, so that labels stored in the graphs are not looked at: only `y` counts."""
-        data = X.ravel().tolist() if isinstance(X, np.ndarray) else X
+        data = X.ravel().tolist() if isinstance(X, np.ndarray) and X.ndim < 3 else X
         graphs = read_graphs(data, options, Purpose.FEATURES, known=known, jobs=self.n_jobs, cache=self.cache)
         if graphs.rejected.height:  # an array has no room for an error
             row, _, error = graphs.rejected.row(0)

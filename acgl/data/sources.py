@@ -8,7 +8,8 @@ from acgl.data.assembly.assemble import assemble
 from acgl.data.formats import objects, ogb, records, smiles, tu
 from acgl.data.formats.demo import demo_graphs
 from acgl.data.formats.downloads import benchmark_name, find_named, not_found
-from acgl.data.formats.graph_files import folder
+from acgl.data.formats.graph_files.folder import read_graph_files
+from acgl.data.formats.graph_files.recognise import has_graph_files
 from acgl.data.formats.tables import dgl, recognise, shards
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Reading
@@ -23,9 +24,9 @@ Reader = Callable[[list[InputFile], Reading], GraphSet | Iterator[GraphSet]]
 FORMATS: dict[str, tuple[Callable[[list[InputFile]], bool], Reader]] = {
     "TU": (tu.is_tu, tu.read_tu),
     "OGB": (ogb.is_ogb, ogb.read_ogb),
-    "GraphML or GML": (folder.has_graph_files, folder.read_graph_files),
     "SDF": (smiles.is_sdf, smiles.read_sdf),
     "DGL's CSV layout": (dgl.is_dgl, dgl.read_dgl),
+    "a matrix, edge list, GraphML, GML, GEXF or node-link JSON file per graph": (has_graph_files, read_graph_files),
     "train, validation and test files": (shards.has_shards, shards.read_shards),
     "JSON Lines": (records.is_json_lines, records.read_json_lines),
     "CSV, TSV, SMI, Parquet or xlsx tables": (has_tables, recognise.read_tabular),

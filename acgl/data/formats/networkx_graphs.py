@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from acgl.data.assembly.assemble import assemble
-from acgl.data.assembly.listed import Listed
+from acgl.data.assembly.listed import Arrows, Listed
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Reading
@@ -28,7 +29,8 @@ class ListedGraph:
     """[edges, 2] positions in `ids`."""
     edges: list[Attributes]
     attributes: Attributes
-    directed: bool
+    arrows: NDArray[np.bool_] | None
+    """Whether each edge is directed, or None if the file does not say."""
 
     @classmethod
     def of(cls, graph: Any) -> Self:
@@ -42,7 +44,7 @@ class ListedGraph:
             pairs=np.array([(position[one], position[other]) for one, other, _ in edges], np.int64).reshape(-1, 2),
             edges=[edge_default | attributes for _, _, attributes in edges],
             attributes=attributes,
-            directed=graph.is_directed(),
+            arrows=np.full(len(edges), graph.is_directed()),
         )
 
 
@@ -62,8 +64,13 @@ def _attributes(kind: str, by_graph: list[list[Attributes]], rows: Rows) -> RawT
     return RawTable(rows.table.label, attribute_frame([record for records in by_graph for record in records]), place)
 
 
-def assemble_networks(networks: Sequence[ListedGraph], rows: Rows, reading: Reading) -> GraphSet:
-    """Join graphs that were read one by one into a GraphSet."""
+def _arrows(networks: Sequence[ListedGraph]) -> Arrows | NDArray[np.bool_]:
+    stated = [network.arrows for network in networks if network.arrows is not None]
+    return np.concatenate(stated) if len(stated) == len(networks) else Arrows.UNSTATED
+
+
+def list_networks(networks: Sequence[ListedGraph], rows: Rows) -> Listed:
+    """Join graphs that were read one by one."""
     ids = [node for network in networks for node in network.ids]
     numbered = all(isinstance(node, int | np.integer) and abs(int(node)) < 2**63 for node in ids)
     node_counts = np.array([len(network.ids) for network in networks])
@@ -71,19 +78,18 @@ def assemble_networks(networks: Sequence[ListedGraph], rows: Rows, reading: Read
     sources, destinations = np.concatenate(
         [graph.pairs + first for graph, first in zip(networks, firsts, strict=True)]
     ).T
-    listed = Listed(
+    return Listed(
         graph_ids=rows.ids,
         id_source=rows.id_source,
         node_ids=pl.Series(list(map(int, ids)), dtype=pl.Int64) if numbered else pl.Series(list(map(str, ids))),
         node_graphs=owners(node_counts),
         sources=sources,
         destinations=destinations,
-        arrows=np.repeat([network.directed for network in networks], [len(network.pairs) for network in networks]),
+        arrows=_arrows(networks),
         graphs=rows.table,
         nodes=_attributes("node", [network.nodes for network in networks], rows),
         edges=_attributes("edge", [network.edges for network in networks], rows),
     )
-    return assemble(listed, reading)
 
 
 def read_networkx(graphs: Sequence[Any], reading: Reading) -> GraphSet:
@@ -95,4 +101,4 @@ def read_networkx(graphs: Sequence[Any], reading: Reading) -> GraphSet:
     rows = Rows(table, pl.Series(np.arange(len(graphs))), GraphSet.id_source, 0)
     if table.columns or reading.options.id_column:
         rows = next(identified([table], ("graph_id", "id"), reading))
-    return assemble_networks(networks, rows, reading)
+    return assemble(list_networks(networks, rows), reading)

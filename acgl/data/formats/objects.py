@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from acgl.data.assembly.assemble import assemble
+from acgl.data.formats.matrices import Matrix, list_matrices, named_matrix
 from acgl.data.formats.networkx_graphs import read_networkx
 from acgl.data.formats.records import read_records, table_of_records
 from acgl.data.formats.smiles import read_smiles
@@ -17,7 +19,7 @@ from acgl.data.parsing.context import Purpose, Reading
 from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, column_of, in_chunks
 from acgl.errors import AcglError
 
-_EXPECTED = "a path, a dataset's name, a data frame, or a list of PyG graphs, NetworkX graphs or SMILES"
+_EXPECTED = "a path, a dataset's name, a data frame, or a list of PyG or NetworkX graphs, square matrices or SMILES"
 
 
 def _kind(item: object) -> str | None:
@@ -27,6 +29,8 @@ def _kind(item: object) -> str | None:
         return "NetworkX graph"
     if hasattr(type(item), "edge_index") and hasattr(item, "to_dict") and not hasattr(item, "node_types"):
         return "PyG graph"
+    if hasattr(item, "tocoo") or (getattr(item, "ndim", 0) == 2 and hasattr(item, "__array__")):
+        return "matrix"
     return "record" if isinstance(item, Mapping) and "edge_index" in item else None
 
 
@@ -72,8 +76,15 @@ def _frame_chunks(frame: pl.DataFrame, reading: Reading) -> Iterator[RawTable]:
         yield RawTable.of_frame(reading.name, frame.slice(start, CHUNK_ROWS), start)
 
 
+def _matrix(item: Any, number: int) -> Matrix:
+    label = f"matrix {number}"
+    if hasattr(item, "columns") and hasattr(item, "index"):  # pandas
+        return named_matrix(label, item.to_numpy(), list(map(str, item.columns)), list(map(str, item.index)))
+    return Matrix(label, item if hasattr(item, "tocoo") else np.asarray(_array(item)))
+
+
 def read_objects(source: Any, reading: Reading) -> Iterator[GraphSet]:
-    """Read a data frame, one graph, or any iterable of graphs or SMILES."""
+    """Read a data frame, one graph, or any iterable of graphs, matrices or SMILES."""
     if hasattr(source, "iloc") and hasattr(source, "columns"):  # pandas
         source = pl.DataFrame([column_of(str(name), source[name].tolist()) for name in source.columns])
     if isinstance(source, pl.DataFrame):
@@ -97,6 +108,9 @@ def read_objects(source: Any, reading: Reading) -> Iterator[GraphSet]:
     if kind == "SMILES":
         frames = (pl.DataFrame({"smiles": chunk}, {"smiles": pl.String}) for chunk in in_chunks(items))
         yield from read_smiles((RawTable(reading.name, frame) for frame in frames), reading)
+    elif kind == "matrix":
+        matrices = [_matrix(item, number) for number, item in enumerate(items)]
+        yield assemble(list_matrices(matrices, len(matrices), reading), reading)
     elif kind == "NetworkX graph":
         yield read_networkx(list(items), reading)
     else:

@@ -5,7 +5,7 @@ import networkx as nx
 import pytest
 
 from acgl.config.read_options import ReadOptions
-from acgl.data.formats.graph_files import folder as graphfiles
+from acgl.data.formats.graph_files import networks as graphfiles
 from acgl.data.formats.graph_files.gml import parse_gml
 from acgl.data.formats.graph_files.graphml import parse_graphml
 from acgl.data.read import read_graphs
@@ -49,7 +49,7 @@ def test_igraph_files_keep_their_names_numbers_and_direction(tmp_path, suffix, d
     network = parse(path).network
     assert [node["mass"] for node in network.nodes] == SIZES
     assert sorted(map(sorted, network.pairs.tolist())) == sorted(map(sorted, graph.get_edgelist()))
-    assert network.directed == directed
+    assert network.arrows.tolist() == [directed] * 5
     graphs = read_graphs(path)
     assert graphs.node_ids.to_list() == NAMES
     assert graphs.node_features.columns == ["mass"]
@@ -70,7 +70,8 @@ def test_networkx_files_give_back_the_graph_that_was_written(tmp_path, suffix, s
     assert list(zip(names, network.nodes, strict=True)) == list(graph.nodes(data=True))
     edges = [(names[one], names[other], edge) for (one, other), edge in zip(network.pairs, network.edges, strict=True)]
     assert edges == list(graph.edges(data=True))
-    assert (network.attributes, network.directed) == ({"outcome": seed}, graph.is_directed())
+    assert network.attributes == {"outcome": seed}
+    assert (network.arrows == graph.is_directed()).all()
 
 
 def test_gml_exponents_infinities_lists_and_comments(tmp_path):
@@ -85,7 +86,7 @@ def test_gephi_gml_has_words_for_ids_and_marks_each_edge():
     text = 'graph [ Creator Gephi node [ id ann ] node [ id "bo b" ] edge [ source "ann" target "bo b" directed 1 ] ]'
     network = parse_gml(text).network
     assert (network.ids, network.pairs.tolist(), network.edges) == (["ann", "bo b"], [[0, 1]], [{}])
-    assert network.directed
+    assert network.arrows.any()
 
 
 def test_nested_graphs_keep_their_nodes_and_edges(tmp_path):
@@ -95,7 +96,7 @@ def test_nested_graphs_keep_their_nodes_and_edges(tmp_path):
     graphs = read(tmp_path, text, directed=False)
     assert graphs.node_ids.to_list() == list("abcde")
     assert edge_lists(graphs) == [[(0, 1), (0, 4), (2, 3)]]
-    assert parse(tmp_path / "g.graphml").network.directed
+    assert parse(tmp_path / "g.graphml").network.arrows.any()
 
 
 def test_graphml_values_may_be_padded_and_keys_may_serve_all():

@@ -160,8 +160,8 @@ def test_a_folder_of_graph_files_must_be_consistent(tmp_path, name, text, messag
 @pytest.mark.parametrize("suffix", [".graphml", ".gml"])
 def test_graph_files_parsed_by_several_processes_keep_their_order_and_errors(tmp_path, monkeypatch, suffix):
     alone = read_graphs(as_graph_files(tmp_path, suffix=suffix))
-    monkeypatch.setattr("acgl.data.formats.graph_files.folder._WORTH_PROCESSES", 1)
-    monkeypatch.setattr("acgl.data.formats.graph_files.folder._BLOCK", 1)
+    monkeypatch.setattr("acgl.data.formats.graph_files.networks._WORTH_PROCESSES", 1)
+    monkeypatch.setattr("acgl.data.formats.graph_files.networks._BLOCK", 1)
     shared = read_graphs(tmp_path, jobs=2)
     assert edge_lists(shared) == edge_lists(alone)
     assert shared.node_features.equals(alone.node_features)

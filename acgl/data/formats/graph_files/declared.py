@@ -1,4 +1,4 @@
-"""A graph as a GraphML or GML file declares it: nodes by id, and edges between those ids."""
+"""A graph as a file declares it: nodes by id, and edges between those ids."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -25,10 +25,12 @@ class GraphFile(NamedTuple):
     edge_drawing: Collection[str] = ()
     graph_drawing: Collection[str] = ()
     """The attributes that only serve the drawing or the program's bookkeeping."""
+    default_weight: float | None = None
+    """The weight of an edge that states none, if the format has one."""
 
 
 def network_of(
-    nodes: Sequence[DeclaredNode], edges: Sequence[DeclaredEdge], attributes: Attributes, directed: bool
+    nodes: Sequence[DeclaredNode], edges: Sequence[DeclaredEdge], attributes: Attributes, arrows: Sequence[bool] | None
 ) -> ListedGraph:
     """Join edges to nodes. Each node must be declared exactly once, and ids match by their text."""
     positions: dict[str, int] = {}
@@ -54,7 +56,7 @@ def network_of(
         pairs=np.array(ends, np.int64).reshape(-1, 2),
         edges=[values for _, _, values in edges],
         attributes=attributes,
-        directed=directed,
+        arrows=None if arrows is None else np.array(arrows, bool),
     )
 
 

@@ -91,8 +91,8 @@ def parse_gml(text: str) -> GraphFile:
     graph.pop("multigraph", None)
     nodes = [(_take_id(node, "id"), node) for node in _take_lists(graph, "node")]
     edges = [(_take_id(edge, "source"), _take_id(edge, "target"), edge) for edge in _take_lists(graph, "edge")]
-    arrows = [edge.pop("directed", by_default) for _, _, edge in edges] or [by_default]  # Gephi marks each edge.
+    arrows = [edge.pop("directed", by_default) for _, _, edge in edges]  # Gephi marks each edge.
     for _, _, edge in edges:
         edge.pop("key", None)  # NetworkX numbers repeated edges.
-    network = network_of(nodes, edges, graph, any(arrow in (1, "1", "true") for arrow in arrows))
+    network = network_of(nodes, edges, graph, [arrow in (1, "1", "true") for arrow in arrows])
     return GraphFile(network, ["label", "name"], _NODE_DRAWING, _EDGE_DRAWING, _GRAPH_DRAWING)

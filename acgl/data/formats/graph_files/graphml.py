@@ -28,7 +28,7 @@ def _boolean(text: str) -> bool | str:
 
 
 # A value unlike its type stays text, so that it stops only a command that uses its column.
-_TYPES: dict[str, Callable[[str], Any]] = {
+VALUE_TYPES: dict[str, Callable[[str], Any]] = {
     "boolean": _boolean,
     "int": number_or_text,
     "integer": number_or_text,
@@ -59,7 +59,7 @@ class _Keys:
         self._defaults: dict[str, Attributes] = {domain: {} for domain in _DOMAINS}
         for element in root.findall(f"{namespace}key"):
             name = None if element.get("yfiles.type") else element.get("attr.name", element.get("id"))
-            key = _Key(name, _TYPES.get(element.get("attr.type", "").lower(), str))
+            key = _Key(name, VALUE_TYPES.get(element.get("attr.type", "").lower(), str))
             self._anywhere[element.get("id")] = key
             default = element.find(f"{namespace}default")
             for domain in _DOMAINS:
@@ -114,17 +114,22 @@ def _with_conventions(file: GraphFile, keys: _Keys) -> GraphFile:
     return file
 
 
-def parse_graphml(content: bytes) -> GraphFile:
-    """Return a file's one graph. A node that holds a graph is a node, and so is each node within it."""
+def only_graph(content: bytes) -> tuple[Element, Element]:
+    """Return the root of an XML file and the one <graph> in it."""
     try:
         root = fromstring(content)
     except (ParseError, ValueError, LookupError) as error:
         raise MalformedError(str(error)) from None
-    namespace = root.tag[: root.tag.find("}") + 1]
-    graphs = root.findall(f"{namespace}graph")
+    graphs = root.findall("{*}graph")
     if len(graphs) != 1:
         raise MalformedError(f"it holds {len(graphs)} graphs. Save each graph in a file of its own")
-    (graph,) = graphs
+    return root, graphs[0]
+
+
+def parse_graphml(content: bytes) -> GraphFile:
+    """Return a file's one graph. A node that holds a graph is a node, and so is each node within it."""
+    root, graph = only_graph(content)
+    namespace = root.tag[: root.tag.find("}") + 1]
     if next(graph.iter(f"{namespace}hyperedge"), None) is not None:
         raise MalformedError("it has hyperedges. Replace each with edges, or with a node that is joined to its ends")
     if next(graph.iter(f"{namespace}locator"), None) is not None:
@@ -132,13 +137,12 @@ def parse_graphml(content: bytes) -> GraphFile:
     keys = _Keys(root, namespace)
     nodes = [(node.get("id"), keys.attributes(node, "node")) for node in graph.iter(f"{namespace}node")]
     edges: list[DeclaredEdge] = []
-    arrows = set()
+    arrows = []
     for level in graph.iter(f"{namespace}graph"):
         by_default = str(level.get("edgedefault", graph.get("edgedefault")) == "directed")
         for edge in level.findall(f"{namespace}edge"):
             edges.append((edge.get("source"), edge.get("target"), keys.attributes(edge, "edge")))
-            arrows.add(edge.get("directed", by_default))
-    directed = any(_boolean(arrow) is True for arrow in arrows) if edges else graph.get("edgedefault") == "directed"
-    network = network_of(nodes, edges, keys.attributes(graph, "graph"), directed)
+            arrows.append(_boolean(edge.get("directed", by_default)) is True)
+    network = network_of(nodes, edges, keys.attributes(graph, "graph"), arrows)
     numbered = all(map(_NUMBERED_ID.fullmatch, network.ids))
     return _with_conventions(GraphFile(network, ["name"] if numbered else []), keys)
