@@ -22,7 +22,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+import networkx as nx
+import numpy as np
 import psutil
+from scipy.io import savemat
 
 import acgl
 from acgl.api.prepare import Dataset
@@ -175,6 +178,33 @@ def sdf(folder):
     return samples.write(folder / "m.sdf", "".join(blocks))
 
 
+def graph_files(suffix, save):
+    def make(folder):
+        for number in (1, 2):
+            graph = nx.DiGraph((node, (node + 1) % 5, {"weight": node + number / 2}) for node in range(5))
+            save(graph, folder / f"sub-{number}{suffix}")
+        return samples.write(folder / "participants.tsv", "participant_id\ty\nsub-1\ta\nsub-2\tb\n").parent
+
+    return make
+
+
+def named_matrix(graph, path):
+    rows = [[f"r{node}", *row] for node, row in enumerate(nx.to_numpy_array(graph))]
+    samples.write(path, samples.lines([["", *(row[0] for row in rows)], *rows]))
+
+
+GRAPH_FILES = {
+    "matrix": (".txt", lambda graph, path: np.savetxt(path, nx.to_numpy_array(graph), "%g")),
+    "named-matrix": (".csv", named_matrix),
+    "npy": (".npy", lambda graph, path: np.save(path, nx.to_numpy_array(graph))),
+    "mat": (".mat", lambda graph, path: savemat(path, {"A": nx.to_numpy_array(graph), "n": 5})),
+    "sparse-mat": (".mat", lambda graph, path: savemat(path, {"A": nx.to_scipy_sparse_array(graph)})),
+    "edge-lists": (".txt", nx.write_weighted_edgelist),
+    "gexf": (".gexf", nx.write_gexf),
+    "node-link": (".json", lambda graph, path: samples.write(path, json.dumps(nx.node_link_data(graph)))),
+}
+
+
 def trained(folder):
     data = samples.write(folder.with_name("train.csv"), "smiles,y\nC,0\nCO,1\nCC,0\nCCO,1\nCN,0\nOCO,1\n")
     return acgl.train(data, preset="best", epochs=1, width=4, layers=1, folds=2, jobs=1, out=folder / "run").path
@@ -186,6 +216,7 @@ RECORD = (
 GRID = 'datasets = ["demo", {data = "demo", width = 8}]\nseeds = [0]\n[settings]\nfolds = 2\n[vary]\nheads = [1, 2]\n'
 KINDS = {
     **{name: (make, read) for name, make in samples.FORMATS.items() if name not in ("networkx", "pyg", "records")},
+    **{name: (graph_files(*how), read) for name, how in GRAPH_FILES.items()},
     "tu-features": (featured_tu, read),
     "jsonl-features": (text_file("r.jsonl", f'{RECORD}"y": 1}}\n{RECORD}"y": 0}}\n'), read),
     "smiles": (text_file("m.csv", 'id,smiles,y,v\na,CCO,1,"1,5"\nb,c1ccccc1,0,"[1, 2]"\n'), read),

@@ -121,7 +121,7 @@ MIXED = {
 
 @pytest.mark.parametrize("name", MIXED)
 def test_an_undirected_edge_among_directed_ones_goes_both_ways(tmp_path, name):
-    assert list(arcs(read_graphs(write(tmp_path / name, MIXED[name])))[0]) == [("a", "b"), ("b", "a"), ("b", "c")]
+    assert list(arcs(read_graphs(write(tmp_path / name, MIXED[name])))[0]) == [("a", "b"), ("b", "c"), ("c", "b")]
 
 
 def test_gexf_has_defaults_and_its_drawing_is_no_feature(tmp_path):

@@ -81,7 +81,9 @@ def test_pyg_graphs_may_have_no_edges_and_unused_arrays_are_named():
     assert "pos" in graphs.notes[0]
 
 
-@pytest.mark.parametrize("source", [None, 3, [], [3], [nx.path_graph(2), "CC"], [HeteroData()], np.eye(3), {"a": 1}])
+@pytest.mark.parametrize(
+    "source", [None, 3, [], [3], [nx.path_graph(2), "CC"], [HeteroData()], np.ones((3, 2)), {"a": 1}]
+)
 def test_other_objects_are_refused(source):
     with pytest.raises(AcglError):
         read_graphs(source)

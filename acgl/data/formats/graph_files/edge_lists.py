@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice
+from statistics import mode
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from acgl.data.assembly.listed import Listed
 from acgl.data.columns.cells import as_keys
 from acgl.data.parsing.cell_lines import data_lines, find_separator, split_lines
 from acgl.data.parsing.context import Reading, known_column
-from acgl.data.parsing.headers import DESTINATION_NAMES, HEAD_ROWS, SOURCE_NAMES, is_number, position_names
+from acgl.data.parsing.headers import DESTINATION_NAMES, HEAD_ROWS, SOURCE_NAMES, Row, is_number, position_names
 from acgl.data.parsing.input_files import InputFile
 from acgl.data.parsing.line_lists import edge_dictionary_chunks, is_edge_dictionaries
 from acgl.data.parsing.raw_table import RawTable, counted, listing
@@ -68,7 +69,8 @@ def _column_names(label: str, rows: list[list[str]], reading: Reading) -> tuple[
         names = [cell or f"unnamed: {place}" for place, cell in enumerate(top)]
         ends = ends or [name for name, cell in zip(names, top, strict=True) if cell][:2]
     else:
-        names = position_names(max(2, *map(len, rows)))
+        widths = [len(row) for row in rows]
+        names = position_names(max(2, min(3, max(widths)), mode(widths)))
         ends = _named_ends(label, names, reading) or names[:2]
         if len(names) > 2 and ends == names[:2] and not any(reading.select(option, names[2:3]) for option in _USES):
             names[2] = "weight"
@@ -79,41 +81,64 @@ def _column_names(label: str, rows: list[list[str]], reading: Reading) -> tuple[
     return names, has_header
 
 
-def _read_edges(file: InputFile, reading: Reading) -> tuple[RawTable, bool]:
-    """Return a file's edges as text, and whether a header named their columns."""
-    text = file.read_text().splitlines()
-    lines = list(data_lines(text))
-    if not lines:
-        return RawTable(file.label, pl.DataFrame(schema=dict.fromkeys(_ENDS, pl.String))), True
-    if is_edge_dictionaries([line for _, line in lines[:HEAD_ROWS]]):
-        return RawTable.joined(list(edge_dictionary_chunks(file.label, text))), True
-    separator = find_separator(lines)
-    numbered = split_lines(file.label, lines, separator)
-    rows = [cells for _, cells in numbered]
-    names, has_header = _column_names(file.label, rows, reading)
-    numbers = np.array([number for number, _ in numbered[has_header:]])
-    table = RawTable(file.label, place=lambda row: f"line {numbers[row]}", separator=separator)
-    rows = rows[has_header:]
-    widths = np.fromiter(map(len, rows), int)
+def _tidy_table(lines: list[str], names: list[str], separator: str) -> pl.DataFrame | None:
+    """Parse lines all at once, unless they have comments, quotes, gaps or stray blanks."""
+    content = "\n".join(lines)
+    if any(mark in content for mark in '#%"'):
+        return None
+    try:
+        schema = dict.fromkeys(names, pl.String)
+        frame = pl.read_csv(content.encode(), has_header=False, separator=separator, schema=schema, quote_char=None)
+    except pl.exceptions.PolarsError:
+        return None
+    return frame if frame.height == len(lines) and not any(column.has_nulls() for column in frame) else None
+
+
+def _untidy_table(empty: RawTable, rows: list[Row], names: list[str]) -> RawTable:
+    numbers = np.array([number for number, _ in rows])
+    table = replace(empty, place=lambda row: f"line {numbers[row]}")
     table.refuse(
-        widths > (len(names) if has_header else max(3, np.bincount(widths).argmax())),
+        np.array([bool("".join(cells[len(names) :]).strip()) for _, cells in rows]),
         lambda row: (
-            f"found {counted(widths[row], 'cell')}, more than the file has columns. "
+            f"found {counted(len(rows[row][1]), 'cell')}, but the file has {len(names)} columns. "
             "A name that holds the separator needs double quotes around it."
         ),
     )
-    columns = zip_longest(names, zip_longest(*rows), fillvalue=[None] * len(rows))
-    return table.holding(pl.DataFrame([pl.Series(str(name), cells, pl.String) for name, cells in columns])), has_header
+    columns = {name: [cells[at] if at < len(cells) else None for _, cells in rows] for at, name in enumerate(names)}
+    return table.holding(pl.DataFrame(columns, dict.fromkeys(names, pl.String)))
+
+
+def _read_edges(file: InputFile, reading: Reading) -> tuple[RawTable, bool]:
+    """Return a file's edges as text, and whether a header named their columns."""
+    lines = file.read_text().rstrip().splitlines()
+    head = list(islice(data_lines(lines), HEAD_ROWS))
+    if not head:
+        return RawTable(file.label, pl.DataFrame(schema=dict.fromkeys(_ENDS, pl.String))), True
+    if is_edge_dictionaries([line for _, line in head]):
+        return RawTable.joined(list(edge_dictionary_chunks(file.label, lines))), True
+    separator = find_separator(head)
+    rows = split_lines(file.label, head, separator)
+    names, has_header = _column_names(file.label, [cells for _, cells in rows], reading)
+    first = rows[0][0] + has_header
+    table = RawTable(file.label, place=lambda row: f"line {first + row}", separator=separator)
+    frame = _tidy_table(lines[first - 1 :], names, separator)
+    if frame is not None:
+        return table.holding(frame), has_header
+    body = split_lines(file.label, [line for line in data_lines(lines) if line[0] >= rows[0][0]], separator)
+    names = names if has_header or len(names) > 2 else [*names, "weight"]  # a later line may have one
+    return _untidy_table(table, body[has_header:], names), has_header
 
 
 def _share_a_header(tables: list[RawTable]) -> bool:
     """Say whether files without a usual header all begin with the same words, which name no node further down."""
-    top = tables[0].frame.row(0)
-    if len(tables) < 2 or any(cell is None or is_number(cell.strip()) for cell in top):
+    top = tables[0].frame.select(_ENDS).row(0)
+    if len(tables) < 2 or None in top or any(cell and is_number(cell.strip()) for cell in tables[0].frame.row(0)):
         return False
-    if any(table.frame.row(0) != top for table in tables) or all(table.frame.height == 1 for table in tables):
+    if any(table.frame.select(_ENDS).row(0) != top for table in tables) or all(
+        table.frame.height == 1 for table in tables
+    ):
         return False
-    return not any(table.frame[end][1:].is_in(top[:2]).any() for table in tables for end in _ENDS)
+    return not any(table.frame[end][1:].is_in(top).any() for table in tables for end in _ENDS)
 
 
 def _edge_tables(files: list[InputFile], reading: Reading) -> list[RawTable]:

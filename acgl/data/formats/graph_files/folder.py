@@ -11,11 +11,12 @@ import polars as pl
 from acgl.data.assembly.assemble import assemble
 from acgl.data.assembly.listed import Listed
 from acgl.data.columns.cells import as_text
+from acgl.data.formats.graph_files.contents import Content
 from acgl.data.formats.graph_files.edge_lists import list_edge_files
 from acgl.data.formats.graph_files.labels import LabelTable, find_labels, folder_columns, subject_of
 from acgl.data.formats.graph_files.matrix_files import list_matrix_files
 from acgl.data.formats.graph_files.networks import list_network_files
-from acgl.data.formats.graph_files.recognise import Content, graph_files
+from acgl.data.formats.graph_files.recognise import graph_files
 from acgl.data.formats.tables.recognise import read_tabular
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading, known_column

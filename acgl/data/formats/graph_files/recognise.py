@@ -2,150 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
-from enum import Enum, auto
-from itertools import islice
-from typing import NamedTuple
 
+from acgl.data.formats.graph_files.contents import EDGE_SUFFIXES, LOOKS, Content, Look, look_at
 from acgl.data.formats.graph_files.edge_lists import end_columns
-from acgl.data.formats.graph_files.labels import ID_NAMES, is_about_nodes, is_label_table
-from acgl.data.formats.graph_files.matrix_files import npy_header
-from acgl.data.formats.graph_files.matrix_text import is_value
+from acgl.data.formats.graph_files.labels import is_about_nodes, is_label_table
 from acgl.data.formats.graph_files.networks import PARSERS
 from acgl.data.formats.tables.recognise import names_edges
 from acgl.data.graphset import PART_NAMES
-from acgl.data.parsing.cell_lines import data_lines, find_separator, split_lines
-from acgl.data.parsing.context import known_column
-from acgl.data.parsing.headers import GRAPH_NAMES, SMILES_NAMES, holds_smiles, is_number
+from acgl.data.parsing.headers import is_number
 from acgl.data.parsing.input_files import InputFile
-from acgl.data.parsing.line_lists import is_edge_dictionaries
 from acgl.data.parsing.raw_table import listing
+from acgl.data.parsing.table_readers import has_tables
 from acgl.errors import AcglError
 
-_HEAD_LINES = 12
-_WIDEST_EDGE = 4  # source, target, weight and time
 _FILES_TO_RECOGNISE = 30
-_EDGE_SUFFIXES = (".edgelist", ".edges", ".el", ".ncol")
 _OTHER_DATA = (".jsonl", ".ndjson", ".sdf", ".smi")
-_WHOLE = re.compile(r"\d+(\.0+(e\+\d+)?|\.\d+e\+0[1-9])?")
-_NODE_LINK = re.compile(r'"(nodes|links|edges)"\s*:\s*\[\s*[{\]]|"multigraph"\s*:')
 
-
-class Content(Enum):
-    """What a file appears to hold."""
-
-    NETWORK = auto()
-    """A graph in a format that declares its nodes and edges."""
-    MATRIX = auto()
-    EDGES = auto()
-    EITHER = auto()
-    """So few numbers that they could be a matrix or an edge list."""
-    LIKELY_MATRIX = auto()
-    """The same, but with one value all along the diagonal."""
-    NUMBERS = auto()
-    """A block of numbers that is not square."""
-    DATASET = auto()
-    """A table of molecules, or of the edges of many graphs."""
-    EMPTY = auto()
-    OTHER = auto()
-
-
-class _Look(NamedTuple):
-    content: Content
-    head: tuple[tuple[str, ...], ...] = ()
-    """The first rows of a text file."""
-
-
-def _may_be_edges(rows: list[list[str]]) -> bool:
-    """Say whether rows without a usual header could be edges: two ids, and then numbers."""
-    body = rows[1:] or rows
-    is_fraction = (
-        is_number(cell) and not re.fullmatch(r"\d+(\.0+(e\+\d+)?|\.\d+e\+0[1-9])?", cell)
-        for row in body
-        for cell in row[:2]
-    )
-    widths = sorted(len(row) - (not row[-1]) for row in body)
-    return 2 <= widths[len(widths) // 2] <= _WIDEST_EDGE and bool(rows[0][0]) and not any(is_fraction)
-
-
-def _judge_rows(rows: list[list[str]], height: int) -> Content:
-    top = rows[0]
-    body = rows[1:] or rows
-    side = [row[0] for row in rows[1:]]
-    is_numeric = all(4 * sum(map(is_value, row[1:40])) >= 3 * len(row[1:40]) > 0 for row in body)
-    if is_numeric and len(side) > 1 and {*side} <= {*top[-height + 1 :]} and not any(map(is_value, side)):
-        return Content.MATRIX if len(top) > 2 or len(body[0]) > 2 else Content.EDGES
-    has_ends = end_columns(top)
-    if known_column(top, [*SMILES_NAMES, "edge_index"]) or (has_ends and known_column(top, GRAPH_NAMES)):
-        return Content.DATASET
-    if has_ends:
-        return Content.EDGES
-    if known_column(top, ID_NAMES):
-        return Content.OTHER
-    if any(holds_smiles(column) for column in islice(zip(*rows, strict=False), _WIDEST_EDGE)):
-        return Content.DATASET
-    width = len(body[-1]) - all(not row[-1] for row in rows)
-    has_text_side = not all(is_value(row[0]) for row in body)
-    has_header = not any(map(is_number, top)) or top[:3] in (["0", "1", "2"], ["1", "2", "3"]) or not top[0]
-    shapes = {(height - header, width - names) for header in {0, has_header} for names in {has_text_side, not top[0]}}
-    is_square = (
-        is_numeric and height > 1 and (any(a == b for a, b in shapes) or (width > 4 and abs(height - width) < 2))
-    )
-    if not _may_be_edges(rows):
-        return Content.MATRIX if is_square else Content.NUMBERS if is_numeric else Content.OTHER
-    if not is_square:
-        return Content.EDGES
-    size = width - has_text_side
-    diagonal = {row[place - size] for place, row in enumerate(rows[-size:]) if len(row) >= size}
-    return Content.LIKELY_MATRIX if len(diagonal) == 1 and size > 2 else Content.EITHER
-
-
-def _look_at_text(file: InputFile) -> _Look:
-    with file.open_text() as stream:
-        remaining = data_lines(stream)
-        lines = list(islice(remaining, _HEAD_LINES))
-        if not lines:
-            return _Look(Content.EMPTY)
-        if is_edge_dictionaries([line for _, line in lines]):
-            return _Look(Content.EDGES)
-        rows = [[cell.strip() for cell in cells] for _, cells in split_lines(file.label, lines, find_separator(lines))]
-        if not all(rows):
-            return _Look(Content.OTHER)
-        # Enough lines are counted to tell whether the file is square.
-        height = len(rows) + sum(1 for _ in islice(remaining, len(rows[-1])))
-    content = _judge_rows(rows, height)
-    if file.suffix in _EDGE_SUFFIXES and content is not Content.DATASET:
-        content = Content.EDGES
-    return _Look(content, tuple(tuple(row[:_WIDEST_EDGE]) for row in rows))
-
-
-def _look_at_json(file: InputFile) -> _Look:
-    with file.open_text() as stream:
-        head = stream.read(1 << 16)
-    return _Look(Content.NETWORK if _NODE_LINK.search(head) and '"edge_index"' not in head else Content.OTHER)
-
-
-def _look_at_npy(file: InputFile) -> _Look:
-    shape, _ = npy_header(file)
-    if len(shape) < 2:
-        return _Look(Content.OTHER)
-    return _Look(Content.MATRIX if shape[-1] == shape[-2] else Content.NUMBERS)
-
-
-_LOOKS: dict[str, Callable[[InputFile], _Look]] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", *_EDGE_SUFFIXES), _look_at_text),
-    ".json": _look_at_json,
-    ".npy": _look_at_npy,
-    ".mat": lambda _: _Look(Content.MATRIX),
-}
-"""The suffixes that other data has too, and how to tell what such a file holds."""
-
-
-def _look(file: InputFile) -> _Look:
-    with suppress(AcglError):  # If the file matters, its reader will say what is wrong with it.
-        return _LOOKS[file.suffix](file)
-    return _Look(Content.OTHER)
+Found = dict[Content, list[InputFile]]
 
 
 def _pattern(file: InputFile) -> str:
@@ -155,45 +28,101 @@ def _pattern(file: InputFile) -> str:
 
 def _candidates(files: list[InputFile]) -> list[InputFile]:
     """Return the files that may each hold a graph, which is none where the names show another layout."""
-    if len(files) > 1 and any(file.suffix in _OTHER_DATA for file in files):
-        return []
-    tables = [file for file in files if file.suffix not in _EDGE_SUFFIXES or file.path.stem.lower() == "edges"]
-    if sum(names_edges(file.path.stem) for file in tables) == 1:
-        return []
-    passed_over = ("readme", "license", *(PART_NAMES if len(files) > 1 else ()))
-    return [
-        file
-        for file in files
-        if file.suffix in _LOOKS and (file.path.stem.lower() not in passed_over or file.suffix in (".npy", ".mat"))
-    ]
+    if len(files) > 1:
+        tables = [file for file in files if file.suffix not in EDGE_SUFFIXES or file.path.stem.lower() == "edges"]
+        edge_tables = [file for file in tables if names_edges(file.path.stem) and has_tables([file])]
+        if len(edge_tables) == 1 or any(file.suffix in _OTHER_DATA for file in files):
+            return []
+        files = [file for file in files if file.path.stem.lower() not in ("readme", "license", *PART_NAMES)]
+    return [file for file in files if file.suffix in LOOKS]
 
 
-def _is_beside(file: InputFile, look: _Look, looks: dict[InputFile, _Look], patterns: Counter[str]) -> bool:
-    """Say whether a file that could be read as a graph is rather a table about the graphs or their nodes."""
-    if len(looks) == 1 or look.content is Content.NETWORK:
-        return False
-    is_alone = patterns[_pattern(file)] == 1
-    if look.content is Content.MATRIX:
-        return is_alone and (is_label_table(file.path.stem) or is_about_nodes(file.path.stem))
-    if is_label_table(file.path.stem) or is_about_nodes(file.path.stem):
-        return is_alone or file.path.stem.lower().endswith("nodes")
-    if not is_alone or file.suffix in _EDGE_SUFFIXES:
-        return False
-    others = [other for other in looks if other != file]
-    if all(other.suffix != file.suffix or len(other.path.parts) > len(file.path.parts) for other in others):
-        return True
-    names = " ".join(other.path.name for other in others)
-    for column in zip(*look.head[1:], strict=False):
-        if len({*column}) == len(column) > 1 and all(len(cell) > 1 and cell in names for cell in column[:2]):
+def _header(look: Look) -> tuple[str, ...]:
+    """Return a file's first row if that has no numbers, and so may be a header."""
+    return look.head[0] if look.head and not any(map(is_number, look.head[0])) else ()
+
+
+class _Neighbours:
+    """What most files of a folder are like, so that a table among them stands out."""
+
+    def __init__(self, looks: dict[InputFile, Look]) -> None:
+        self._patterns = Counter(map(_pattern, looks))
+        self._suffixes = Counter(file.suffix for file in looks)
+        self._depths = Counter(len(file.path.parts) for file in looks)
+        self._headers = Counter(map(_header, looks.values()))
+        self._names = "/".join(file.path.stem for file in looks)
+        self._count = len(looks)
+
+    def is_table(self, file: InputFile, look: Look) -> bool:
+        """Say whether a file that could be read as a graph is rather a table about the graphs or their nodes."""
+        if self._count == 1 or look.content in (Content.NETWORK, Content.DATASET):
+            return False
+        is_alone = self._patterns[_pattern(file)] == 1
+        if is_label_table(file.path.stem) or is_about_nodes(file.path.stem):
+            return is_alone or file.path.stem.lower().endswith("nodes")
+        if not is_alone or look.content is Content.MATRIX or file.suffix in EDGE_SUFFIXES:
+            return False
+        if look.content is Content.NUMBERS and self._patterns.most_common(1)[0][1] > 1:
             return True
-    common, count = patterns.most_common(1)[0]
-    if count < 2 or not look.head:
-        return False
-    usual = next(looks[other] for other in others if _pattern(other) == common)
-    is_unlike = bool(usual.head) and usual.head[0] != look.head[0] and not is_value(look.head[0][0])
-    return look.content is Content.NUMBERS or (
-        is_unlike and (is_value(usual.head[0][0]) or bool(end_columns(usual.head[0])))
-    )
+        if self._lies_apart(file):
+            return True
+        header = _header(look)
+        if not header or end_columns(header):
+            return False
+        usual, count = self._headers.most_common(1)[0]
+        return (header != usual and 2 * count >= self._count and count > 1) or self._names_files(look)
+
+    def _lies_apart(self, file: InputFile) -> bool:
+        """Say whether a file has another suffix than the graphs, or lies above their folders."""
+        has_edge_lists = any(suffix in EDGE_SUFFIXES for suffix in self._suffixes)
+        is_above = len(file.path.parts) == min(self._depths) and 2 * self._depths[min(self._depths)] <= self._count
+        return has_edge_lists or self._suffixes[file.suffix] < max(self._suffixes.values()) or is_above
+
+    def _names_files(self, look: Look) -> bool:
+        columns = [cells for cells in zip(*look.head[1:], strict=False) if len({*cells}) == len(cells) > 1]
+        return any(
+            all(len(cell) > 1 and not is_number(cell) and cell in self._names for cell in cells) for cells in columns
+        )
+
+
+def _sorted_by_content(candidates: list[InputFile]) -> Found:
+    looks = {file: look_at(file) for file in candidates}
+    neighbours = _Neighbours(looks)
+    found: Found = {content: [] for content in Content}
+    for file, look in looks.items():
+        found[Content.OTHER if neighbours.is_table(file, look) else look.content].append(file)
+    return found
+
+
+def _count(found: Found, *contents: Content) -> int:
+    return sum(len(found[content]) for content in contents)
+
+
+def _declared(files: list[InputFile]) -> list[InputFile]:
+    """Return the files whose suffix alone marks them as graphs."""
+    return [file for file in files if file.suffix in PARSERS and file.suffix not in LOOKS]
+
+
+def _is_one_array(files: list[InputFile]) -> bool:
+    return len(files) == 1 and files[0].suffix == ".npy"
+
+
+def has_graph_files(files: list[InputFile]) -> bool:
+    """Say whether an input has a graph in each file. A single edge list is left to the reader of tables."""
+    if _declared(files) or _is_one_array(files):
+        return True
+    candidates = _candidates(files)
+    found = _sorted_by_content(candidates[:: len(candidates) // _FILES_TO_RECOGNISE + 1])
+    sure = _count(found, Content.NETWORK, Content.MATRIX, Content.LIKELY_MATRIX)
+    possible = _count(found, Content.EDGES, Content.EITHER, Content.NUMBERS)
+    if found[Content.DATASET]:
+        return sure + possible > max(1, len(found[Content.DATASET])) and len(candidates) > 3
+    if sure or possible != 1:
+        return bool(sure + possible)
+    if found[Content.NUMBERS]:  # without a header it is no table, so it was meant as a matrix
+        head = look_at(found[Content.NUMBERS][0]).head
+        return not head or (len(head[0]) > 3 and all(map(is_number, head[0])))
+    return bool(found[Content.EMPTY]) or any(is_label_table(file.path.stem) for file in found[Content.OTHER])
 
 
 def _unclear(files: list[InputFile], cause: str) -> AcglError:
@@ -204,40 +133,7 @@ def _unclear(files: list[InputFile], cause: str) -> AcglError:
     )
 
 
-def _sorted_by_content(candidates: list[InputFile]) -> dict[Content, list[InputFile]]:
-    looks = {file: _look(file) for file in candidates}
-    patterns = Counter(map(_pattern, candidates))
-    found: dict[Content, list[InputFile]] = {content: [] for content in Content}
-    for file, look in looks.items():
-        is_judged = look.content in (Content.OTHER, Content.DATASET)
-        found[look.content if is_judged or not _is_beside(file, look, looks, patterns) else Content.OTHER].append(file)
-    return found
-
-
-def _declared(files: list[InputFile]) -> list[InputFile]:
-    return [file for file in files if file.suffix in PARSERS and file.suffix not in _LOOKS]
-
-
-def has_graph_files(files: list[InputFile]) -> bool:
-    """Say whether an input has a graph in each file. A single edge list is left to the reader of tables."""
-    if _declared(files) or (len(files) == 1 and files[0].suffix == ".npy"):
-        return True
-    candidates = _candidates(files)
-    found = _sorted_by_content(candidates[:: len(candidates) // _FILES_TO_RECOGNISE + 1])
-    sure = len(found[Content.NETWORK]) + len(found[Content.MATRIX]) + len(found[Content.LIKELY_MATRIX])
-    possible = len(found[Content.EDGES]) + len(found[Content.EITHER]) + len(found[Content.NUMBERS])
-    if found[Content.DATASET]:
-        return sure > max(1, len(found[Content.DATASET]))
-    if possible == 1 and not sure:  # beside its label table, or beside an empty one of its kind
-        return (
-            bool(found[Content.EDGES])
-            and len(candidates) > 1
-            and any(found[Content.EMPTY] or is_label_table(file.path.stem) for file in candidates)
-        )
-    return bool(sure + possible)
-
-
-def _matrices_or_edges(found: dict[Content, list[InputFile]]) -> tuple[Content, list[InputFile]]:
+def _matrices_or_edges(found: Found) -> tuple[Content, list[InputFile]]:
     matrices, edges = found[Content.MATRIX], found[Content.EDGES]
     doubtful = found[Content.EITHER] + found[Content.LIKELY_MATRIX]
     if matrices and len(edges) >= len(matrices):
@@ -257,20 +153,17 @@ def _matrices_or_edges(found: dict[Content, list[InputFile]]) -> tuple[Content, 
 def graph_files(files: list[InputFile]) -> tuple[Content, list[InputFile]]:
     """Return what the graph files of an input hold, and those files. The kind is decided for all of them together."""
     if declared := _declared(files):
-        return Content.NETWORK, declared + [
-            file for file in files if file.suffix == ".json" and _look(file).content is Content.NETWORK
-        ]
-    if len(files) == 1 and files[0].suffix == ".npy":
+        return Content.NETWORK, declared
+    if _is_one_array(files):
         return Content.MATRIX, files
     candidates = _candidates(files)
     found = _sorted_by_content(candidates)
-    if (
-        len(found[Content.NETWORK]) > len(found[Content.MATRIX]) + len(found[Content.EDGES]) - 1
-        and found[Content.NETWORK]
-    ):
+    if len(found[Content.NETWORK]) >= max(1, _count(found, Content.MATRIX, Content.EDGES)):
         content, chosen = Content.NETWORK, found[Content.NETWORK]
     else:
         content, chosen = _matrices_or_edges(found)
+    if not chosen:
+        raise AcglError(f"Found no file that holds a graph among {listing((file.label for file in files), 5)}.")
     # Of one graph saved in two formats, the commoner format is read.
     suffixes = Counter(file.suffix for file in chosen)
     by_name = {file.path.with_suffix(""): file for file in sorted(chosen, key=lambda file: suffixes[file.suffix])}
