@@ -5,18 +5,34 @@ from dataclasses import dataclass
 from typing import Self
 
 from acgl.config.settings import Settings
-from acgl.data.structure import Indices
+from acgl.data.structure import Indices, Structure
 from acgl.trainer.inputs.problem import Problem
 
 MAX_EPOCHS = 30
 MIN_EPOCHS = 12
 _NODE_VISITS = 3_600_000
 _NODE_VISITS_PER_GRAPH = 600
+_NODES_PER_BATCH = 2**15
+_EDGES_PER_BATCH = 2**20
+_MIN_LARGE_GRAPHS = 16
 
 
 def default_batch_size(graphs: int) -> int:
     """Return the batch size for this many training graphs. Small sets get small batches, for enough steps."""
     return min(128, max(32, graphs // 16))
+
+
+def _batch_size(structure: Structure, train: Indices) -> int:
+    """Return the default batch size. Large graphs with direction or weights come fewer at a time.
+
+    They get few epochs, so they need more steps in each, and dense ones would fill the memory.
+    """
+    size = default_batch_size(len(train))
+    if structure.plain:
+        return size
+    nodes = structure.node_counts[train].mean()
+    edges = max(1, structure.edge_counts[train].mean())
+    return min(size, max(_MIN_LARGE_GRAPHS, int(min(_NODES_PER_BATCH / nodes, _EDGES_PER_BATCH / edges))))
 
 
 @dataclass(frozen=True)
@@ -37,7 +53,7 @@ class Recipe:
         # With many nodes to each label, more passes only memorise them.
         visits = max(_NODE_VISITS, _NODE_VISITS_PER_GRAPH * len(train))
         epochs = settings.epochs or min(MAX_EPOCHS, max(MIN_EPOCHS, visits // nodes))
-        steps = math.ceil(len(train) / (settings.batch_size or default_batch_size(len(train))))
+        steps = math.ceil(len(train) / (settings.batch_size or _batch_size(problem.graphs.structure, train)))
         # Strong decay keeps small sets from being memorised, and classes are noisier labels than quantities.
         classifies = problem.task is not None and problem.task.kind == "classification"
         gentle = 4500 / len(train)
