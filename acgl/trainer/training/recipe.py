@@ -22,7 +22,7 @@ def default_batch_size(graphs: int) -> int:
     return min(128, max(32, graphs // 16))
 
 
-def _batch_size(structure: Structure, train: Indices) -> int:
+def batch_size_for(structure: Structure, train: Indices) -> int:
     """Return the default batch size. Large graphs with direction or weights come fewer at a time.
 
     They get few epochs, so they need more steps in each, and dense ones would fill the memory.
@@ -53,7 +53,7 @@ class Recipe:
         # With many nodes to each label, more passes only memorise them.
         visits = max(_NODE_VISITS, _NODE_VISITS_PER_GRAPH * len(train))
         epochs = settings.epochs or min(MAX_EPOCHS, max(MIN_EPOCHS, visits // nodes))
-        steps = math.ceil(len(train) / (settings.batch_size or _batch_size(problem.graphs.structure, train)))
+        steps = math.ceil(len(train) / (settings.batch_size or batch_size_for(problem.graphs.structure, train)))
         # Strong decay keeps small sets from being memorised, and classes are noisier labels than quantities.
         classifies = problem.task is not None and problem.task.kind == "classification"
         gentle = 4500 / len(train)
