@@ -62,6 +62,8 @@ class Recipe:
             "adamw": min(1.0, 1000 / (epochs * steps)),
             "adam": 0.0,
         }
+        if settings.batch_size is None:  # where large graphs take more steps, an epoch's decay stays the same
+            decays["muon"] *= math.ceil(len(train) / default_batch_size(len(train))) / steps
         decay = decays[settings.optimizer] if settings.weight_decay is None else settings.weight_decay
         return cls(settings, epochs, steps, decay)
 
