@@ -193,12 +193,18 @@ def named_matrix(graph, path):
     samples.write(path, samples.lines([["", *(row[0] for row in rows)], *rows]))
 
 
+def save_mat(path, variables):
+    """Compress as MATLAB does, and leave out the date, so that a case can be repeated."""
+    savemat(path, variables, do_compression=True)
+    path.write_bytes(b"MATLAB 5.0 MAT-file".ljust(116) + path.read_bytes()[116:])
+
+
 GRAPH_FILES = {
     "matrix": (".txt", lambda graph, path: np.savetxt(path, nx.to_numpy_array(graph), "%g")),
     "named-matrix": (".csv", named_matrix),
     "npy": (".npy", lambda graph, path: np.save(path, nx.to_numpy_array(graph))),
-    "mat": (".mat", lambda graph, path: savemat(path, {"A": nx.to_numpy_array(graph), "n": 5})),
-    "sparse-mat": (".mat", lambda graph, path: savemat(path, {"A": nx.to_scipy_sparse_array(graph)})),
+    "mat": (".mat", lambda graph, path: save_mat(path, {"A": nx.to_numpy_array(graph), "n": 5})),
+    "sparse-mat": (".mat", lambda graph, path: save_mat(path, {"A": nx.to_scipy_sparse_array(graph)})),
     "edge-lists": (".txt", nx.write_weighted_edgelist),
     "gexf": (".gexf", nx.write_gexf),
     "node-link": (".json", lambda graph, path: samples.write(path, json.dumps(nx.node_link_data(graph)))),

@@ -199,7 +199,9 @@ def list_matrices(matrices: Iterable[Matrix], count: int, reading: Reading) -> L
     known_weights = reading.known and reading.known.edges.weights
     are_lengths = bool(options.length or (known_weights and known_weights.are_lengths))
     graphs: list[_Cells] = []
-    labels, names, sizes = [], [], []
+    labels = []
+    names = []
+    sizes: list[int] = []
     first = None
     total = 0
     for matrix in matrices:

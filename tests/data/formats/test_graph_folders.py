@@ -218,3 +218,15 @@ def test_no_output_may_land_among_graph_files(tmp_path, suffix, output):
     guard.check_files(tmp_path / "picture.svg")
     with pytest.raises(AcglError, match="would be read"):
         guard.check_files(tmp_path / output)
+
+
+def test_no_edge_list_is_taken_for_a_table_because_of_its_first_line(tmp_path):
+    starts = {"ant": "start main", "bee": "start main", "cow": "start main", "doe": "init main", "eel": "file main"}
+    for name, start in starts.items():
+        write(tmp_path / f"{name}.txt", f"{start}\nmain exit\n")
+    assert read_graphs(tmp_path).structure.edge_counts.tolist() == [2] * 5
+
+
+def test_a_table_without_a_header_is_known_by_the_files_that_it_names(tmp_path):
+    write(files(tmp_path, ["a1", "a2", "a3"]) / "y.txt", "a1 0\na2 1\na3 0\n")
+    assert read_graphs(tmp_path, purpose=Purpose.TRAIN).targets.rows() == [(0,), (1,), (0,)]

@@ -186,3 +186,20 @@ def test_the_size_limit_stops_the_reading_before_it_is_reached(tmp_path, monkeyp
     write(tmp_path / "12.npy", "never read")
     with pytest.raises(AcglError, match=r"500 cells, but the limit .* 400"):
         read_graphs(tmp_path)
+
+
+def test_a_stack_takes_the_rows_of_its_table_in_order(tmp_path):
+    np.save(tmp_path / "all.npy", matrices())
+    write(tmp_path / "people.csv", "subject,dx\nc,ill\na,well\nb,ill\n")
+    graphs = read_graphs(tmp_path, purpose=Purpose.TRAIN)
+    assert (graphs.graph_ids.to_list(), graphs.targets["dx"].to_list()) == ([*"cab"], ["ill", "well", "ill"])
+    write(tmp_path / "people.csv", "subject,dx\nc,ill\n")
+    with pytest.raises(AcglError, match="1 row for 3 matrices"):
+        read_graphs(tmp_path)
+
+
+def test_a_table_of_labels_that_happens_to_be_square_is_no_matrix(tmp_path):
+    for number, values in enumerate(matrices(5)):
+        write(tmp_path / f"{number}.csv", text(values))
+    write(tmp_path / "cohort.csv", "code,a,b,c,label\n" + "".join(f"{n},1,2,3,{n % 2}\n" for n in range(5)))
+    assert read_graphs(tmp_path, purpose=Purpose.TRAIN).targets["label"].to_list() == [0, 1, 0, 1, 0]

@@ -93,7 +93,9 @@ def _judge_rows(rows: list[list[str]], height: int) -> Content:
         return Content.MATRIX  # the same names stand above and beside it
     is_square = is_numeric and _is_square(rows, height, width)
     # Among a matrix's many names, one may well be `ID`.
-    if content := _by_header(top[:_WIDEST_EDGE] if is_square else top):
+    content = _by_header(top[:_WIDEST_EDGE] if is_square else top)
+    recurs = any(cell in row[:2] for cell in top[:2] for row in rows[1:])  # as a node called `file` would
+    if content and not (content is Content.OTHER and recurs):
         return content
     if any(holds_smiles(column) for column in islice(zip(*rows, strict=False), _WIDEST_EDGE)):
         return Content.DATASET

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from statistics import mode
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -110,7 +111,7 @@ def _untidy_table(empty: RawTable, rows: list[Row], names: list[str]) -> RawTabl
 
 def _read_edges(file: InputFile, reading: Reading) -> tuple[RawTable, bool]:
     """Return a file's edges as text, and whether a header named their columns."""
-    lines = file.read_text().rstrip().splitlines()
+    lines = normalize("NFC", file.read_text()).rstrip().splitlines()
     head = list(islice(data_lines(lines), HEAD_ROWS))
     if not head:
         return RawTable(file.label, pl.DataFrame(schema=dict.fromkeys(_ENDS, pl.String))), True

@@ -13,17 +13,25 @@ from acgl.data.assembly.listed import Listed
 from acgl.data.columns.cells import as_text
 from acgl.data.formats.graph_files.contents import Content
 from acgl.data.formats.graph_files.edge_lists import list_edge_files
-from acgl.data.formats.graph_files.labels import LabelTable, find_labels, folder_columns, subject_of
-from acgl.data.formats.graph_files.matrix_files import list_matrix_files
+from acgl.data.formats.graph_files.labels import (
+    ID_NAMES,
+    LabelTable,
+    find_labels,
+    folder_columns,
+    is_about_nodes,
+    subject_of,
+)
+from acgl.data.formats.graph_files.matrix_files import BINARY_MATRICES, list_matrix_files
 from acgl.data.formats.graph_files.networks import list_network_files
 from acgl.data.formats.graph_files.recognise import graph_files
+from acgl.data.formats.rows import identified
 from acgl.data.formats.tables.recognise import read_tabular
 from acgl.data.graphset import GraphSet
-from acgl.data.parsing.context import Purpose, Reading, known_column
+from acgl.data.parsing.context import Delivery, Purpose, Reading, known_column
 from acgl.data.parsing.headers import FILE_NAMES
 from acgl.data.parsing.input_files import InputFile
-from acgl.data.parsing.raw_table import RawTable, listing
-from acgl.data.parsing.table_readers import has_tables
+from acgl.data.parsing.raw_table import RawTable, counted, listing
+from acgl.data.parsing.table_readers import has_tables, table_files
 from acgl.errors import AcglError
 
 READERS: dict[Content, Callable[[list[InputFile], pl.Series, Reading], Listed]] = {
@@ -134,6 +142,23 @@ def _with_subjects_together(subjects: pl.Series, reading: Reading, graphs: Graph
     return replace(graphs, annotations=pl.DataFrame([*graphs.annotations, groups]))
 
 
+def _with_rows_in_order(stack: Listed, others: list[InputFile], reading: Reading) -> Listed:
+    """Give the matrices of one file the rows of the table beside it. They have no names, so only the order can tell."""
+    sources = [source for source in table_files(others) if not is_about_nodes(source.name)]
+    if len(sources) != 1:
+        reading.note_unread([source.label for source in sources])
+        return stack
+    table = sources[0].whole(reading)
+    if table.frame.height != len(stack.graph_ids):
+        raise AcglError(
+            f"{table.label} has {counted(table.frame.height, 'row')} for {len(stack.graph_ids):,} matrices. "
+            "Give it a header, and a row for each matrix in their order."
+        )
+    reading.note(f"Paired the rows of {table.label} with the matrices by their order.")
+    rows = next(identified([table], ID_NAMES, replace(reading, delivery=Delivery.WHOLE)))
+    return replace(stack, graph_ids=rows.ids, id_source=rows.id_source, graphs=rows.table)
+
+
 def read_graph_files(all_files: list[InputFile], reading: Reading) -> GraphSet | Iterator[GraphSet]:
     """Read a graph per file, in the order of the table of labels if there is one."""
     options = reading.options
@@ -142,12 +167,15 @@ def read_graph_files(all_files: list[InputFile], reading: Reading) -> GraphSet |
     content, files = graph_files(all_files)
     chosen = set(files)
     others = [file for file in all_files if file not in chosen]
-    cohort = _cohort(files, others, reading)
     suffixes = {file.suffix for file in files}
     reading.note_unread([file.label for file in others if file.suffix in suffixes and not has_tables([file])])
-    listed = READERS[content](cohort.files, cohort.ids[: len(files)], reading)
-    if len(listed.graph_ids) > len(files):  # one file with a stack of matrices
-        return assemble(listed, reading)
+    listed = None
+    if len(files) == 1 and files[0].suffix in BINARY_MATRICES:
+        listed = READERS[content](files, pl.Series(), reading)
+        if len(listed.graph_ids) > 1:
+            return assemble(_with_rows_in_order(listed, others, reading), reading)
+    cohort = _cohort(files, others, reading)
+    listed = listed or READERS[content](cohort.files, cohort.ids[: len(files)], reading)
     absent = [f"no file has the id {name!r} of {cohort.table.label}" for name in cohort.subjects[len(files) :]]
     errors = [None] * len(files) if listed.errors is None else listed.errors.to_list()
     listed = replace(

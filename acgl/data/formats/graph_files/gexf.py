@@ -23,7 +23,7 @@ class _Columns:
 
     def attributes(self, element: Element, *built_in: str) -> Attributes:
         values: Attributes = {name: element.get(name) for name in built_in if element.get(name)}
-        given = {}
+        given: Attributes = {}
         for cell in element.iterfind("{*}attvalues/{*}attvalue"):
             key = cell.get("for", cell.get("id"))
             if key not in self._declared and key != "weight":

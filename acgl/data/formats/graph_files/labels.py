@@ -149,7 +149,9 @@ def find_labels(
     files: list[InputFile], others: list[InputFile], is_needed: bool, reading: Reading
 ) -> LabelTable | None:
     """Return the table among `others` whose ids are in the names of the graph files. The rest are passed over."""
-    found, failures, unrelated = [], [], []
+    found = []
+    failures = []
+    unrelated = []
     sources = table_files(others)
     for source in sources:
         if is_about_nodes(source.name):

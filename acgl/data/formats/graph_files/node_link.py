@@ -40,12 +40,11 @@ def parse_node_link(text: str) -> GraphFile:
         (_id(edge.pop("source", None)), _id(edge.pop("target", None)), edge)
         for edge in _objects(document, "links", "edges")
     ]
+    name_attributes: list[str] = []
     if any("id" in node for node in listed):
         nodes = [(_id(node.pop("id", None)), node) for node in listed]
-        name_attributes = []
     elif any(isinstance(source, str) for source, _, _ in edges):
         nodes = [(_id(node.pop("name", None)), node) for node in listed]
-        name_attributes = []
     else:  # the edges count the nodes from 0
         nodes = list(enumerate(listed))
         name_attributes = ["name"]

@@ -37,9 +37,14 @@ def _candidates(files: list[InputFile]) -> list[InputFile]:
     return [file for file in files if file.suffix in LOOKS]
 
 
-def _header(look: Look) -> tuple[str, ...]:
-    """Return a file's first row if that has no numbers, and so may be a header."""
-    return look.head[0] if look.head and not any(map(is_number, look.head[0])) else ()
+def _opening(look: Look) -> tuple[str, ...] | None:
+    """Return a file's header, or () if it starts with numbers, or None if its first row could be either."""
+    if not look.head:
+        return None
+    top = look.head[0]
+    if any(map(is_number, top)):
+        return ()
+    return top if end_columns(top) or any(map(is_number, look.head[-1])) else None
 
 
 class _Neighbours:
@@ -49,7 +54,7 @@ class _Neighbours:
         self._patterns = Counter(map(_pattern, looks))
         self._suffixes = Counter(file.suffix for file in looks)
         self._depths = Counter(len(file.path.parts) for file in looks)
-        self._headers = Counter(map(_header, looks.values()))
+        self._openings = Counter(map(_opening, looks.values()))
         self._names = "/".join(file.path.stem for file in looks)
         self._count = len(looks)
 
@@ -60,17 +65,22 @@ class _Neighbours:
         is_alone = self._patterns[_pattern(file)] == 1
         if is_label_table(file.path.stem) or is_about_nodes(file.path.stem):
             return is_alone or file.path.stem.lower().endswith("nodes")
-        if not is_alone or look.content is Content.MATRIX or file.suffix in EDGE_SUFFIXES:
+        if not is_alone or file.suffix in EDGE_SUFFIXES:
             return False
-        if look.content is Content.NUMBERS and self._patterns.most_common(1)[0][1] > 1:
+        is_odd_name = max(self._patterns.values()) > max(1, self._count // 4)
+        if look.content is Content.MATRIX:
+            return is_odd_name and self._has_odd_header(look)
+        if look.content is Content.NUMBERS and is_odd_name:
             return True
         if self._lies_apart(file):
             return True
-        header = _header(look)
-        if not header or end_columns(header):
-            return False
-        usual, count = self._headers.most_common(1)[0]
-        return (header != usual and 2 * count >= self._count and count > 1) or self._names_files(look)
+        is_edge_list = not look.head or end_columns(look.head[0])
+        return not is_edge_list and (self._has_odd_header(look) or self._names_files(look))
+
+    def _has_odd_header(self, look: Look) -> bool:
+        usual, count = self._openings.most_common(1)[0]
+        is_settled = usual is not None and 2 * count >= max(self._count, 3)
+        return is_settled and bool(look.head) and _opening(look) not in (usual, ())
 
     def _lies_apart(self, file: InputFile) -> bool:
         """Say whether a file has another suffix than the graphs, or lies above their folders."""
@@ -117,6 +127,8 @@ def has_graph_files(files: list[InputFile]) -> bool:
     possible = _count(found, Content.EDGES, Content.EITHER, Content.NUMBERS)
     if found[Content.DATASET]:
         return sure + possible > max(1, len(found[Content.DATASET])) and len(candidates) > 3
+    if len(candidates) > 1 and any(file.suffix in EDGE_SUFFIXES for file in candidates):
+        return True
     if sure or possible != 1:
         return bool(sure + possible)
     if found[Content.NUMBERS]:  # without a header it is no table, so it was meant as a matrix
@@ -140,7 +152,7 @@ def _matrices_or_edges(found: Found) -> tuple[Content, list[InputFile]]:
         patterns = set(map(_pattern, edges))
         if alike := [file for file in matrices if _pattern(file) in patterns or len(edges) == len(matrices)]:
             raise _unclear(alike, f"seems to be a matrix, but {edges[0].label} does not")
-    if len(edges) > len(matrices):
+    if len(edges) > len(matrices) or not (matrices or doubtful or found[Content.NUMBERS]):
         return Content.EDGES, edges + doubtful + found[Content.EMPTY]
     if found[Content.EITHER] and not matrices:
         raise _unclear(doubtful, "could be either")
