@@ -10,7 +10,7 @@ from acgl.config.read_options import ReadOptions
 from acgl.config.signatures import showing
 from acgl.data.graphset import GraphSet
 from acgl.data.guard import OutputGuard
-from acgl.data.parsing.raw_table import listing
+from acgl.data.parsing.raw_table import counted, listing
 from acgl.data.read import Pieces, Purpose
 from acgl.data.schema import Schema
 from acgl.data.structure import Floats
@@ -150,7 +150,7 @@ def _stream(trained: RunModels, compute: Compute, pieces: Pieces) -> Iterator[pl
             total += graphs.input_size
             rejected += graphs.rejected.height
     note_unseen(trained)
-    note(f"{total:,} rows" + (f", of which {rejected:,} could not be read: see the column error." if rejected else "."))
+    note(counted(total, "row") + (f", of which {rejected:,} could not be read: see the column error." if rejected else "."))
 
 
 def _with_rejected(graphs: GraphSet, results: pl.DataFrame) -> pl.DataFrame:
