@@ -150,7 +150,10 @@ def _stream(trained: RunModels, compute: Compute, pieces: Pieces) -> Iterator[pl
             total += graphs.input_size
             rejected += graphs.rejected.height
     note_unseen(trained)
-    note(counted(total, "row") + (f", of which {rejected:,} could not be read: see the column error." if rejected else "."))
+    note(
+        counted(total, "row")
+        + (f", of which {rejected:,} could not be read: see the column error." if rejected else ".")
+    )
 
 
 def _with_rejected(graphs: GraphSet, results: pl.DataFrame) -> pl.DataFrame:

@@ -21,7 +21,13 @@ _ID_NAME = re.compile(
     r"|((graph|node|edge|row|file|mol|molecule|compound|drug|iupac|shared)_?)?(name|index|idx)"
 )
 _COLOUR = r"^(?i)(#([0-9a-f]{3}|[0-9a-f]{6}|[0-9a-f]{8})|0x[0-9a-f]{6}|rgba?\(.*\))$"
-_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[a-z]{3})[-/.](\d\d|\d{4}))([ t].*)?$|^\d\d?:\d\d:\d\d"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATES = (
+    r"^\d{4}[-/.]\d\d?[-/.]\d\d?([ t]|$)",  # 2024-05-31 12:00
+    r"^\d\d?[-/.](\d\d?|[a-z]{3})[-/.](\d\d|\d{4})([ t]|$)",  # 31/5/24
+    rf"\b(\d\d?\.? {_MONTH}|{_MONTH} \d\d?,?) \d{{4}}\b",  # 31 May 2024, or May 31, 2024
+    r"(^| )\d\d?:\d\d:\d\d",  # 12:00:00
+)
 _GEOMETRY = ("size", "width", "height", "shape", "x", "y", "z")
 
 
@@ -41,11 +47,11 @@ def is_whole(numbers: pl.Series) -> bool:
 
 
 def holds_dates(values: pl.Series) -> bool:
-    """Say whether a column holds dates or times, stored as such or written like `2024-05-31 12:00` or `31/5/24`."""
+    """Say whether a column holds dates or times, stored as such or written in most of its cells."""
     if values.dtype != pl.String:
         return values.dtype.is_temporal()
     cells = comparable(values.head(1000)).drop_nulls()
-    return bool(len(cells)) and cells.str.contains(_DATE).all()
+    return 2 * cells.str.contains("|".join(_DATES)).sum() > len(cells)
 
 
 def counts_rows(numbers: pl.Series, owners: Indices) -> bool:

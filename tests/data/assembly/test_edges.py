@@ -139,6 +139,15 @@ def test_a_date_is_left_out_or_a_number_of_days_but_never_a_category():
     assert read(rows, feature="when").edge_features["when"].to_list() == [2.5, 0, 0]
 
 
+@pytest.mark.parametrize(
+    "day",
+    ["2024-05-3{}T12:00Z", "3{}.05.24", "3{} May 2024", "May 3{}, 2024", "Fri May 3{} 12:00:00 2024", "1{}:00:00"],
+)
+def test_a_date_is_known_however_it_is_written_and_beside_a_stray_word(day):
+    rows = table([(0, 1, day.format(0)), (1, 2, day.format(1)), (2, 3, day.format(0)), (3, 4, "pending")], "when")
+    assert read(rows).edge_features.width == 0
+
+
 def rings(names, count=3):
     return [nx.cycle_graph(np.roll(names, shift).tolist()) for shift in range(count)]
 
