@@ -69,15 +69,20 @@ class Structure:
 
         Also returns, for each edge, the first pair that named it: the row that holds its features.
         """
-        if not directed:
+        if not directed and (sources > targets).any():
             sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+        keys = sources.astype(np.int64) * node_offsets[-1] + targets
         rows = np.flatnonzero(sources != targets)
-        _, first = np.unique(sources[rows].astype(np.int64) * node_offsets[-1] + targets[rows], return_index=True)
-        rows = rows[first]
-        edges = np.stack([sources[rows], targets[rows]], axis=1)
-        edge_offsets = np.searchsorted(edges[:, 0], node_offsets)
-        local = edges - np.repeat(node_offsets[:-1], np.diff(edge_offsets))[:, None]
-        return cls(node_offsets, edge_offsets, local.astype(np.int32), directed), rows
+        if len(rows) < len(keys) or (keys[1:] <= keys[:-1]).any():  # a matrix's millions of pairs are in order already
+            rows = rows[np.unique(keys[rows], return_index=True)[1]]
+            sources, targets = sources[rows], targets[rows]
+        del keys
+        edge_offsets = np.searchsorted(sources, node_offsets)
+        starts = np.repeat(node_offsets[:-1], np.diff(edge_offsets))
+        edges = np.empty((len(rows), 2), np.int32)
+        edges[:, 0] = sources - starts
+        edges[:, 1] = targets - starts
+        return cls(node_offsets, edge_offsets, edges, directed), rows
 
     def __len__(self) -> int:
         return len(self.node_offsets) - 1

@@ -124,6 +124,8 @@ def _direction(listed: Listed, rows: EdgeRows, weights: Weights | None, reading:
             raise AcglError(f"The run was trained on {'' if directed else 'un'}directed graphs, and reads no others.")
     elif asked is not None:
         directed, why = asked, "as you asked"
+    elif listed.from_matrices:
+        directed, why = False, "since they are symmetric"  # unless the rows below show that they are not
     else:
         directed, why = not isinstance(arrows, Arrows) and bool(arrows.any()), "as the format says"
     if directed or arrows is Arrows.NEVER or (reading.known and reading.known.as_listed):
