@@ -227,7 +227,7 @@ class Featurizer:
         featurizer = cls(extras, own_columns, {}, structure.directed, typical_weight(structure, train))
         features = featurizer.derive(graphs, centrality)
         rows = rows_of(structure.node_offsets, train), rows_of(structure.edge_offsets, train), train
-        names = graphs.schema.node_names and graphs.schema.node_names.feature
+        names = graphs.schema.node_names.feature if graphs.schema.node_names else None
         for level, level_rows in zip(_LEVELS, rows, strict=True):
             table = features.tables[level]
             measured = [name for name in table.columns if _is_measured(name) and not structure.plain]

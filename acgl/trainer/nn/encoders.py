@@ -136,7 +136,7 @@ class _NeighbourAttention(nn.Module):
         heads = []
         for head, values in enumerate(self.values(h).chunk(self.heads, dim=1)):
             scores = as_sender[head].index_select(0, sources) + as_receiver[head].index_select(0, targets)
-            if self.edge_scores is not None:
+            if self.edge_scores is not None and batch.edge_attr is not None:
                 scores = scores + batch.edge_attr @ self.edge_scores.weight[head]
             shares = softmax(F.leaky_relu_(scores, 0.2), targets, num_nodes=len(h))
             if batch.edge_weight is not None:

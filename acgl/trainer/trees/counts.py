@@ -185,7 +185,7 @@ class _ByName:
 
     def columns(self, quantity: str, values: Floats) -> dict[str, Floats]:
         """Return a value per graph for each name. It is 0 where a graph lacks the node, as if that had no edges."""
-        table = np.bincount(self.cells, values[self.nodes], np.prod(self.shape)).reshape(self.shape)
+        table = np.bincount(self.cells, values[self.nodes], np.prod(self.shape)).astype(float).reshape(self.shape)
         return {f"{quantity} of {name}": column for name, column in zip(self.names, table, strict=True)}
 
 
