@@ -23,6 +23,8 @@ MAX_CATEGORIES = 1000
 MAX_NODE_NAMES = 2000
 # A centrality's deviation within a graph, as a share of its mean, up to which it counts as constant.
 ROUNDING_NOISE = 1e-5
+# A centrality, as a share of its graph's mean, below which it counts as 0.
+_NEGLIGIBLE = 1e-11
 # In deviations. One wild value must not swamp a graph's other features.
 _CLIP = 10
 # Larger numbers, which programs write for "no value", would overflow when squared.
@@ -351,7 +353,11 @@ def _derive(graphs: GraphSet, centrality: Floats, featurizer: Featurizer) -> Fea
     standardized, mean, deviation = standardize(centrality, structure.node_offsets)
     for measure in range(centrality.shape[1]):
         if "features" in extras:
-            columns["node"][f"@centrality {measure}"] = _root(centrality[:, measure])
+            values = centrality[:, measure]
+            if featurizer.weight_unit is not None:  # a root would magnify rounding, which follows the weights' unit
+                negligible = _NEGLIGIBLE * np.repeat(np.abs(mean[:, measure]), structure.node_counts)
+                values = np.where(np.abs(values) < negligible, 0, values)
+            columns["node"][f"@centrality {measure}"] = _root(values)
         if "statistics" in extras:
             columns["graph"][f"@mean {measure}"] = _root(mean[:, measure])
             columns["graph"][f"@deviation {measure}"] = _root(deviation[:, measure])
