@@ -160,7 +160,7 @@ def embed(run: RunFolder, data: Data, **options: Any) -> None:
 @command
 def explain(run: RunFolder, data: Data, **options: Any) -> None:
     """Show which nodes and centralities a prediction rests on."""
-    terminal.show_rows(acgl.explain(run, data, **options).importance.to_dicts())
+    terminal.show_explanation(acgl.explain(run, data, **options))
 
 
 @command

@@ -1,6 +1,8 @@
 """The `explain` workflow."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +20,20 @@ from acgl.data.write import TABLE_SUFFIXES, check_output_path, write_table
 from acgl.errors import AcglError, check_choice
 from acgl.pipeline.centralities import Centralities
 from acgl.reporting.explanation import PICTURE_SUFFIXES, Explanation
+from acgl.reporting.matrices import is_dense
 from acgl.runs.record import Run
 from acgl.runtime.console import note
 from acgl.runtime.paths import PathLike
 from acgl.trainer.models.attribution import measure_importance, node_contributions, node_weights
+from acgl.trainer.models.cohort import DIRECTIONS, MIN_GRAPHS, cohort_table
 from acgl.trainer.models.run_models import RunModels
 from acgl.trainer.nn.network import check_attention
 
 DRAWN_BY_DEFAULT = 6
 MAX_DRAWN = 40
+# Each class costs a pass over the graphs.
+_MOST_COHORT_CLASSES = 8
+_SIDE_TABLES = ("nodes", "importance", "cohort")
 
 
 @showing(OPTIONS["explain"])
@@ -47,6 +54,8 @@ def explain(
 ) -> Explanation:
     """Explain which nodes and which centralities a run's predictions rest on.
 
+    If the nodes have names, such as brain regions, the result's `cohort` also ranks them over all the graphs.
+
     Args:
         run: A finished run, or its folder.
         data: A path, a TU or OGB name, `demo`, or Python objects such as a list of graphs or SMILES.
@@ -63,9 +72,10 @@ def explain(
         raise AcglError(f"limit must be at least 1, not {limit}.")
     if out is not None:
         check_output_path(out, PICTURE_SUFFIXES + TABLE_SUFFIXES)
-        for path in _tables_beside(Path(out)):
+        beside = _tables_beside(Path(out)).values()
+        for path in beside:
             check_output_path(path, TABLE_SUFFIXES)
-        OutputGuard.of([data], runs=[run], cache=cache).check_files(out, *_tables_beside(Path(out)))
+        OutputGuard.of([data], runs=[run], cache=cache).check_files(out, *beside)
         if len(wanted) > MAX_DRAWN and Path(out).suffix.lower() in PICTURE_SUFFIXES:
             raise AcglError(f"A picture holds up to {MAX_DRAWN} graphs. For more, write a .csv or .parquet table.")
     trained, options, schema = open_run(run, fold, device, read_options, allow_import)
@@ -88,17 +98,22 @@ def explain(
     check_attention(settings, chosen)
     check_attention(settings, sample)
     with Centralities(settings.measures, settings.samples, cache=cache, jobs=jobs) as source:
-        predictions, nodes = _explain_nodes(trained, chosen, source.of(chosen.structure), place)
-        changes = measure_importance(trained, sample, source.of(sample.structure), place)
+        of_sample = _Attributions(trained, sample, source.of(sample.structure), place)
+        of_chosen = _Attributions(trained, chosen, source.of(chosen.structure), place) if wanted else of_sample
+    predictions = of_chosen.predictions()
+    note_unseen(trained)
+    changes = measure_importance(trained, sample, of_sample.centrality, place)
     importance = pl.DataFrame({"measure": trained.measures, "change": changes.mean(0), "deviation": changes.std(0)})
     explanation = Explanation(
         graphs=chosen,
-        drawn=np.arange(min(len(chosen), MAX_DRAWN)) if wanted else _to_draw(predictions),
+        drawn=np.arange(min(len(chosen), MAX_DRAWN)) if wanted else _to_draw(chosen, predictions),
         target=targets[place],
         models=described,
         predictions=predictions,
-        nodes=nodes,
+        nodes=of_chosen.nodes(),
         importance=importance.sort("change", descending=True, maintain_order=True),
+        cohort=None if sample.node_names is None else of_sample.cohort(),
+        cohort_size=len(sample),
     )
     if out is not None:
         _write(explanation, Path(out))
@@ -110,11 +125,15 @@ def _sample(count: int, most: int) -> Indices:
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
-def _to_draw(predictions: pl.DataFrame) -> Indices:
+def _to_draw(graphs: GraphSet, predictions: pl.DataFrame) -> Indices:
     """Choose the graphs to draw, taking the predicted classes in turns so that each is seen."""
     shuffled = predictions.with_row_index().sample(fraction=1, shuffle=True, seed=0)
     in_turns = shuffled.sort(pl.int_range(pl.len()).over("prediction"), maintain_order=True)
-    return in_turns["index"].head(DRAWN_BY_DEFAULT).sort().to_numpy().astype(np.int64)
+    count = DRAWN_BY_DEFAULT
+    if is_dense(graphs.structure).all():  # a matrix fills a page
+        classes = predictions["prediction"].n_unique() if "probability" in predictions.columns else 0
+        count = min(count, max(2, classes))
+    return in_turns["index"].head(count).sort().to_numpy().astype(np.int64)
 
 
 def _positions(graphs: GraphSet, wanted: list[str]) -> Indices:
@@ -133,32 +152,90 @@ def _positions(graphs: GraphSet, wanted: list[str]) -> Indices:
     return np.array(positions)
 
 
-def _explain_nodes(
-    trained: RunModels, graphs: GraphSet, centrality: Floats, place: int
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return a row per graph and a row per node."""
-    outputs = trained.outputs(graphs, centrality).mean(0)[:, place]
-    note_unseen(trained)
-    best = outputs.argmax(1)
-    classes = trained.task.target_classes[place]
-    predictions = pl.DataFrame({"graph_id": graphs.graph_ids, "prediction": outputs[:, 0]})
-    if classes is not None:
-        predictions = predictions.with_columns(prediction=pl.Series(classes).gather(best), probability=outputs.max(1))
-    weights = node_weights(trained, graphs, centrality)
-    nodes = {
-        "prediction": predictions["prediction"].gather(owners(graphs.structure.node_counts)),
-        "adaptive_centrality": pl.lit(None, pl.Float64) if weights is None else weights,
-        "contribution": node_contributions(trained, graphs, centrality, place, best),
-    }
-    return predictions, graphs.node_table().with_columns(
-        **nodes, **dict(zip(trained.measures, centrality.T, strict=True))
-    )
+@dataclass(frozen=True, eq=False)
+class _Attributions:
+    """The predictions of one target for some graphs, and the nodes' parts in them."""
+
+    trained: RunModels
+    graphs: GraphSet
+    centrality: Floats
+    place: int
+    """Which of the run's targets it is."""
+
+    @property
+    def classes(self) -> list[Any] | None:
+        return self.trained.task.target_classes[self.place]
+
+    @cached_property
+    def outputs(self) -> Floats:
+        """[folds, graphs, classes], or [folds, graphs, 1] for a quantity."""
+        width = len(self.classes) if self.classes else 1
+        return self.trained.outputs(self.graphs, self.centrality)[:, :, self.place, :width]
+
+    @cached_property
+    def predicted(self) -> Indices:
+        """The number of each graph's predicted class, or 0 for a quantity."""
+        return self.outputs.mean(0).argmax(1)
+
+    @cached_property
+    def contributions(self) -> Floats:
+        """Each node's contribution to its graph's predicted class or value."""
+        return self._contributions_to(self.predicted)
+
+    def _contributions_to(self, classes: Indices) -> Floats:
+        return node_contributions(self.trained, self.graphs, self.centrality, self.place, classes)
+
+    def predictions(self) -> pl.DataFrame:
+        """Return a row per graph."""
+        outputs = self.outputs.mean(0)
+        table = pl.DataFrame({"graph_id": self.graphs.graph_ids, "prediction": outputs[:, 0]})
+        if self.classes is None:
+            return table
+        return table.with_columns(prediction=pl.Series(self.classes).gather(self.predicted), probability=outputs.max(1))
+
+    def nodes(self) -> pl.DataFrame:
+        """Return a row per node."""
+        weights = node_weights(self.trained, self.graphs, self.centrality)
+        return self.graphs.node_table().with_columns(
+            prediction=self.predictions()["prediction"].gather(owners(self.graphs.structure.node_counts)),
+            adaptive_centrality=pl.lit(None, pl.Float64) if weights is None else weights,
+            contribution=self.contributions,
+            **self._measures(),
+        )
+
+    def _measures(self) -> dict[str, Floats]:
+        return dict(zip(self.trained.measures, self.centrality.T, strict=True))
+
+    def cohort(self) -> pl.DataFrame | None:
+        """Return a row per node name, or say why there is none."""
+        table = None
+        if len(self.graphs) >= MIN_GRAPHS:
+            numbers = self.graphs.node_features.select(pl.selectors.float()).fill_nan(None).fill_null(strategy="mean")
+            features = {f"node {column.name}": column.fill_null(0).to_numpy() for column in numbers}
+            table = cohort_table(self.graphs, *self._by_outcome(), self._measures() | features)
+        if table is None:
+            note(f"Ranking the named nodes takes at least {MIN_GRAPHS} graphs whose predictions differ.")
+        return table
+
+    def _by_outcome(self) -> tuple[Floats, Floats, Sequence[Any]]:
+        """Return the contributions as [nodes, outcomes], the evidence as [graphs, outcomes], and the outcomes."""
+        if self.classes is None:
+            return np.outer(self.contributions, [1, -1]), self.outputs.mean(0) * [1, -1], DIRECTIONS
+        count = len(self.classes)
+        logits = np.log(self.outputs.clip(np.finfo(np.float32).tiny), dtype=np.float64).mean(0)
+        evidence = logits - (logits.sum(1, keepdims=True) - logits) / (count - 1)
+        if count == 2:  # what speaks for one class speaks as much against the other
+            signs = np.where(self.predicted[:, None] == [0, 1], 1, -1)[owners(self.graphs.structure.node_counts)]
+            return self.contributions[:, None] * signs, evidence, self.classes
+        varying = np.argsort(-self.outputs.mean(0).std(0), kind="stable")[:_MOST_COHORT_CLASSES]
+        contributions = [self._contributions_to(np.full(len(self.graphs), number)) for number in varying]
+        return np.stack(contributions, 1), evidence[:, varying], [self.classes[number] for number in varying]
 
 
-def _tables_beside(out: Path) -> list[Path]:
-    """Return where a picture's tables of nodes and of importance go."""
+def _tables_beside(out: Path) -> dict[str, Path]:
+    """Return where each of an explanation's tables goes, if `out` is a picture."""
     is_picture = out.suffix.lower() in PICTURE_SUFFIXES
-    return [out.with_suffix(".nodes.csv"), out.with_suffix(".importance.csv")] if is_picture else []
+    return {name: out.with_suffix(f".{name}.csv") for name in _SIDE_TABLES if is_picture}
 
 
 def _write(explanation: Explanation, out: Path) -> None:
@@ -166,7 +243,9 @@ def _write(explanation: Explanation, out: Path) -> None:
         write_table(explanation.nodes, out)
         return
     explanation.save(out)
-    beside = _tables_beside(out)
-    for path, table in zip(beside, (explanation.nodes, explanation.importance), strict=True):
-        write_table(table, path)
-    note(f"Wrote {out}, {' and '.join(map(str, beside))}.")
+    written = [out]
+    for name, path in _tables_beside(out).items():
+        if (table := getattr(explanation, name)) is not None:
+            write_table(table, path)
+            written.append(path)
+    note(f"Wrote {', '.join(map(str, written[:-1]))} and {written[-1]}.")

@@ -7,7 +7,8 @@ from typing import Any
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
+from matplotlib.lines import Line2D
 
 from acgl.data.graphset import GraphSet
 from acgl.data.structure import Floats
@@ -15,8 +16,25 @@ from acgl.runtime.console import note
 
 _MOST_LABELLED = 120
 _MOST_FOR_STRESS_LAYOUT = 400
-_MOST_CHARACTERS = 8
+_MOST_CHARACTERS = 24
+_MOST_CHARACTERS_IN_A_DISC = 8
+# Up to this many nodes, there is room to write long names under the discs.
+_MOST_LABELLED_BELOW = 40
 _PANEL_POINTS = 250
+_LINE_COLOUR = "#555555"
+_NEGATIVE_COLOUR = "#8e44ad"
+_WIDTHS = (0.35, 2.6)
+
+
+@dataclass(frozen=True)
+class Colouring:
+    """A value for each node, and the colour map and range that show it."""
+
+    title: str
+    values: Floats
+    colours: str
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -27,6 +45,27 @@ class Drawing:
     lines: Floats
     """[lines, 2 ends, 2 coordinates]"""
     labels: list[str]
+    directed: bool = False
+    """Whether each line is an arrow from its first end to its second."""
+    weights: Floats | None = None
+    labels_below: bool = False
+
+
+def shortened(name: str, most: int = _MOST_CHARACTERS) -> str:
+    """Cut a long name at its start, since paths and qualified names differ at their ends."""
+    return name if len(name) <= most else "…" + name[1 - most :]
+
+
+def node_labels(graph: GraphSet, most: int = _MOST_CHARACTERS) -> list[str]:
+    """Return each node's name, or else its id, in up to `most` characters."""
+    names = graph.node_ids if graph.node_names is None else graph.node_names
+    return [shortened(str(name), most) for name in names]
+
+
+def spans_magnitudes(weights: Floats) -> bool:
+    """Say whether a linear scale would show most of these weights as nothing."""
+    sizes = np.abs(weights)
+    return bool(sizes.max() > 20 * np.median(sizes))
 
 
 def lay_out(graph: GraphSet) -> Drawing:
@@ -52,11 +91,21 @@ def lay_out(graph: GraphSet) -> Drawing:
         places[nodes] = spots - (spots[:, 0].min() - left, spots[:, 1].max() - top)
         left += width
         row_height = max(row_height, height)
-    names = [
-        name if len(name) <= _MOST_CHARACTERS else "…" + name[1 - _MOST_CHARACTERS :]
-        for name in map(str, graph.node_ids)
-    ]
-    return Drawing(places, places[edges], names)
+    has_room = size <= _MOST_LABELLED_BELOW
+    labels = node_labels(graph, _MOST_CHARACTERS if has_room else _MOST_CHARACTERS_IN_A_DISC)
+    lines = places[edges]
+    if graph.structure.directed:  # two opposite arrows run side by side
+        is_mutual = np.isin(edges @ [size, 1], edges @ [1, size])
+        lines[is_mutual] += 0.07 * _directions(lines[is_mutual])[1][:, None]
+    labels_below = has_room and max(map(len, labels)) > 3
+    return Drawing(places, lines, labels, graph.structure.directed, graph.structure.weights, labels_below)
+
+
+def _directions(lines: Floats) -> tuple[Floats, Floats]:
+    """Return a unit vector along each line, and one across it."""
+    along = lines[:, 1] - lines[:, 0]
+    along /= np.maximum(np.linalg.norm(along, axis=1, keepdims=True), 1e-9)
+    return along, along[:, ::-1] * (1, -1)
 
 
 def _place(component: nx.Graph) -> Floats:
@@ -113,16 +162,51 @@ def _atom_label(atom: Any) -> str:
     return atom.GetSymbol() + "H" * (hydrogens > 0) + count + "⁺" * charge + "⁻" * -charge
 
 
-def draw(axes: Axes, drawing: Drawing, values: Floats, colours: str, low: float, high: float) -> EllipseCollection:
-    """Draw a graph with its nodes coloured by `values`, and return the nodes' discs for a colour bar."""
+def _draw_edges(axes: Axes, drawing: Drawing, radius: float, points_per_edge: float) -> None:
+    """Draw the lines, with heads for a direction, widths for weights, and dashes for negative ones."""
+    lines = drawing.lines.copy()
+    widths = np.full(len(lines), min(1.3, points_per_edge / 18) + 0.1)
+    is_negative = np.zeros(len(lines), bool)
+    if drawing.weights is not None and len(lines):
+        sizes = np.abs(drawing.weights)
+        shares = np.log(sizes / sizes.min()) if spans_magnitudes(sizes) else sizes
+        widths *= np.interp(shares, (0, shares.max()), _WIDTHS if np.ptp(sizes) else (1, 1))
+        is_negative = drawing.weights < 0
+        _add_key(axes, drawing.weights, widths)
+    colours = np.where(is_negative, _NEGATIVE_COLOUR, _LINE_COLOUR).tolist()
+    if drawing.directed:
+        along, across = _directions(lines)
+        head = np.minimum(0.22, 7 / points_per_edge) + widths[:, None] / points_per_edge
+        tips = lines[:, 1] - radius * along
+        lines[:, 1] = tips - head * along
+        corners = np.stack([tips, lines[:, 1] + 0.4 * head * across, lines[:, 1] - 0.4 * head * across], 1)
+        axes.add_collection(PolyCollection(list(corners), facecolors=colours, linewidths=0, zorder=1))
+    styles = ["--" if negative else "-" for negative in is_negative] if is_negative.any() else "-"
+    axes.add_collection(LineCollection(list(lines), colors=colours, linewidths=widths, linestyles=styles, zorder=1))
+
+
+def _add_key(axes: Axes, weights: Floats, widths: Floats) -> None:
+    """Show under the graph which weights the thinnest and the thickest line stand for."""
+    sizes = np.abs(weights)
+    ends = {f"{sizes[edge]:.3g}": widths[edge] for edge in (sizes.argmin(), sizes.argmax())}
+    samples = [Line2D([], [], color=_LINE_COLOUR, linewidth=width, label=size) for size, width in ends.items()]
+    if weights.min() < 0:
+        samples.append(Line2D([], [], color=_NEGATIVE_COLOUR, linestyle="--", label="negative"))
+    title = "Weight, on a log scale" if spans_magnitudes(sizes) else "Weight"
+    axes.legend(
+        handles=samples, title=title, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize=8
+    )
+
+
+def draw(axes: Axes, drawing: Drawing, colouring: Colouring) -> EllipseCollection:
+    """Draw a graph with its nodes coloured, and return the nodes' discs for a colour bar."""
     places = drawing.places
     size = len(places)
     extent = np.maximum(np.ptp(places, axis=0) + 1.2, 4)
     points_per_edge = _PANEL_POINTS / max(extent[0] / 1.25, extent[1])
-    axes.add_collection(
-        LineCollection(list(drawing.lines), colors="#555555", linewidths=min(1.3, points_per_edge / 18) + 0.1, zorder=1)
-    )
-    diameter = max(0.62, 3 / points_per_edge)
+    # Smaller discs leave room for arrowheads and names.
+    diameter = max(0.36 if drawing.labels_below else 0.5 if drawing.directed else 0.62, 3 / points_per_edge)
+    _draw_edges(axes, drawing, diameter / 2, points_per_edge)
     discs = EllipseCollection(
         diameter,
         diameter,
@@ -130,19 +214,24 @@ def draw(axes: Axes, drawing: Drawing, values: Floats, colours: str, low: float,
         units="xy",
         offsets=places,
         offset_transform=axes.transData,
-        cmap=colours,
+        cmap=colouring.colours,
         edgecolors="#777777",
         linewidths=0.4 if size <= _MOST_LABELLED else 0.1,
         zorder=2,
     )
-    discs.set_array(values)
-    discs.set_clim(low, high)
+    discs.set_array(colouring.values)
+    discs.set_clim(colouring.low, colouring.high)
     axes.add_collection(discs)
-    if size <= _MOST_LABELLED:
-        for (x, y), label, fill in zip(places, drawing.labels, discs.to_rgba(values), strict=True):
+    if drawing.labels_below:
+        backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
+        points = float(np.clip(points_per_edge / 5, 5, 8))
+        for (x, y), label in zip(places, drawing.labels, strict=True):
+            axes.text(x, y - 0.6 * diameter, label, fontsize=points, ha="center", va="top", bbox=backing, zorder=3)
+    elif size <= _MOST_LABELLED:
+        for (x, y), label, fill in zip(places, drawing.labels, discs.to_rgba(colouring.values), strict=True):
             if label:
                 ink = "white" if fill[:3] @ (0.3, 0.59, 0.11) < 0.5 else "black"
-                points = min(12, points_per_edge * min(0.36, 0.9 / len(label)))
+                points = min(12, points_per_edge * diameter * min(0.58, 1.45 / len(label)))
                 axes.text(x, y, label, color=ink, fontsize=points, ha="center", va="center", zorder=3)
     middle = (places.max(0) + places.min(0)) / 2
     (left, bottom), (right, top) = middle - extent / 2, middle + extent / 2

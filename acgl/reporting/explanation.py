@@ -10,7 +10,9 @@ from matplotlib.figure import Figure, FigureBase
 from acgl.data.graphset import GraphSet
 from acgl.data.structure import Indices
 from acgl.data.write import check_output_path
-from acgl.reporting.drawing import draw, lay_out
+from acgl.reporting.cohort_picture import COHORT_INCHES, draw_cohort
+from acgl.reporting.drawing import Colouring, draw, lay_out
+from acgl.reporting.matrices import draw_matrix, is_dense, matrix_inches
 from acgl.reporting.pages import as_image, page, plot_style, render, write_file
 from acgl.reporting.text_table import TextTable
 from acgl.runtime.paths import PathLike
@@ -33,6 +35,11 @@ class Explanation:
         nodes: A row per node, with its ids, `prediction`, `adaptive_centrality`, `contribution` and the measures.
         importance: A row per `measure`, with the mean `change` of the predictions when it is shuffled, and the
             `deviation` of that change.
+        cohort: With named nodes, a row per `node`, the most important first; otherwise None. `importance` is its share
+            of the differences between the graphs' predictions, with a `standard_error` over the graphs. It
+            `speaks_for` a class, or a `higher` or `lower` value, when the measure or feature in `when_high` is high;
+            `correlation` says how closely.
+        cohort_size: How many graphs `cohort` rests on.
         graphs: The graphs that are explained.
         drawn: The positions of those that the picture shows.
 
@@ -53,6 +60,8 @@ class Explanation:
     predictions: pl.DataFrame
     nodes: pl.DataFrame
     importance: pl.DataFrame
+    cohort: pl.DataFrame | None = None
+    cohort_size: int = 0
     graphs: GraphSet = field(repr=False)
     drawn: Indices = field(repr=False)
 
@@ -64,11 +73,14 @@ class Explanation:
             write_file(Path(path), self._page() if kind == "html" else render(self.figure(), kind))
 
     def figure(self) -> Figure:
-        """Return the whole picture: a row per drawn graph, then the measures' importance."""
-        heights = [_ROW_INCHES] * len(self.drawn) + [_BARS_INCHES]
+        """Return the whole picture: the cohort if there is one, a row per drawn graph, then the measures."""
+        heights = [COHORT_INCHES] * (self.cohort is not None) + [*map(self._inches, self.drawn), _BARS_INCHES]
         with plot_style():
             figure = Figure((_WIDTH_INCHES, sum(heights)), layout="constrained")
             *rows, last = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
+            if self.cohort is not None:
+                rows[0].suptitle(self._cohort_title, fontweight="bold")
+                draw_cohort(rows.pop(0), self.cohort, self.cohort_size)
             for row, position in zip(rows, self.drawn, strict=True):
                 row.suptitle(self._title(position), fontweight="bold")
                 self._draw_graph(row, position)
@@ -84,6 +96,14 @@ class Explanation:
     def _has_weights(self) -> bool:
         return not self.nodes["adaptive_centrality"].has_nulls()
 
+    @property
+    def _cohort_title(self) -> str:
+        return f"Which nodes matter for {self.target}, over {self.cohort_size:,} graphs"
+
+    def _inches(self, position: int) -> float:
+        structure = self.graphs.structure
+        return matrix_inches(structure.node_counts[position]) if is_dense(structure)[position] else _ROW_INCHES
+
     def _title(self, position: int) -> str:
         row = self.predictions.row(int(position), named=True)
         if self._classifies:
@@ -97,17 +117,23 @@ class Explanation:
         return self.nodes[int(offsets[position]) : int(offsets[position + 1])]
 
     def _draw_graph(self, figure: FigureBase, position: int) -> None:
-        drawing = lay_out(self.graphs.take(np.array([position])))
+        graph = self.graphs.take(np.array([position]))
         nodes = self._nodes_of(position)
-        reach = float(np.abs(nodes["contribution"].to_numpy()).max()) or 1.0
+        contributions = nodes["contribution"].to_numpy()
+        reach = float(np.abs(contributions).max()) or 1.0
         meaning = "for (red) or against (blue) the class" if self._classifies else "up (red) or down (blue)"
-        panels = [("contribution", f"Contribution: {meaning}", "RdBu_r", -reach, reach)]
+        panels = [Colouring(f"Contribution: {meaning}", contributions, "RdBu_r", -reach, reach)]
         if self._has_weights:
-            panels.insert(0, ("adaptive_centrality", "Adaptive centrality: structure only", "Greens", 0, 1))
-        for number, (column, title, *scale) in enumerate(panels, 1):
+            weights = nodes["adaptive_centrality"].to_numpy()
+            panels.insert(0, Colouring("Adaptive centrality: structure only", weights, "Greens", 0, 1))
+        if is_dense(graph.structure)[0]:
+            draw_matrix(figure, graph, panels)
+            return
+        drawing = lay_out(graph)
+        for number, colouring in enumerate(panels, 1):
             axes = figure.add_subplot(1, len(panels), number)
-            figure.colorbar(draw(axes, drawing, nodes[column].to_numpy(), *scale), ax=axes, shrink=0.7)  # type: ignore[arg-type]
-            axes.set_title(title)
+            figure.colorbar(draw(axes, drawing, colouring), ax=axes, shrink=0.7)
+            axes.set_title(colouring.title)
 
     def _draw_importance(self, figure: FigureBase) -> None:
         axes = figure.subplots()
@@ -122,17 +148,21 @@ class Explanation:
     def _table(self, position: int) -> TextTable:
         nodes = self._nodes_of(position).drop("graph_id", "prediction")
         shown = nodes.sort(pl.col("contribution").abs(), descending=True).head(_ROWS_ON_A_PAGE)
-        rows = [
-            [str(node), *("" if value is None else f"{value:.3f}" for value in values)]
-            for node, *values in shown.iter_rows()
-        ]
-        title = f"{len(rows)} of {nodes.height} nodes, by contribution"
-        return TextTable("nodes", title, caption="", header=shown.columns, rows=rows, labels=1)
+        return _as_text(shown, f"{shown.height} of {nodes.height} nodes, by contribution")
+
+    def _cohort_section(self) -> dict[str, object] | None:
+        if self.cohort is None:
+            return None
+        figure = Figure((_WIDTH_INCHES, COHORT_INCHES), layout="constrained")
+        draw_cohort(figure, self.cohort, self.cohort_size)
+        shown = self.cohort.head(_ROWS_ON_A_PAGE)
+        table = _as_text(shown, f"{shown.height} of {self.cohort.height} nodes, by importance")
+        return {"title": self._cohort_title, "image": as_image(figure), "table": table}
 
     def _page(self) -> bytes:
         graphs = []
         for position in self.drawn:
-            figure = Figure((_WIDTH_INCHES, _ROW_INCHES), layout="constrained")
+            figure = Figure((_WIDTH_INCHES, self._inches(position)), layout="constrained")
             self._draw_graph(figure, position)
             graphs.append({"title": self._title(position), "image": as_image(figure), "table": self._table(position)})
         bars = Figure((_WIDTH_INCHES, _BARS_INCHES), layout="constrained")
@@ -144,6 +174,19 @@ class Explanation:
             models=self.models,
             has_weights=self._has_weights,
             classifies=self._classifies,
+            cohort=self._cohort_section(),
             graphs=graphs,
             importance=as_image(bars),
         )
+
+
+def _as_text(table: pl.DataFrame, title: str) -> TextTable:
+    """Format a table whose first column names its rows. Measures follow the weights' scale, so digits are counted."""
+    rows = [
+        [
+            str(name),
+            *(f"{cell:.4g}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in cells),
+        ]
+        for name, *cells in table.iter_rows()
+    ]
+    return TextTable("nodes", title, caption="", header=table.columns, rows=rows, labels=1)

@@ -9,9 +9,11 @@ from acgl.config.settings import SKILL
 from acgl.runs.layout import RECORD
 
 if TYPE_CHECKING:
+    from acgl.reporting.explanation import Explanation
     from acgl.runs.record import Run
 
 _MOST_TARGETS_SHOWN = 30
+_MOST_NODES_SHOWN = 10
 _TRIVIAL_ANSWERS = {"rmse": "mean", "r2": "mean", "mae": "median", SKILL: "constant-answer"}
 
 
@@ -58,6 +60,15 @@ def show_facts(*parts: dict[str, Any]) -> None:
         one_per_line = isinstance(value, list) and value and isinstance(value[0], dict | str)
         for place, entry in enumerate(value if one_per_line else [value]):
             print(f"{'' if place else name:{width}}  {_text(entry)}")
+
+
+def show_explanation(explanation: "Explanation") -> None:
+    """Print the measures' importance and, with named nodes, the nodes that matter most."""
+    show_rows(explanation.importance.to_dicts())
+    if (cohort := explanation.cohort) is not None:
+        shown = cohort.head(_MOST_NODES_SHOWN)
+        print(f"\nThe first {shown.height} of {cohort.height:,} nodes, over {explanation.cohort_size:,} graphs:")
+        show_rows(shown.to_dicts())
 
 
 def _scored(facts: Mapping[str, Any], folds: int) -> str:

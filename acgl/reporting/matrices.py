@@ -1,0 +1,102 @@
+"""A dense graph as its matrix, with the nodes' names along its sides and their values as bars beside it."""
+
+import numpy as np
+import polars as pl
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm, LogNorm, Normalize
+from matplotlib.figure import FigureBase
+
+from acgl.data.graphset import GraphSet
+from acgl.data.structure import Floats, Indices, Structure
+from acgl.reporting.drawing import Colouring, node_labels, spans_magnitudes
+
+_FEWEST_NODES = 12
+_EDGES_PER_NODE = 4
+_FILLED_SHARE = 0.04
+_MOST_LABELS = 120
+_INCHES_PER_NODE = 0.17
+_LARGEST_SIDE_INCHES = 6.6
+_MARGIN_INCHES = 2.0
+
+
+def is_dense(structure: Structure) -> np.ndarray:
+    """Say for each graph whether it has so many edges that lines would hide each other."""
+    nodes = structure.node_counts
+    return (nodes >= _FEWEST_NODES) & (
+        structure.edge_counts >= nodes * np.maximum(_EDGES_PER_NODE, _FILLED_SHARE * nodes)
+    )
+
+
+def matrix_inches(size: int) -> float:
+    """Return the height that the matrix of so many nodes needs, with its labels."""
+    return _side_inches(size) + _MARGIN_INCHES
+
+
+def _side_inches(size: int) -> float:
+    return float(np.clip(size * _INCHES_PER_NODE, 3, _LARGEST_SIDE_INCHES))
+
+
+def draw_matrix(figure: FigureBase, graph: GraphSet, colourings: list[Colouring]) -> None:
+    """Draw a set of one graph as a matrix, and each colouring's values as a bar for each row."""
+    structure = graph.structure
+    size = structure.num_nodes
+    order = _node_order(graph)
+    matrix = np.full((size, size), np.nan)
+    sources, targets = structure.edges.T
+    weights = np.ones(len(sources)) if structure.weights is None else structure.weights
+    matrix[sources, targets] = weights
+    if not structure.directed:
+        matrix[targets, sources] = weights
+
+    ratios = [_side_inches(size)] + [1.1] * len(colourings)
+    axes, *beside = figure.subplots(1, len(ratios), width_ratios=ratios)
+    colours, scale = _weight_colours(weights)
+    image = axes.imshow(
+        matrix[np.ix_(order, order)],
+        colormaps[colours].with_extremes(bad="#e4e4e4"),
+        scale,
+        aspect="auto",
+        interpolation="none",
+    )
+    if structure.weights is not None:
+        figure.colorbar(image, ax=axes, location="top", shrink=0.5, aspect=40, pad=0.01, label="Weight (grey: no edge)")
+    if structure.directed:
+        axes.set(xlabel="To", ylabel="From")
+    labels = node_labels(graph)
+    _name_rows_and_columns(axes, [labels[node] for node in order])
+    for bars, colouring in zip(beside, colourings, strict=True):
+        values = colouring.values[order]
+        fills = colormaps[colouring.colours](np.where(values < 0, 0.12, 0.85))
+        bars.barh(np.arange(size), values, color=fills)
+        bars.set(ylim=axes.get_ylim(), xlim=(colouring.low, colouring.high), yticks=[])
+        bars.set_title(colouring.title.replace(": ", ":\n").replace(" or ", " or\n"), fontsize=7)
+        bars.tick_params(labelsize=7)
+
+
+def _node_order(graph: GraphSet) -> Indices:
+    """Put named nodes in the dataset's order, so that a cell is the same pair in every graph's matrix."""
+    if graph.node_names is None or graph.schema.node_names is None:
+        return np.arange(graph.structure.num_nodes)
+    names = graph.node_names.cast(pl.String).cast(pl.Enum(graph.schema.node_names.names), strict=False)
+    return names.arg_sort(nulls_last=True).to_numpy()
+
+
+def _weight_colours(weights: Floats) -> tuple[str, Normalize]:
+    """Choose a colour map and its scale. Red and blue are left to the contributions."""
+    if weights.min() < 0:
+        return "PuOr_r", CenteredNorm(0, np.abs(weights).max())
+    if spans_magnitudes(weights):
+        return "viridis", LogNorm(weights.min(), weights.max())
+    return "Greys" if weights.min() == weights.max() else "viridis", Normalize(0, weights.max())
+
+
+def _name_rows_and_columns(axes: Axes, labels: list[str]) -> None:
+    """Write the nodes' names along two sides, or evenly spaced ones where all would not fit."""
+    step = -(-len(labels) // _MOST_LABELS)
+    places = range(0, len(labels), step)
+    points = min(8, 0.95 * 72 * _side_inches(len(labels)) / len(places))
+    axes.set_xticks(places, labels[::step], fontsize=points, rotation=90)
+    axes.set_yticks(places, labels[::step], fontsize=points)
+    axes.tick_params(length=0, pad=2)
+    axes.spines[:].set_visible(False)
