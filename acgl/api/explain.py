@@ -222,7 +222,7 @@ class _Attributions:
         if self.classes is None:
             return np.outer(self.contributions, [1, -1]), self.outputs.mean(0) * [1, -1], DIRECTIONS
         count = len(self.classes)
-        logits = np.log(self.outputs.clip(np.finfo(np.float32).tiny), dtype=np.float64).mean(0)
+        logits = np.log(self.outputs.clip(np.finfo(float).tiny)).mean(0)
         evidence = logits - (logits.sum(1, keepdims=True) - logits) / (count - 1)
         if count == 2:  # what speaks for one class speaks as much against the other
             signs = np.where(self.predicted[:, None] == [0, 1], 1, -1)[owners(self.graphs.structure.node_counts)]

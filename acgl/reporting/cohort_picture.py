@@ -48,6 +48,7 @@ def draw_cohort(figure: FigureBase, cohort: pl.DataFrame, graphs: int) -> None:
     even_share = cohort["importance"].to_numpy().mean()
     bars.axvline(even_share, **even)  # type: ignore[arg-type]
     ranks.axhline(even_share, **even)  # type: ignore[arg-type]
+    ranks.axhline(0, color="#cccccc", linewidth=0.6)
     ranks.plot(np.arange(cohort.height) + 1, cohort["importance"], ".", color="#333333", markersize=4)
     ranks.set(xlabel=f"All {cohort.height:,} nodes, by rank", ylabel="Share")
     ranks.xaxis.set_major_locator(MaxNLocator(4, integer=True))

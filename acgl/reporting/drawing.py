@@ -176,11 +176,14 @@ def _draw_edges(axes: Axes, drawing: Drawing, radius: float, points_per_edge: fl
     colours = np.where(is_negative, _NEGATIVE_COLOUR, _LINE_COLOUR).tolist()
     if drawing.directed:
         along, across = _directions(lines)
-        head = np.minimum(0.22, 7 / points_per_edge) + widths[:, None] / points_per_edge
-        tips = lines[:, 1] - radius * along
-        lines[:, 1] = tips - head * along
-        corners = np.stack([tips, lines[:, 1] + 0.4 * head * across, lines[:, 1] - 0.4 * head * across], 1)
-        axes.add_collection(PolyCollection(list(corners), facecolors=colours, linewidths=0, zorder=1))
+        head = min(0.2, 5.5 / points_per_edge) + widths[:, None] / points_per_edge
+        if drawing.labels_below:  # halfway, where they hide no name
+            bases = lines.mean(1) - head / 2 * along
+        else:
+            bases = lines[:, 1] - (radius + head) * along
+            lines[:, 1] = bases
+        corners = np.stack([bases + head * along, bases + 0.4 * head * across, bases - 0.4 * head * across], 1)
+        axes.add_collection(PolyCollection(list(corners), facecolors=colours, linewidths=0, zorder=1.8))
     styles = ["--" if negative else "-" for negative in is_negative] if is_negative.any() else "-"
     axes.add_collection(LineCollection(list(lines), colors=colours, linewidths=widths, linestyles=styles, zorder=1))
 
@@ -204,8 +207,12 @@ def draw(axes: Axes, drawing: Drawing, colouring: Colouring) -> EllipseCollectio
     size = len(places)
     extent = np.maximum(np.ptp(places, axis=0) + 1.2, 4)
     points_per_edge = _PANEL_POINTS / max(extent[0] / 1.25, extent[1])
-    # Smaller discs leave room for arrowheads and names.
-    diameter = max(0.36 if drawing.labels_below else 0.5 if drawing.directed else 0.62, 3 / points_per_edge)
+    diameter = 0.62
+    if drawing.labels_below:
+        diameter = 0.32
+    elif drawing.directed or drawing.weights is not None:  # more of the edges must show
+        diameter = 0.44
+    diameter = max(diameter, 3 / points_per_edge)
     _draw_edges(axes, drawing, diameter / 2, points_per_edge)
     discs = EllipseCollection(
         diameter,
@@ -224,9 +231,9 @@ def draw(axes: Axes, drawing: Drawing, colouring: Colouring) -> EllipseCollectio
     axes.add_collection(discs)
     if drawing.labels_below:
         backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
-        points = float(np.clip(points_per_edge / 5, 5, 8))
+        points = float(np.clip(points_per_edge / 6, 5, 8))
         for (x, y), label in zip(places, drawing.labels, strict=True):
-            axes.text(x, y - 0.6 * diameter, label, fontsize=points, ha="center", va="top", bbox=backing, zorder=3)
+            axes.text(x, y - 0.6 * diameter, label, fontsize=points, ha="center", va="top", bbox=backing, zorder=1.5)
     elif size <= _MOST_LABELLED:
         for (x, y), label, fill in zip(places, drawing.labels, discs.to_rgba(colouring.values), strict=True):
             if label:

@@ -6,6 +6,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, LogNorm, Normalize
 from matplotlib.figure import FigureBase
+from numpy.typing import NDArray
 
 from acgl.data.graphset import GraphSet
 from acgl.data.structure import Floats, Indices, Structure
@@ -20,7 +21,7 @@ _LARGEST_SIDE_INCHES = 6.6
 _MARGIN_INCHES = 2.0
 
 
-def is_dense(structure: Structure) -> np.ndarray:
+def is_dense(structure: Structure) -> NDArray[np.bool_]:
     """Say for each graph whether it has so many edges that lines would hide each other."""
     nodes = structure.node_counts
     return (nodes >= _FEWEST_NODES) & (
@@ -54,7 +55,7 @@ def draw_matrix(figure: FigureBase, graph: GraphSet, colourings: list[Colouring]
     colours, scale = _weight_colours(weights)
     image = axes.imshow(
         matrix[np.ix_(order, order)],
-        colormaps[colours].with_extremes(bad="#e4e4e4"),
+        colormaps[colours].with_extremes(bad="#cccccc"),
         scale,
         aspect="auto",
         interpolation="none",

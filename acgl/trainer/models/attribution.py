@@ -5,13 +5,16 @@ import torch
 from torch import Tensor
 
 from acgl.data.graphset import GraphSet
-from acgl.data.structure import Floats, Indices
+from acgl.data.structure import Floats, Indices, rows_of
 from acgl.trainer.inputs.batch import Batch
 from acgl.trainer.models.network_model import NetworkModel
 from acgl.trainer.models.run_models import RunModels
 
 STEPS = 12
 MIN_SHUFFLES = 3
+# Each shuffle predicts once for every measure, so it takes only some of the graphs if they are large or dense.
+_EDGES_PER_SHUFFLE = 60_000
+_MIN_GRAPHS_PER_SHUFFLE = 10
 
 
 def node_weights(run: RunModels, graphs: GraphSet, centrality: Floats) -> Floats | None:
@@ -80,15 +83,19 @@ def measure_importance(run: RunModels, graphs: GraphSet, centrality: Floats, tar
     That is the share of probability that changes class, or the absolute change of a value. The models take turns.
     """
     random = np.random.default_rng(0)
+    count = max(_MIN_GRAPHS_PER_SHUFFLE, _EDGES_PER_SHUFFLE * len(graphs) // max(len(graphs.structure.edges), 1))
     changes = []
     for shuffle in range(max(MIN_SHUFFLES, len(run.models))):
         single = RunModels.of_networks([run.models[shuffle % len(run.models)]], run.device)
-        intact = single.outputs(graphs, centrality)
-        order = random.permutation(len(centrality))
+        positions = np.sort(np.random.default_rng(shuffle).permutation(len(graphs))[:count])
+        part = graphs.take(positions)
+        rows = rows_of(graphs.structure.node_offsets, positions)
+        intact = single.outputs(part, centrality[rows])
+        donors = random.permutation(len(centrality))[rows]
         row = []
         for measure in range(centrality.shape[1]):
-            shuffled = centrality.copy()
-            shuffled[:, measure] = centrality[order, measure]
-            row.append(np.abs(single.outputs(graphs, shuffled) - intact)[0, :, target].sum(1).mean())
+            shuffled = centrality[rows]
+            shuffled[:, measure] = centrality[donors, measure]
+            row.append(np.abs(single.outputs(part, shuffled) - intact)[0, :, target].sum(1).mean())
         changes.append(row)
     return np.array(changes) / (2 if run.task.classifies[target] else 1)
