@@ -25,7 +25,7 @@ from acgl.runs.record import Run
 from acgl.runtime.console import note
 from acgl.runtime.paths import PathLike
 from acgl.trainer.models.attribution import measure_importance, node_contributions, node_weights
-from acgl.trainer.models.cohort import DIRECTIONS, MIN_GRAPHS, cohort_table
+from acgl.trainer.models.cohort import DIRECTIONS, MIN_GRAPHS, cohort_table, feature_values
 from acgl.trainer.models.run_models import RunModels
 from acgl.trainer.nn.network import check_attention
 
@@ -210,9 +210,7 @@ class _Attributions:
         """Return a row per node name, or say why there is none."""
         table = None
         if len(self.graphs) >= MIN_GRAPHS:
-            numbers = self.graphs.node_features.select(pl.selectors.float()).fill_nan(None).fill_null(strategy="mean")
-            features = {f"node {column.name}": column.fill_null(0).to_numpy() for column in numbers}
-            table = cohort_table(self.graphs, *self._by_outcome(), self._measures() | features)
+            table = cohort_table(self.graphs, *self._by_outcome(), self._measures() | feature_values(self.graphs))
         if table is None:
             note(f"Ranking the named nodes takes at least {MIN_GRAPHS} graphs whose predictions differ.")
         return table

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 from matplotlib import colormaps
 from matplotlib.figure import FigureBase
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -33,7 +32,7 @@ def draw_cohort(figure: FigureBase, cohort: pl.DataFrame, graphs: int) -> None:
         error_kw={"linewidth": 0.9},
     )
     bars.set_yticks(places, [shortened(name, _MOST_CHARACTERS) for name in leading["node"]])
-    bars.set(ylim=(leading.height - 0.4, -0.6), xlabel="Share of the differences between predictions, ± standard error")
+    bars.set(ylim=(leading.height - 0.4, -0.6), xlabel="Importance, ± standard error")
     bars.xaxis.set_major_formatter(PercentFormatter(1))
     reasons = [
         "" if side is None else f"high {shortened(name)}: {shortened(side)} (r = {correlation:.2f})"
@@ -44,21 +43,12 @@ def draw_cohort(figure: FigureBase, cohort: pl.DataFrame, graphs: int) -> None:
     right.tick_params(length=0)
     right.spines[:].set_visible(False)
 
-    even = {"color": "#333333", "linestyle": ":", "linewidth": 1}
-    even_share = cohort["importance"].to_numpy().mean()
-    bars.axvline(even_share, **even)  # type: ignore[arg-type]
-    ranks.axhline(even_share, **even)  # type: ignore[arg-type]
     ranks.axhline(0, color="#cccccc", linewidth=0.6)
     ranks.plot(np.arange(cohort.height) + 1, cohort["importance"], ".", color="#333333", markersize=4)
-    ranks.set(xlabel=f"All {cohort.height:,} nodes, by rank", ylabel="Share")
+    ranks.set(xlabel=f"All {cohort.height:,} nodes, by rank", ylabel="Importance")
     ranks.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     ranks.yaxis.set_major_formatter(PercentFormatter(1))
     key = [Patch(color=colour, label=f"speaks for {shortened(side)}") for side, colour in palette.items()]
     if sides.has_nulls():
         key.append(Patch(color=_NO_SIDE_COLOUR, label="no clear side"))
-    figure.legend(
-        handles=[*key, Line2D([], [], label="if all nodes mattered alike", **even)],  # type: ignore[arg-type]
-        loc="outside lower center",
-        ncols=4,
-        frameon=False,
-    )
+    figure.legend(handles=key, loc="outside lower center", ncols=4, frameon=False)

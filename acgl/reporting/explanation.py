@@ -35,10 +35,10 @@ class Explanation:
         nodes: A row per node, with its ids, `prediction`, `adaptive_centrality`, `contribution` and the measures.
         importance: A row per `measure`, with the mean `change` of the predictions when it is shuffled, and the
             `deviation` of that change.
-        cohort: With named nodes, a row per `node`, the most important first; otherwise None. `importance` is its share
-            of the differences between the graphs' predictions, with a `standard_error` over the graphs. It
-            `speaks_for` a class, or a `higher` or `lower` value, when the measure or feature in `when_high` is high;
-            `correlation` says how closely.
+        cohort: With named nodes, a row per `node`, the most important first; otherwise None. `share` is its share of
+            the differences between the graphs' predictions, and `importance` the part that follows its own measures or
+            features, with a `standard_error` over the graphs. It `speaks_for` a class, or a `higher` or `lower` value,
+            when the measure or feature in `when_high` is high; `correlation` says how closely.
         cohort_size: How many graphs `cohort` rests on.
         graphs: The graphs that are explained.
         drawn: The positions of those that the picture shows.

@@ -9,7 +9,7 @@ from scipy.stats import linregress
 
 import acgl
 from acgl.data.read import read_graphs
-from acgl.trainer.models.cohort import DIRECTIONS, cohort_table
+from acgl.trainer.models.cohort import DIRECTIONS, cohort_table, feature_values
 from tests.api.conftest import QUICK
 
 PLANTED = [7, 42, 81]
@@ -21,25 +21,42 @@ def subject(weights, label):
     return nx.relabel_nodes(graph, {node: f"area {node}" for node in graph})
 
 
-def test_importance_is_the_slope_on_the_prediction_and_ignores_offsets_and_noise():
+def test_importance_ignores_offsets_noise_and_what_a_node_only_relays():
     random = np.random.default_rng(0)
     count = 400
-    graphs = read_graphs([nx.path_graph(["constant", "noisy", "rising", "falling"])] * count)
-    value = random.normal(size=count)
-    noise = random.normal(size=(3, count))
-    parts = np.c_[np.full(count, 50), 3 * noise[0], 0.7 * value + noise[1], 0.3 * value]
-    degrees = np.c_[np.ones(count), noise[2], value + noise[2], noise[2] - value]
+    names = ["constant", "noisy", "relay", "rising", "falling"]
+    graphs = read_graphs([nx.path_graph(names)] * count)
+
+    def draw_cohort():
+        value, *noise = random.normal(size=(4, count))
+        parts = np.c_[np.full(count, 50), 3 * noise[0], 0.6 * value, 0.3 * value + noise[1] / 4, 0.1 * value]
+        degrees = np.c_[np.ones(count), noise[1], noise[2], value + noise[2], noise[2] - value]
+        return value, parts, degrees
+
+    def fitted_slope(value, parts, degrees):
+        return linregress(degrees[:, 3], parts[:, 3]).slope * linregress(value, degrees[:, 3]).slope
+
+    value, parts, degrees = draw_cohort()
     table = cohort_table(
         graphs, np.outer(parts, [1, -1]), np.outer(value, [1, -1]), DIRECTIONS, {"degree": degrees.ravel()}
     )
     assert table.select("node", "speaks_for").rows()[:2] == [("rising", "higher"), ("falling", "lower")]
     rows = table.rows_by_key("node", named=True, unique=True)
     assert rows["constant"]["importance"] == 0 and rows["constant"]["speaks_for"] is None
-    for name, column in {"noisy": 1, "rising": 2}.items():
-        line = linregress(value, parts[:, column])
-        assert rows[name]["importance"] == pytest.approx(line.slope)
-        assert rows[name]["standard_error"] == pytest.approx(line.stderr, rel=0.15)
-    assert rows["rising"]["correlation"] == pytest.approx(np.corrcoef(value, degrees[:, 2])[0, 1])
+    assert_allclose([rows[name]["share"] for name in names], np.polyfit(value, parts, 1)[0], atol=1e-9)
+    assert rows["rising"]["importance"] == pytest.approx(fitted_slope(value, parts, degrees))
+    scatter = np.std([fitted_slope(*draw_cohort()) for _ in range(100)])
+    assert rows["rising"]["standard_error"] == pytest.approx(scatter, rel=0.3)
+    assert rows["rising"]["correlation"] == pytest.approx(np.corrcoef(value, degrees[:, 3])[0, 1])
+
+
+def test_features_count_as_properties_with_their_gaps_filled():
+    graph = nx.path_graph(["a", "b", "c"])
+    nx.set_node_attributes(graph, {"a": 1.5, "b": 2.5}, "volume")
+    nx.set_node_attributes(graph, {"a": "on", "b": "off", "c": "on"}, "state")
+    values = feature_values(read_graphs([graph, graph]).take(np.array([0])))
+    expected = {"node volume": [1.5, 2.5, 2], "node state=on": [1, 0, 1], "node state=off": [0, 1, 0]}
+    assert {name: column.tolist() for name, column in values.items()} == expected
 
 
 def test_three_planted_regions_of_a_hundred_come_first():
