@@ -14,7 +14,8 @@ def test_connectomes(capsys):
     follow(WALKTHROUGHS / "connectomes.md")
     assert Run.open("runs/study").mean > 0.85
     coupled = {"Amygdala_L", "Insula_R", "Thalamus_L"}
-    assert set(pl.read_csv("why.cohort.csv")["node"][:3]) == coupled
+    leading = pl.read_csv("why.cohort.csv").head(3)
+    assert set(leading["node"]) == coupled and set(leading["speaks_for"]) == {"patient"}
     printed = capsys.readouterr().out.split("The first 10 of 24 nodes, over 40 graphs:\n")[1]
     assert {line.split()[0] for line in printed.splitlines()[1:4]} == coupled
     assert "Which nodes matter for diagnosis" in Path("why.html").read_text(encoding="utf-8")
