@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import combinations, permutations
 from typing import Self
 
 import numpy as np
@@ -54,6 +55,8 @@ class Coverage:
     negative_weights: bool = False
     node_names: tuple[str, ...] = ()
     """The nodes that get columns of their own."""
+    named_pairs: bool = False
+    """Whether the weight between each two of those nodes gets one too."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,10 @@ class GraphStatistics:
             statistics._add_weights("weight", structure.weights, structure.edge_offsets)
             if coverage.negative_weights:
                 statistics._add_weights("negative weight", -structure.weights, structure.edge_offsets)
+            if coverage.named_pairs:
+                pairs = by_name.pair_columns(structure)
+                statistics.summaries.update(pairs)
+                statistics.magnitudes.update(dict.fromkeys(pairs, statistics.summaries["weight median"]))
         offsets = {"node": structure.node_offsets, "edge": structure.edge_offsets, "graph": np.arange(len(graphs) + 1)}
         tables = trained_columns(graphs, featurizer.own_columns)
         colours = {
@@ -174,19 +181,37 @@ def _name_places(graphs: GraphSet, names: Sequence[str]) -> Indices:
 
 
 class _ByName:
-    """Turns a value per node into a column per named node."""
+    """Turns values of nodes and edges into columns for the nodes' names."""
 
     def __init__(self, graphs: GraphSet, names: tuple[str, ...]) -> None:
         self.names = names
         self.shape = len(names), len(graphs)
-        places = _name_places(graphs, names)
-        self.nodes = np.flatnonzero(places >= 0)
-        self.cells = places[self.nodes] * len(graphs) + owners(graphs.structure.node_counts)[self.nodes]
+        self.places = _name_places(graphs, names)
+        self.nodes = np.flatnonzero(self.places >= 0)
+        self.cells = self.places[self.nodes] * len(graphs) + owners(graphs.structure.node_counts)[self.nodes]
 
     def columns(self, quantity: str, values: Floats) -> dict[str, Floats]:
         """Return a value per graph for each name. It is 0 where a graph lacks the node, as if that had no edges."""
         table = np.bincount(self.cells, values[self.nodes], np.prod(self.shape)).astype(float).reshape(self.shape)
         return {f"{quantity} of {name}": column for name, column in zip(self.names, table, strict=True)}
+
+    def pair_columns(self, structure: Structure) -> dict[str, Floats]:
+        """Return the weight in each graph for each pair of names, or 0 where they have no edge."""
+        assert structure.weights is not None
+        pairs = list((permutations if structure.directed else combinations)(range(len(self.names)), 2))
+        # Place -1 stands for another name. Its edges go to a spare row of the table.
+        numbers = np.full((len(self.names) + 1, len(self.names) + 1), len(pairs))
+        firsts, seconds = np.transpose(pairs)
+        numbers[seconds, firsts] = np.arange(len(pairs))
+        numbers[firsts, seconds] = np.arange(len(pairs))
+        sources, targets = self.places[structure.union_edges()].T
+        cells = numbers[sources, targets] * len(structure) + owners(structure.edge_counts)
+        table = np.bincount(cells, structure.weights, (len(pairs) + 1) * len(structure)).reshape(-1, len(structure))
+        spelling = "weight from {} to {}" if structure.directed else "weight between {} and {}"
+        return {
+            spelling.format(self.names[first], self.names[second]): column
+            for (first, second), column in zip(pairs, table[:-1].astype(float, copy=False), strict=True)
+        }
 
 
 @kernel

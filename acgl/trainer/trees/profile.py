@@ -21,6 +21,9 @@ _MIN_TOKENS = 400
 _LARGEST = 1e30
 # With more edges than this for each node, as in a correlation matrix, no two neighbourhoods are alike or all are.
 _MAX_EDGES_PER_NODE = 16
+# Pairs of named nodes get columns if those fit in memory and are not nearly empty.
+_MAX_PAIR_CELLS = 20_000_000
+_MAX_PAIRS_PER_EDGE = 20
 
 
 @dataclass(frozen=True)
@@ -125,10 +128,13 @@ def _coverage(graphs: GraphSet, columns_per_name: int) -> Coverage:
         counts = graphs.node_names.drop_nulls().cast(str).alias("name").value_counts()
         commonest = counts.sort("count", "name", descending=[True, False])["name"]
         names = sorted(commonest.head(_MAX_CELLS // (len(graphs) * columns_per_name)))
+    pair_cells = len(graphs) * len(names) * (len(names) - 1) // (1 if structure.directed else 2)
+    suits_pairs = 0 < pair_cells <= min(_MAX_PAIR_CELLS, _MAX_PAIRS_PER_EDGE * len(structure.edges))
     return Coverage(
         patterns=structure.plain or len(structure.edges) <= _MAX_EDGES_PER_NODE * structure.num_nodes,
         negative_weights=structure.weights is not None and bool((structure.weights < 0).any()),
         node_names=tuple(names),
+        named_pairs=structure.weights is not None and suits_pairs,
     )
 
 

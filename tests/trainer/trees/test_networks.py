@@ -108,6 +108,19 @@ def test_the_profile_of_signed_directed_graphs_does_not_depend_on_node_order():
     assert_allclose(fitted.transform(reordered), fitted.transform(graphs), atol=1e-5)
 
 
+def test_named_pairs_keep_their_direction_whatever_the_order_of_the_nodes():
+    listed = [[("a", "b", 1), ("b", "a", 2), ("c", "a", 3)], [("c", "b", 4), ("b", "a", 5)]]
+    graphs = [nx.DiGraph((source, target, {"weight": size}) for source, target, size in edges) for edges in listed]
+    assert acgl.profile(graphs).select("^weight from.*$").to_dict(as_series=False) == {
+        "weight from a to b": [1, 0],
+        "weight from a to c": [0, 0],
+        "weight from b to a": [2, 5],
+        "weight from b to c": [0, 0],
+        "weight from c to a": [3, 0],
+        "weight from c to b": [0, 4],
+    }
+
+
 def test_a_dense_profile_has_each_named_node_and_no_patterns():
     random = np.random.default_rng(0)
     complete = nx.complete_graph([f"area {number}" for number in range(40)])
@@ -119,6 +132,7 @@ def test_a_dense_profile_has_each_named_node_and_no_patterns():
         at_node = np.array([weight for *_, weight in graph.edges("area 7", data="weight")])
         expected = {
             "strength of area 7": at_node[at_node > 0].sum(),
+            "weight between area 12 and area 7": graph.edges["area 7", "area 12"]["weight"],
             "weight max": weights.max(),
             "negative weight count": (weights < 0).sum(),
             "negative weight mean": -weights[weights < 0].mean(),
