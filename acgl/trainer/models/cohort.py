@@ -61,7 +61,8 @@ def cohort_table(
 
     def by_name(values: Floats) -> Floats:
         """Return [graphs, names]. A graph that lacks a node has 0 for it."""
-        return np.bincount(cells, values[is_named], len(graphs) * len(names)).reshape(len(graphs), -1)
+        totals = np.bincount(cells, values[is_named], len(graphs) * len(names))
+        return totals.reshape(len(graphs), -1).astype(np.float64)
 
     leaning = _unit_length(evidence)
     correlations = np.stack([_unit_length(by_name(values)).T @ leaning for values in properties.values()])
@@ -81,7 +82,8 @@ def cohort_table(
     table = pl.DataFrame(
         {
             "node": pl.Series(names.tolist()),
-            "importance": importance,
+            # The sign says only whether the network keeps a node's signal in its own state or in its neighbours'.
+            "importance": np.abs(importance),
             "standard_error": np.std(resampled, axis=0, ddof=1),
             "share": share,
             "speaks_for": pl.Series(outcomes).gather(chosen.argmax(1)),

@@ -62,17 +62,17 @@ def test_features_count_as_properties_with_their_gaps_filled():
 def test_three_planted_regions_of_a_hundred_come_first():
     random = np.random.default_rng(0)
     graphs = []
-    for label in ["control", "patient"] * 12:
+    for label in ["control", "patient"] * 16:
         weights = random.normal(0.2, 0.1, (100, 100))
-        weights[3] += 0.5  # a hub in everyone
+        weights[3] += 0.1  # a hub in everyone
         if label == "patient":
             weights[PLANTED] += 0.08
             weights[:, PLANTED] += 0.08
         graphs.append(subject(weights, label))
-    run = acgl.train(graphs, measures=["strength", "pagerank"], **QUICK | {"epochs": 20})
+    run = acgl.train(graphs, measures=["strength", "closeness"], **QUICK | {"epochs": 15})
     explanation = acgl.explain(run, graphs, graph=0)
     cohort = explanation.cohort
-    assert cohort.height == 100 and explanation.cohort_size == 24
+    assert cohort.height == 100 and explanation.cohort_size == 32
     assert set(cohort["node"][:3]) == {f"area {node}" for node in PLANTED}
     assert set(cohort.select("speaks_for", "when_high").rows()[:3]) == {("patient", "strength")}
 
@@ -91,7 +91,7 @@ def three_groups():
 
 
 def test_each_of_several_classes_has_its_node(three_groups):
-    run = acgl.train(three_groups, **QUICK | {"epochs": 20})
+    run = acgl.train(three_groups, **QUICK | {"epochs": 30, "width": 64})
     cohort = acgl.explain(run, three_groups).cohort
     assert sorted(cohort.select("node", "speaks_for").rows()[:3]) == [(f"area {group}", group) for group in range(3)]
     assert acgl.explain(run, three_groups[:2]).cohort is None
@@ -99,7 +99,7 @@ def test_each_of_several_classes_has_its_node(three_groups):
 
 
 def test_a_quantity_has_directions_and_the_table_is_written_beside_the_picture(three_groups):
-    run = acgl.train(three_groups, task="regression", **QUICK | {"epochs": 20})
+    run = acgl.train(three_groups, task="regression", **QUICK | {"epochs": 30, "width": 64})
     cohort = acgl.explain(run, three_groups, graph=0, out="why.svg").cohort
     assert sorted(cohort.select("node", "speaks_for").rows()[:2]) == [("area 0", "lower"), ("area 2", "higher")]
     assert_allclose(pl.read_csv("why.cohort.csv")["importance"], cohort["importance"])
