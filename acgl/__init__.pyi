@@ -491,6 +491,8 @@ def explain(run: str | PathLike[str] | Run, data: Any, *, graph: str | int | Seq
         length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None) -> Explanation:
     """Explain which nodes and which centralities a run's predictions rest on.
 
+    If the nodes have names, such as brain regions, the result's `cohort` also ranks them over all the graphs.
+
     Args:
         run: A finished run, or its folder.
         data: A path, a TU or OGB name, `demo`, or Python objects such as a list of graphs or SMILES.
