@@ -13,6 +13,7 @@ _HOMES = {
     "train": "api.train",
     "cluster": "api.train",
     "predict": "api.predict",
+    "evaluate": "api.evaluate",
     "embed": "api.predict",
     "explain": "api.explain",
     "benchmark": "api.benchmark",

@@ -19,8 +19,8 @@ from os import PathLike
 from polars.dataframe.frame import DataFrame
 from typing import Any
 
-__all__ = ['info', 'precompute', 'profile', 'train', 'cluster', 'predict', 'embed', 'explain', 'benchmark', 'report',
-        'cache', 'quiet', 'Run', 'Explanation', 'Settings', 'ReadOptions', 'AcglError', 'ACGLClassifier',
+__all__ = ['info', 'precompute', 'profile', 'train', 'cluster', 'predict', 'evaluate', 'embed', 'explain', 'benchmark',
+        'report', 'cache', 'quiet', 'Run', 'Explanation', 'Settings', 'ReadOptions', 'AcglError', 'ACGLClassifier',
         'ACGLRegressor', 'ACGLTransformer', 'ProfileTransformer', 'attach_centralities', 'AddCentralities', 'ACRead']
 
 def info(data: object, *, jobs: int | None = None, cache: str | PathLike[str] | None = None, target: Sequence[str] = (),
@@ -195,10 +195,10 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         epochs: int | None = None, batch_size: int | None = None, learning_rate: float = 0.005,
         weight_decay: float | None = None, optimizer: str = 'muon', schedule: str = 'one-cycle',
         validation: float = 0.0, patience: int | None = None, class_weights: bool = False, seed: int = 0,
-        threads: int = 1, folds: int | None = None, split: str | PathLike[str] | None = None, task: str | None = None,
-        metric: str | None = None, positive: str | float | None = None, config: str | PathLike[str] | None = None,
-        overwrite: bool = False, device: str = 'auto', jobs: int | None = None,
-        cache: str | PathLike[str] | None = None) -> Run:
+        threads: int = 1, folds: int | None = None, split: str | PathLike[str] | None = None, refit: bool = False,
+        task: str | None = None, metric: str | None = None, positive: str | float | None = None,
+        config: str | PathLike[str] | None = None, overwrite: bool = False, device: str = 'auto',
+        jobs: int | None = None, cache: str | PathLike[str] | None = None) -> Run:
     """Train and score a model on each fold, save the run, and return it.
 
     An option that you leave out is as the config file has it, or else the preset. The defaults shown are those of the
@@ -213,10 +213,12 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         out: The run folder. By default a new one under runs/.
         folds: Folds to cross-validate over: 10, unless the data has a split. At least 2.
         split: official, scaffold, or a JSON file of train and test positions.
+        refit: After the folds, train one model on all their graphs, to predict with.
         task: The kind of task. By default each target's labels decide. One of: classification, binary, multiclass,
             regression.
         metric: The score to report, which also chooses the epoch on validation graphs. By default the task decides.
-            One of: accuracy, balanced_accuracy, roc_auc, ap, rmse, mae, r2.
+            One of: accuracy, balanced_accuracy, roc_auc, ap, precision, recall, f1, mcc, rmse, mae, r2, spearman,
+            kendall.
 
     Model:
         encoder: gcn, sage, sgc, gat, gin, unet; raw, linear, mlp (ACGL); module:Class; or trees. Default: sage.
@@ -379,7 +381,7 @@ def cluster(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (
         True
     """
 
-def predict(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = None,
+def predict(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = None, confidence: float = 0.9,
         out: str | PathLike[str] | None = None, feature: Sequence[str] = (), ignore: Sequence[str] = (),
         categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
         source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
@@ -387,18 +389,20 @@ def predict(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = Non
         length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None,
         allow_import: bool = False, device: str = 'auto', jobs: int | None = None,
         cache: str | PathLike[str] | None = None) -> DataFrame | None:
-    """Predict a row per input graph, in input order, with the mean of all folds' models or with one fold's.
+    """Predict a row per input graph, in input order, each with an interval or a set of plausible classes.
 
-    The table is returned. With `out`, its rows stream to that file instead and nothing is returned. The data is read
-    with the run's reading options, except for those that you give.
+    A refitted run predicts with its final model, and any other with the mean of its folds' models. The table is
+    returned. With `out`, its rows stream to that file instead and nothing is returned. The data is read with the run's
+    reading options, except for those that you give.
 
     Args:
         run: A finished run, or its folder.
         data: A path, a TU or OGB name, `demo`, or Python objects such as a list of graphs or SMILES.
 
     Common options:
-        out: The .csv or .parquet file to write.
-        fold: Use this fold's model alone, not the mean of all.
+        out: The .csv or .parquet file to write. Without it, the command prints CSV.
+        confidence: How often an interval or set of classes should hold the truth. Default: 0.9.
+        fold: Use this fold's model alone.
 
     Reading the data:
         feature: Columns for the model to see that acgl would leave out, or a pattern.
@@ -431,7 +435,60 @@ def predict(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = Non
         (300, 2)
     """
 
-def embed(run: str | PathLike[str] | Run, data: Any, *, fold: int = 0, out: str | PathLike[str] | None = None,
+def evaluate(run: str | PathLike[str] | Run, data: Any, *, target: str | Sequence[str] = (), confidence: float = 0.9,
+        fold: int | None = None, allow_import: bool = False, device: str = 'auto', jobs: int | None = None,
+        cache: str | PathLike[str] | None = None, feature: Sequence[str] = (), ignore: Sequence[str] = (),
+        categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
+        source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
+        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
+        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None) -> dict[str, Any]:
+    """Score the predictions of a saved run against the labels of other graphs, and return what `--json` prints.
+
+    `mean` is the score in the run's `metric`, and `metrics` has all others. `coverage` is the share of the labels that
+    lie in their intervals. `in_training` counts the graphs that the model has learned from, which flatter the score.
+
+    Args:
+        run: A finished run, or its folder.
+        data: A path, a TU or OGB name, `demo`, or Python objects such as a data frame or a list of graphs.
+
+    Common options:
+        target: The columns of labels, in the run's order, if they have other names.
+        confidence: How often an interval or set of classes should hold the truth. Default: 0.9.
+        fold: Use this fold's model alone.
+
+    Reading the data:
+        feature: Columns for the model to see that acgl would leave out, or a pattern.
+        ignore: Columns to leave out, or a pattern.
+        categorical: Columns whose numbers are categories, or a pattern.
+        id_column: The column of graph ids.
+        node_column: The nodes table's column of node ids.
+        source_column: The edges table's column for one end of an edge.
+        destination_column: The edges table's column for the other end of an edge.
+        smiles_column: The column of SMILES.
+        decimal: The decimal mark, where a table leaves it open. One of: point, comma.
+        as_written: Keep each molecule's salts, solvents and charges.
+
+    Direction, weights and named nodes:
+        directed: Read each edge as pointing from its source to its target. By default the data decides.
+        weight: The edge column of strengths, or none. By default the one called weight.
+        length: The edge column of distances, in place of strengths.
+        keep_edges: Keep this share of each graph's pairs, the strongest. Between 1e-09 and 1.
+        named_nodes: Take a node's id to mean the same in every graph. By default, if all graphs share their names.
+
+    Running:
+        allow_import: Import a run's module:Class, which runs its code.
+        device: auto, cpu, cuda (folds share all GPUs) or cuda:N. Default: auto.
+        jobs: The most cores to use in all. All by default.
+        cache: A folder or s3://BUCKET/PREFIX. By default $ACGL_CACHE, else the user's cache folder.
+
+    Example:
+        >>> run = acgl.train("demo", folds=2, epochs=1, width=8, jobs=1)
+        >>> scores = acgl.evaluate(run, "demo", fold=0, jobs=1)
+        >>> scores["metric"], scores["graphs"], scores["in_training"]
+        ('accuracy', 300, 150)
+    """
+
+def embed(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = None, out: str | PathLike[str] | None = None,
         feature: Sequence[str] = (), ignore: Sequence[str] = (), categorical: Sequence[str] = (),
         id_column: str | None = None, node_column: str | None = None, source_column: str | None = None,
         destination_column: str | None = None, smiles_column: str | None = None, decimal: str | None = None,
@@ -440,7 +497,7 @@ def embed(run: str | PathLike[str] | Run, data: Any, *, fold: int = 0, out: str 
         device: str = 'auto', jobs: int | None = None, cache: str | PathLike[str] | None = None) -> DataFrame | None:
     """Return a vector for each input graph, in input order, or stream the vectors to `out`.
 
-    One fold's model makes them all, since each fold's model has a space of its own.
+    One model makes them all, since each has a space of its own: a refitted run's final one, or else that of fold 0.
 
     Args:
         run: A finished run, or its folder.
@@ -448,7 +505,7 @@ def embed(run: str | PathLike[str] | Run, data: Any, *, fold: int = 0, out: str 
 
     Common options:
         out: The .csv or .parquet file to write.
-        fold: The fold whose model embeds. Default: 0.
+        fold: Use this fold's model alone.
 
     Reading the data:
         feature: Columns for the model to see that acgl would leave out, or a pattern.
@@ -502,7 +559,7 @@ def explain(run: str | PathLike[str] | Run, data: Any, *, graph: str | int | Seq
         graph: The ids of the graphs to explain. By default a sample.
         target: Which of several targets to explain. The first by default.
         limit: The most graphs in the sample, which also serves to rank the measures. Default: 500.
-        fold: Use this fold's model alone, not the mean of all.
+        fold: Use this fold's model alone.
 
     Reading the data:
         feature: Columns for the model to see that acgl would leave out, or a pattern.
@@ -565,7 +622,8 @@ class ACGLClassifier(estimators.ACGLClassifier):
     Common options:
         preset: A named set of options: default; best, an ensemble with trees; or paper. Default: default.
         metric: The score to report, which also chooses the epoch on validation graphs. By default the task decides.
-            One of: accuracy, balanced_accuracy, roc_auc, ap, rmse, mae, r2.
+            One of: accuracy, balanced_accuracy, roc_auc, ap, precision, recall, f1, mcc, rmse, mae, r2, spearman,
+            kendall.
 
     Model:
         encoder: gcn, sage, sgc, gat, gin, unet; raw, linear, mlp (ACGL); module:Class; or trees. Default: sage.
@@ -658,7 +716,8 @@ class ACGLRegressor(estimators.ACGLRegressor):
     Common options:
         preset: A named set of options: default; best, an ensemble with trees; or paper. Default: default.
         metric: The score to report, which also chooses the epoch on validation graphs. By default the task decides.
-            One of: accuracy, balanced_accuracy, roc_auc, ap, rmse, mae, r2.
+            One of: accuracy, balanced_accuracy, roc_auc, ap, precision, recall, f1, mcc, rmse, mae, r2, spearman,
+            kendall.
 
     Model:
         encoder: gcn, sage, sgc, gat, gin, unet; raw, linear, mlp (ACGL); module:Class; or trees. Default: sage.

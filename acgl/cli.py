@@ -148,7 +148,20 @@ def _show_run(run: "acgl.Run", as_json: bool) -> None:
 @command
 def predict(run: RunFolder, data: Data, **options: Any) -> None:
     """Predict new graphs with a saved run."""
-    acgl.predict(run, data, **options)
+    if (table := acgl.predict(run, data, **options)) is not None:
+        from acgl.data.write import as_csv
+
+        print(as_csv(table), end="")
+
+
+@command
+def evaluate(run: RunFolder, data: Data, as_json: AsJson = False, **options: Any) -> None:
+    """Score a saved run on labelled graphs."""
+    scores = acgl.evaluate(run, data, **options)
+    if as_json:
+        print(json.dumps(scores))
+    else:
+        terminal.show_evaluation(scores)
 
 
 @command

@@ -186,8 +186,8 @@ def _plan(grid: Grid, out: Path, jobs: int | None, cache: PathLike | None) -> li
 
 def _run_cells(jobs: list[_Job], workers: Workers, scheduler: Scheduler | None) -> None:
     """Train the unfinished cells one dataset at a time, so that only one dataset's centralities are in memory."""
-    left = sum(len(layout.folds_left(job.folder, len(job.plan.folds))) for job in jobs)
-    total = sum(len(job.plan.folds) for job in jobs)
+    left = sum(len(layout.folds_left(job.folder, job.plan.to_train)) for job in jobs)
+    total = sum(len(job.plan.to_train) for job in jobs)
     note(f"{len(jobs):,} cells with {total:,} folds, of which {total - left:,} are already done.")
     with progress("Benchmark", left) as advance:
         for dataset, group in itertools.groupby(jobs, key=lambda job: job.plan.dataset):

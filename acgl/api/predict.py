@@ -1,11 +1,12 @@
 """The `predict` and `embed` workflows, which stream their input through a saved run."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from acgl.config.commands import OPTIONS
+from acgl.config.commands import CONFIDENCE, OPTIONS
 from acgl.config.read_options import ReadOptions
 from acgl.config.signatures import showing
 from acgl.data.graphset import GraphSet
@@ -20,6 +21,7 @@ from acgl.runs.record import Run
 from acgl.runtime.console import note
 from acgl.runtime.paths import PathLike
 from acgl.trainer.device import choose_device
+from acgl.trainer.evaluation.intervals import Margins
 from acgl.trainer.models.run_models import RunModels, embedding_table
 from acgl.trainer.nn.network import check_attention
 
@@ -27,11 +29,14 @@ Compute = Callable[[GraphSet, Floats], pl.DataFrame]
 
 
 @showing(OPTIONS["predict"])
-def predict(run: PathLike | Run, data: Any, *, fold: int | None = None, **options: Any) -> pl.DataFrame | None:
-    """Predict a row per input graph, in input order, with the mean of all folds' models or with one fold's.
+def predict(
+    run: PathLike | Run, data: Any, *, fold: int | None = None, confidence: float = CONFIDENCE, **options: Any
+) -> pl.DataFrame | None:
+    """Predict a row per input graph, in input order, each with an interval or a set of plausible classes.
 
-    The table is returned. With `out`, its rows stream to that file instead and nothing is returned. The data is read
-    with the run's reading options, except for those that you give.
+    A refitted run predicts with its final model, and any other with the mean of its folds' models. The table is
+    returned. With `out`, its rows stream to that file instead and nothing is returned. The data is read with the run's
+    reading options, except for those that you give.
 
     Args:
         run: A finished run, or its folder.
@@ -42,14 +47,14 @@ def predict(run: PathLike | Run, data: Any, *, fold: int | None = None, **option
         >>> acgl.predict(run, "demo", jobs=1).select("graph_id", "prediction").shape
         (300, 2)
     """
-    return _apply(_predicting, run, data, fold, **options)
+    return _apply(partial(_predicting, run, confidence), run, data, fold, **options)
 
 
 @showing(OPTIONS["embed"])
-def embed(run: PathLike | Run, data: Any, *, fold: int = 0, **options: Any) -> pl.DataFrame | None:
+def embed(run: PathLike | Run, data: Any, *, fold: int | None = None, **options: Any) -> pl.DataFrame | None:
     """Return a vector for each input graph, in input order, or stream the vectors to `out`.
 
-    One fold's model makes them all, since each fold's model has a space of its own.
+    One model makes them all, since each has a space of its own: a refitted run's final one, or else that of fold 0.
 
     Args:
         run: A finished run, or its folder.
@@ -60,22 +65,24 @@ def embed(run: PathLike | Run, data: Any, *, fold: int = 0, **options: Any) -> p
         >>> acgl.embed(run, "demo", jobs=1).height
         300
     """
+    if fold is None and not Run.open(run).is_refitted:
+        fold = 0
     return _apply(_embedding, run, data, fold, **options)
 
 
-def _predicting(trained: RunModels, fold: int | None) -> tuple[RunModels, Compute]:
-    note(f"Predicting {listing(trained.task.targets)} with {describe_models(trained, fold)}.")
-    return trained, trained.predictions
+def _predicting(run: PathLike | Run, confidence: float, trained: RunModels) -> tuple[RunModels, Compute]:
+    note(f"Predicting {listing(trained.task.targets)} with {trained.describe()}.")
+    return trained, partial(trained.predictions, margins=Margins.of_run(Run.open(run), trained.task, confidence))
 
 
-def _embedding(trained: RunModels, fold: int | None) -> tuple[RunModels, Compute]:
-    networks, described = main_networks(trained, fold)
+def _embedding(trained: RunModels) -> tuple[RunModels, Compute]:
+    networks, described = main_networks(trained)
     note(f"Embedding with {described}.")
     return networks, lambda graphs, centrality: embedding_table(networks.embeddings(graphs, centrality))
 
 
 def _apply(
-    choose: Callable[[RunModels, int | None], tuple[RunModels, Compute]],
+    choose: Callable[[RunModels], tuple[RunModels, Compute]],
     run: PathLike | Run,
     data: Any,
     fold: int | None,
@@ -89,7 +96,7 @@ def _apply(
 ) -> pl.DataFrame | None:
     """Stream data through a run, and return the rows or write them. `choose` gives the models and what they compute."""
     trained, options, schema = open_run(run, fold, device, read_options, allow_import)
-    trained, compute = choose(trained, fold)
+    trained, compute = choose(trained)
     if out is not None:
         check_table_path(out)
         OutputGuard.of([data], runs=[run], cache=cache).check_files(out)
@@ -116,16 +123,10 @@ def open_run(
     return trained, options, trained.schema(opened.record.get("schema"))
 
 
-def describe_models(trained: RunModels, fold: int | None) -> str:
-    """Say which folds' models are used."""
-    count = len(trained.folds)
-    return f"the mean of {count} folds' models" if count > 1 else f"the model of fold {fold or 0}"
-
-
-def main_networks(trained: RunModels, fold: int | None) -> tuple[RunModels, str]:
+def main_networks(trained: RunModels) -> tuple[RunModels, str]:
     """Return each fold's main network without an ensemble's other members, and a description for the user."""
     settings = trained.settings
-    described = describe_models(trained, fold)
+    described = trained.describe()
     if settings.ensemble:
         described += f" (only the member {settings.encoder} + {settings.readout}, not ACGL or the trees)"
     return RunModels.of_networks(trained.models, trained.device), described
@@ -137,19 +138,27 @@ def note_unseen(trained: RunModels) -> None:
         note(f"{count:,} values of the {column} were not seen in training, and count as missing.")
 
 
-def _stream(trained: RunModels, compute: Compute, pieces: Pieces) -> Iterator[pl.DataFrame]:
-    """Yield the rows for each piece of the input, and end with notes on the whole."""
+def measured_pieces(trained: RunModels, pieces: Pieces) -> Iterator[tuple[GraphSet, Floats]]:
+    """Yield each piece of the input with the centralities that the models need."""
     settings = trained.settings
     reading = pieces.reading
-    total = rejected = 0
+    total = 0
     trained.unseen.clear()
     with Centralities(settings.measures, settings.samples, cache=reading.cache, jobs=reading.jobs) as source:
         for graphs in pieces.shown():
             check_attention(settings, graphs)
-            yield _with_rejected(graphs, compute(graphs, source.of(graphs.structure, first_position=total)))
+            yield graphs, source.of(graphs.structure, first_position=total)
             total += graphs.input_size
-            rejected += graphs.rejected.height
     note_unseen(trained)
+
+
+def _stream(trained: RunModels, compute: Compute, pieces: Pieces) -> Iterator[pl.DataFrame]:
+    """Yield the rows for each piece of the input, and end with a note on the whole."""
+    total = rejected = 0
+    for graphs, centrality in measured_pieces(trained, pieces):
+        yield _with_rejected(graphs, compute(graphs, centrality))
+        total += graphs.input_size
+        rejected += graphs.rejected.height
     note(
         counted(total, "row")
         + (f", of which {rejected:,} could not be read: see the column error." if rejected else ".")

@@ -23,6 +23,7 @@ from acgl.data.structure import Floats
 from acgl.errors import AcglError
 from acgl.measures import measure_versions
 from acgl.pipeline.centralities import Centralities
+from acgl.runs.layout import FINAL
 from acgl.runs.provenance import Provenance, hash_of
 from acgl.runtime.console import note, progress
 from acgl.runtime.dask import Scheduler, release
@@ -30,7 +31,7 @@ from acgl.runtime.paths import PathLike
 from acgl.runtime.plugins import Plugin
 from acgl.trainer.evaluation.groups import count_copies, with_groups_only
 from acgl.trainer.evaluation.scaffolds import grouped_by_scaffold
-from acgl.trainer.evaluation.splits import folds_as_json, make_folds
+from acgl.trainer.evaluation.splits import final_fold, folds_as_json, make_folds
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.duplicates import fingerprint, graph_hashes, twins_across
 from acgl.trainer.inputs.problem import Problem, bytes_of, windows
@@ -176,6 +177,14 @@ class Plan:
     metric: str | None = None
 
     @cached_property
+    def to_train(self) -> dict[int, Fold]:
+        """The folds by number, and with --refit all graphs as one more."""
+        numbered = dict(enumerate(self.folds))
+        if self.settings.refit and self.task:
+            numbered[FINAL] = final_fold(self.folds, self.dataset.graphs, self.task, self.settings)
+        return numbered
+
+    @cached_property
     def provenance(self) -> Provenance:
         """All that decides the result. `train` and `benchmark` reuse stored work only if all of it is the same."""
         dataset = self.dataset
@@ -217,7 +226,9 @@ class Plan:
         if "smiles" in dataset.graphs.annotations.columns:
             about["rdkit"] = rdkit_version(dataset.cache)
         problem = self._problem(centrality)
-        return Experiment(problem=problem, folds=self.folds, folder=folder, about=about, plugins=self.plugins)
+        return Experiment(
+            problem=problem, to_train=self.to_train, hashes=hashes, folder=folder, about=about, plugins=self.plugins
+        )
 
     def _problem(self, centrality: Floats | RowFile) -> Problem:
         dataset = self.dataset

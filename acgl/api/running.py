@@ -10,7 +10,7 @@ from acgl.config.read_options import ReadOptions
 from acgl.config.settings import Settings
 from acgl.data.guard import OutputGuard
 from acgl.errors import AcglError
-from acgl.runs.layout import REJECTED, folds_left, has_saved_work, run_parts
+from acgl.runs.layout import REJECTED, fold_name, folds_left, has_saved_work, run_parts
 from acgl.runs.publish import check_destination, new_run
 from acgl.runs.record import Run
 from acgl.runtime.console import note, progress
@@ -35,14 +35,14 @@ def complete_runs(
     """
     pending = {}
     for experiment in experiments:
-        if folds_left(experiment.folder, len(experiment.folds)):
+        if folds_left(experiment.folder, experiment.to_train):
             pending[str(experiment.folder.absolute())] = experiment
         else:  # it was killed after its last fold
             yield finish(experiment)
     work = (
         (experiment, number)
         for folder, experiment in list(pending.items())
-        for number in folds_left(experiment.folder, len(experiment.folds))
+        for number in folds_left(experiment.folder, experiment.to_train)
         if folder in pending
     )
     for done in workers(work) if pending else ():
@@ -52,7 +52,7 @@ def complete_runs(
         if done.error is not None:
             del pending[done.folder]
             yield done
-        elif not folds_left(Path(done.folder), len(pending[done.folder].folds)):
+        elif not folds_left(Path(done.folder), pending[done.folder].to_train):
             yield finish(pending.pop(done.folder))
 
 
@@ -83,14 +83,14 @@ def run_training(
     name = "-".join(filter(None, (plan.dataset.graphs.name, settings.method, settings.name)))
     with new_run(out, overwrite, name, plan.provenance.identity) as (scratch, publish):
         experiment = plan.experiment(scratch)
-        left = len(folds_left(scratch, len(plan.folds)))
+        left = len(folds_left(scratch, plan.to_train))
         if has_saved_work(scratch):
-            note(f"Resuming an unfinished run, with {len(plan.folds) - left} of {len(plan.folds)} folds done.")
+            note(f"Resuming an unfinished run, with {len(plan.to_train) - left} of {len(plan.to_train)} folds done.")
         workers = partial(run_folds, devices=devices[: 1 if experiment.is_brief else left])
         with progress("Training", left) as advance:
             for outcome in complete_runs([experiment], workers, advance):
                 if isinstance(outcome, FoldDone):
-                    raise AcglError(f"Fold {outcome.number} failed. {outcome.error}")
+                    raise AcglError(f"Fold {fold_name(outcome.number)} failed. {outcome.error}")
         run = publish()
     _note_caveats(run)
     return run

@@ -26,7 +26,9 @@ _CONFIG = Option(
     Topic.RUNNING,
     accepts=PathLike | None,
 )
-_FOLD = Option("fold", int | None, None, "Use this fold's model alone, not the mean of all.")
+_FOLD = Option("fold", int | None, None, "Use this fold's model alone.")
+CONFIDENCE = 0.9
+_CONFIDENCE = Option("confidence", float, CONFIDENCE, "How often an interval or set of classes should hold the truth.")
 _READING = [*options_of(ReadOptions), JOBS, CACHE]
 _SAVED_RUN = [
     *options_of(ReadOptions, Use.PREDICTION),
@@ -65,8 +67,6 @@ def _new_run(use: Use) -> list[Option]:
     ]
 
 
-_TABLE_OUT = _out("The .csv or .parquet file to write.")
-
 OPTIONS: dict[str, list[Option]] = {
     "info": _READING,
     "precompute": [
@@ -79,8 +79,19 @@ OPTIONS: dict[str, list[Option]] = {
     "profile": [*CENTRALITY_OPTIONS, *_READING],
     "train": _new_run(Use.TRAINING),
     "cluster": _new_run(Use.CLUSTERING),
-    "predict": [_TABLE_OUT, _FOLD, *_SAVED_RUN],
-    "embed": [_TABLE_OUT, Option("fold", int, 0, "The fold whose model embeds."), *_SAVED_RUN],
+    "predict": [
+        _out("The .csv or .parquet file to write. Without it, the command prints CSV.", required=False),
+        _CONFIDENCE,
+        _FOLD,
+        *_SAVED_RUN,
+    ],
+    "evaluate": [
+        Option("target", tuple[str, ...], (), "The columns of labels, in the run's order, if they have other names."),
+        _CONFIDENCE,
+        _FOLD,
+        *_SAVED_RUN,
+    ],
+    "embed": [_out("The .csv or .parquet file to write."), _FOLD, *_SAVED_RUN],
     "explain": [
         _out("An .html, .svg or .png picture, with two tables beside it; or .csv or .parquet for the nodes alone."),
         Option("graph", tuple[str, ...], (), "The ids of the graphs to explain. By default a sample."),

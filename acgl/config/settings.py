@@ -19,8 +19,8 @@ from acgl.measures import BY_DEFAULT, MEASURES, check_measures
 EXTRAS = ("features", "statistics", "sum", "degree", "rings")
 TREES = "trees"
 METRICS = {
-    "classification": ("accuracy", "balanced_accuracy", "roc_auc", "ap"),
-    "regression": ("rmse", "mae", "r2"),
+    "classification": ("accuracy", "balanced_accuracy", "roc_auc", "ap", "precision", "recall", "f1", "mcc"),
+    "regression": ("rmse", "mae", "r2", "spearman", "kendall"),
 }
 # The one score of targets that are partly classes and partly quantities: 0 for a constant answer, 1 for a perfect one.
 SKILL = "skill"
@@ -97,6 +97,9 @@ class Settings:
         "official, scaffold, or a JSON file of train and test positions.",
         applies=Use.TRAINING,
         accepts=str | PathLike[str] | None,
+    )
+    refit: bool = option(
+        False, "After the folds, train one model on all their graphs, to predict with.", applies=Use.TRAINING
     )
     task: str | None = option(
         None,

@@ -62,6 +62,8 @@ class Schema:
     node_names: NodeNames | None = None
     as_listed: bool = False
     """Runs before format 3 saw a molecule as it was spelled, and a repeated edge as it was first listed."""
+    target_units: dict[str, str] = field(default_factory=dict)
+    """What stood beside every number of a target, such as `nM`, where anything did."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -72,4 +74,5 @@ class Schema:
         weights = saved["edges"]["weights"]
         weights = weights and Weights(**weights | {"notation": Feature(**weights["notation"])})
         names = saved["node_names"] and NodeNames(**saved["node_names"])
-        return cls(features, EdgeSchema(**saved["edges"] | {"weights": weights}), names, saved["as_listed"])
+        edges = EdgeSchema(**saved["edges"] | {"weights": weights})
+        return cls(features, edges, names, saved["as_listed"], saved["target_units"])

@@ -11,6 +11,7 @@ import polars as pl
 from acgl.errors import AcglError
 from acgl.runtime.paths import PathLike, atomic_path
 
+_CSV_ROWS = 100_000
 _STARTS_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
@@ -19,6 +20,14 @@ def _escaped(text: pl.Series) -> pl.Series:
     """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
     runs = text.str.contains(_STARTS_FORMULA) & ~text.str.contains(_NUMBER)
     return pl.select(pl.when(runs).then(pl.lit("'") + text).otherwise(text)).to_series().alias(text.name)
+
+
+def as_csv(frame: pl.DataFrame, with_header: bool = True) -> str:
+    """Return a table as CSV in which no cell or column name is a formula."""
+    header = pl.DataFrame([_escaped(pl.Series(frame.columns, dtype=pl.String))]).transpose()
+    texts = [column for column in frame if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
+    rows = frame.with_columns(_escaped(text.cast(pl.String)) for text in texts).write_csv(include_header=False)
+    return header.write_csv(include_header=False) + rows if with_header else rows
 
 
 class TableWriter:
@@ -40,7 +49,8 @@ class TableWriter:
 
     def append(self, frame: pl.DataFrame) -> None:
         if self._as_csv:
-            self._append_csv(frame)
+            for start in range(0, max(frame.height, 1), _CSV_ROWS):
+                self._file.write(as_csv(frame.slice(start, _CSV_ROWS), not self._file.tell()).encode())
             return
         from pyarrow import parquet
 
@@ -58,13 +68,6 @@ class TableWriter:
                 self._parquet.close()
             elif not self._as_csv:
                 pl.DataFrame().write_parquet(self._file)
-
-    def _append_csv(self, frame: pl.DataFrame) -> None:
-        if not self._file.tell():
-            header = pl.DataFrame([_escaped(pl.Series(frame.columns, dtype=pl.String))]).transpose()
-            header.write_csv(self._file, include_header=False)
-        texts = [column for column in frame if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
-        frame.with_columns(_escaped(text.cast(pl.String)) for text in texts).write_csv(self._file, include_header=False)
 
     def _rewrite(self, wider: pl.DataFrame) -> None:
         """Write the rows so far again with wider types, as when ids that began as numbers go on as text."""

@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
@@ -162,16 +162,16 @@ def _shown(value: Any) -> str:
 
 def _shown_settings(run: Run) -> dict[str, str]:
     """Return a run's settings as text. The default measures are one setting, whatever its edges made of them."""
-    shown = {name: _shown(value) for name, value in run.requested_settings.items()}
+    shown = {name: _shown(value) for name, value in (asdict(Settings()) | run.requested_settings).items()}
     schema = Schema.from_json(saved) if (saved := run.record.get("schema")) else Schema()
     is_default = tuple(run.record["settings"]["measures"]) == schema.edges.measures(BY_DEFAULT)
     return shown | {"measures": "default"} if is_default else shown
 
 
 def _what_was_scored(run: Run) -> tuple[str, ...]:
-    """Return what runs must share to be compared. Of the metrics, only AP depends on which class is positive."""
+    """Return what runs must share to be compared. Some metrics depend on which class is positive."""
     record = run.record
-    classes = record["task"]["classes"] if run.metric == "ap" else None
+    classes = record["task"]["classes"] if run.metric in ("ap", "precision", "recall", "f1") else None
     target_metrics = [facts["metric"] for facts in record["targets"].values()] if run.metric == SKILL else []
     return record["split"], record["fingerprint"], run.metric, str(classes), *target_metrics
 

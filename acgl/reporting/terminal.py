@@ -6,7 +6,6 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from acgl.config.settings import SKILL
-from acgl.runs.layout import RECORD
 
 if TYPE_CHECKING:
     from acgl.reporting.explanation import Explanation
@@ -14,7 +13,9 @@ if TYPE_CHECKING:
 
 _MOST_TARGETS_SHOWN = 30
 _MOST_NODES_SHOWN = 10
-_TRIVIAL_ANSWERS = {"rmse": "mean", "r2": "mean", "mae": "median", SKILL: "constant-answer"}
+_TRIVIAL_ANSWERS = {"rmse": "mean", "r2": "mean", "mae": "median"} | dict.fromkeys(
+    ("accuracy", "balanced_accuracy", "roc_auc", "ap"), "majority-class"
+)
 
 
 def _text(value: Any) -> str:
@@ -74,25 +75,24 @@ def show_explanation(explanation: "Explanation") -> None:
 def _scored(facts: Mapping[str, Any], folds: int) -> str:
     """Put the score of a run, or of one of its targets, beside its baseline."""
     spread = f" ± {_text(facts['std'])}" if folds > 1 else ""
-    trivial = _TRIVIAL_ANSWERS.get(facts["metric"], "majority-class")
+    trivial = _TRIVIAL_ANSWERS.get(facts["metric"], "constant-answer")
     return f"{facts['metric']} {_text(facts['mean'])}{spread}  ({trivial} baseline {_text(facts['baseline'])})"
 
 
-def _about_targets(run: "Run") -> dict[str, Any]:
+def _about_targets(targets: dict[str, dict[str, Any]], metric: str, folds: int) -> dict[str, Any]:
     """Say which class is positive and, with several targets, what the headline averages and how each scored."""
-    targets = run.record["targets"]
     if len(targets) == 1:
         (facts,) = targets.values()
         return {} if facts["positive"] is None else {"positive": str(facts["positive"])}
-    averaged = "R² for a quantity and 2 · ROC-AUC - 1 for classes" if run.metric == SKILL else run.metric
+    averaged = "R² for a quantity and 2 · ROC-AUC - 1 for classes" if metric == SKILL else metric
     width = max(map(len, targets))
     lines = [
-        f"{name:{width}}  {_scored(facts, len(run.scores))}"
+        f"{name:{width}}  {_scored(facts, folds)}"
         + ("" if facts["positive"] is None else f"  positive: {facts['positive']}")
         for name, facts in targets.items()
     ]
     if len(lines) > _MOST_TARGETS_SHOWN:
-        lines = [f"each one's score is in {RECORD}, and in acgl report"]
+        lines = ["--json gives each one's score"]
     return {"averaged": f"over {len(targets)} targets: {averaged}", "targets": lines}
 
 
@@ -101,7 +101,8 @@ def show_run(run: "Run") -> None:
     record = run.record
     headline = _scored(record, len(run.scores))
     if record["kind"] == "train":
-        details = _about_targets(run) | {"split": record["split"], "scores": run.scores}
+        details = _about_targets(record["targets"], run.metric, len(run.scores))
+        details |= {"split": record["split"], "scores": run.scores}
     else:
         details = {"cluster sizes": record["cluster_sizes"]}
         if run.mean is None:
@@ -114,3 +115,14 @@ def show_run(run: "Run") -> None:
         if name != run.metric and (defined := [score for score in scores if score is not None])
     }
     show_facts({record["dataset"]: headline}, details, {"also": others, "saved in": str(run.path)})
+
+
+def show_evaluation(scores: dict[str, Any]) -> None:
+    """Print what `evaluate` found."""
+    seen = "" if scores["in_training"] is None else f", of which {scores['in_training']:,} were in training"
+    details = {"graphs": f"{scores['graphs']:,}{seen}"}
+    if scores["coverage"] is not None:
+        details["coverage"] = f"{scores['coverage']:.1%} of the labels, at a confidence of {scores['confidence']:.1%}"
+    others = {name: score for name, score in scores["metrics"].items() if name != scores["metric"]}
+    targets = _about_targets(scores["targets"], scores["metric"], 1)
+    show_facts({scores["dataset"]: _scored(scores, 1)}, targets, details, {"also": others})

@@ -6,6 +6,7 @@ replaced by --overwrite and protected from other commands' outputs. A file in a 
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 RECORD = "run.json"
@@ -15,7 +16,11 @@ REJECTED = "rejected.parquet"
 PREDICTIONS = "predictions.parquet"
 EMBEDDINGS = "embeddings.parquet"
 CLUSTERS = "clusters.parquet"
-RUN_FILES = (RECORD, FOLDS, CURVES, REJECTED, PREDICTIONS, EMBEDDINGS, CLUSTERS)
+HASHES = "hashes.parquet"
+RUN_FILES = (RECORD, FOLDS, CURVES, REJECTED, PREDICTIONS, EMBEDDINGS, CLUSTERS, HASHES)
+
+FINAL = 2**31
+"""The number of the model that --refit trains on all graphs. It is trained and saved as one more fold."""
 
 # In a fold's folder.
 FOLD_RECORD = "fold.json"
@@ -43,14 +48,19 @@ def table_file(name: str) -> str:
     return f"{name}.parquet"
 
 
+def fold_name(number: int) -> str:
+    """Return what folders and messages call a fold."""
+    return "all" if number == FINAL else str(number)
+
+
 def fold_folder(run: Path, number: int) -> Path:
     """Return the folder of a finished fold."""
-    return run / f"fold-{number}"
+    return run / f"fold-{fold_name(number)}"
 
 
-def folds_left(run: Path, count: int) -> list[int]:
-    """Return the numbers of those of a run's `count` folds that are not finished."""
-    return [number for number in range(count) if not fold_folder(run, number).exists()]
+def folds_left(run: Path, numbers: Iterable[int]) -> list[int]:
+    """Return the numbers of those folds that are not finished."""
+    return [number for number in numbers if not fold_folder(run, number).exists()]
 
 
 def member_folder(fold: Path, member: str) -> Path:
@@ -60,7 +70,7 @@ def member_folder(fold: Path, member: str) -> Path:
 
 def checkpoint_folder(run: Path, number: int) -> Path:
     """Return where an unfinished fold saves its state."""
-    return run / f".checkpoints-{number}"
+    return run / f".checkpoints-{fold_name(number)}"
 
 
 def has_saved_work(run: Path) -> bool:
@@ -70,7 +80,7 @@ def has_saved_work(run: Path) -> bool:
 
 def is_run_part(name: str) -> bool:
     """Say whether a name in a run's folder belongs to the run. The user may keep other files there."""
-    return name.lower() in RUN_FILES or bool(re.fullmatch(r"fold-\d+", name.lower()))
+    return name.lower() in RUN_FILES or bool(re.fullmatch(r"fold-(\d+|all)", name.lower()))
 
 
 def run_parts(folder: Path) -> list[Path]:

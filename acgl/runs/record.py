@@ -209,6 +209,11 @@ class Run:
         return self.record["std"]
 
     @property
+    def is_refitted(self) -> bool:
+        """Whether the run has a final model that was trained on all graphs."""
+        return self.record["settings"].get("refit") is True
+
+    @property
     def requested_settings(self) -> dict[str, Any]:
         """The settings as they were asked for, with None for those that were left to follow the data."""
         return self.record["settings"] | dict.fromkeys(self.record.get("automatic", ()))
@@ -224,7 +229,7 @@ class Run:
         if record["format_version"] < 3 and "seal" not in record:
             return
         listed = {name for name in record.get("checksums", {}) if Path(name).name == layout.MEMBER_WEIGHTS}
-        if record.get("seal") != seal(record) or len(listed) != len(self.scores):
+        if record.get("seal") != seal(record) or len(listed) != len(self.scores) + self.is_refitted:
             raise AcglError(f"{self.path / layout.RECORD} was edited or is damaged. Copy the whole run again.")
 
     def verify(self, prefix: str) -> None:
@@ -237,7 +242,7 @@ class Run:
                 raise AcglError(f"{self.path / name} is missing or damaged, or was edited. Copy the whole run again.")
 
     def table(self, name: str) -> pl.DataFrame:
-        """Read `curves`, `rejected`, `predictions` (train), or `embeddings` or `clusters` (cluster)."""
+        """Read `curves`, `rejected`, `predictions` or `hashes` (train), or `embeddings` or `clusters` (cluster)."""
         path = self.path / layout.table_file(name)
         self.verify(path.name)
         try:

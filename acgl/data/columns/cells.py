@@ -70,6 +70,8 @@ def as_labels(table: RawTable, column: str, reading: Reading) -> pl.Series:
         return values.cast(pl.Int64)
     zero_padded = values.dtype == pl.String and values.str.contains(r"^0\d+$").any()
     if not zero_padded and (read := as_numbers(table, column, reading)):
+        if read[1].unit:
+            reading.schema.target_units[column] = read[1].unit
         return as_integers(read[0].cast(pl.Float64))
     labels = as_text(values).str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
     return _one_spelling_each(table, _without_missing_labels(labels, reading), reading)

@@ -6,11 +6,16 @@ from acgl.config.settings import METRICS, SKILL
 from acgl.data.structure import Floats, Indices
 from acgl.trainer.evaluation.tasks import Task
 
+# These measure agreement beyond what a constant answer has, which scores 0.
+_ZERO_FOR_A_CONSTANT = ("r2", "mcc", "spearman", "kendall", SKILL)
+_OF_HITS = ("precision", "recall", "f1")
+
 
 def can_score(metric: str, labels: Floats) -> bool:
     """Tell whether a metric is defined on one target's labels. Some need labels that differ."""
     known = labels[~np.isnan(labels)]
-    return len(known) > 0 and (metric not in ("roc_auc", "ap", "r2", SKILL) or known.min() < known.max())
+    needs_variety = metric in ("roc_auc", "ap", *_OF_HITS, *_ZERO_FOR_A_CONSTANT)
+    return len(known) > 0 and (not needs_variety or known.min() < known.max())
 
 
 def score_target(metric: str, labels: Floats, outputs: Floats) -> float | None:
@@ -34,11 +39,35 @@ def score_target(metric: str, labels: Floats, outputs: Floats) -> float | None:
             return float(np.abs(errors).mean())
         case "r2":
             return float(1 - np.mean(errors**2) / labels.var())
+        case "precision" | "recall" | "f1" | "mcc":
+            return _score_decisions(metric, labels.astype(np.int64), outputs.argmax(1), outputs.shape[1])
+        case "spearman" | "kendall":
+            from scipy.stats import kendalltau, spearmanr
+
+            correlate = spearmanr if metric == "spearman" else kendalltau
+            return float(correlate(labels, outputs[:, 0]).statistic) if np.ptp(outputs[:, 0]) else 0.0
     from sklearn.metrics import average_precision_score, roc_auc_score
 
     rank = roc_auc_score if metric == "roc_auc" else average_precision_score
     positives = present[1:] if outputs.shape[1] == 2 else present
     return float(np.mean([rank(labels == label, outputs[:, int(label)]) for label in positives]))
+
+
+def _score_decisions(metric: str, labels: Indices, answers: Indices, classes: int) -> float:
+    """Score the positive one of two classes, or average over the classes in `labels`. Nothing found scores 0.
+
+    scikit-learn gives the same, but its checks of the input would dominate a run with hundreds of targets.
+    """
+    actual, called, hits = (
+        np.bincount(part, minlength=classes).astype(float) for part in (labels, answers, labels[labels == answers])
+    )
+    if metric == "mcc":
+        total = len(labels)
+        scale = np.sqrt((total**2 - called @ called) * (total**2 - actual @ actual))
+        return float((hits.sum() * total - called @ actual) / scale) if scale else 0.0
+    chances = {"precision": called, "recall": actual, "f1": (called + actual) / 2}[metric]
+    by_class = hits / np.where(chances > 0, chances, 1)
+    return float(by_class[1] if classes == 2 else by_class[actual > 0].mean())
 
 
 def _skill(labels: Floats, outputs: Floats) -> float | None:
@@ -79,13 +108,15 @@ def baseline_scores(metric: str, tested: list[Floats], width: int) -> list[float
     """
     known = [labels[~np.isnan(labels)] for labels in tested]
     pooled = np.concatenate(known)
-    if metric in ("r2", SKILL) or not len(pooled):  # both are measured from a constant answer
+    if metric in _ZERO_FOR_A_CONSTANT or not len(pooled):
         return [0.0 if can_score(metric, labels) else None for labels in known]
     if metric in METRICS["regression"]:
         answer = np.array([np.median(pooled) if metric == "mae" else pooled.mean()])
+    elif metric in _OF_HITS and width == 2:
+        answer = np.array([0, 1])
     else:
         counts = np.array([np.bincount(labels.astype(np.int64), minlength=width) for labels in known if len(labels)])
-        credit = counts > 0 if metric == "balanced_accuracy" else counts
+        credit = counts > 0 if metric in ("balanced_accuracy", "recall") else counts
         answer = np.arange(width) == (credit / credit.sum(1, keepdims=True)).sum(0).argmax()
     return [score_target(metric, labels, np.broadcast_to(answer * 1.0, (len(labels), width))) for labels in known]
 

@@ -57,7 +57,13 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
             folds = _folds_with_copies(labelled, strata, copies_of(graphs), count, settings.seed)
             description = f"{count} {'random' if task.stratified_by is None else 'stratified'} folds"
         else:
-            folds = _cross_validation(labelled, strata, groups, count, settings.seed)
+            assert groups is not None
+            present = np.unique(groups[labelled])
+            if 1 < len(present) <= count:
+                count = len(present)
+                folds = [Fold(labelled[groups[labelled] != one], labelled[groups[labelled] == one]) for one in present]
+            else:
+                folds = _cross_validation(labelled, strata, groups, count, settings.seed)
             description = f"{count} {'scaffold' if settings.split else 'group'} folds"
 
     for number, fold in enumerate(folds):
@@ -70,6 +76,14 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
     _check_parts(folds, description, task, labels, task.choose_metric(graphs, settings.metric))
     _note_missing_class(folds, task, labels)
     return folds, description
+
+
+def final_fold(folds: list[Fold], graphs: GraphSet, task: Task, settings: Settings) -> Fold:
+    """Return what `--refit` trains on: every graph of the folds, less any that `--validation` holds out."""
+    parts = [positions for fold in folds for part in _PARTS if (positions := getattr(fold, part)) is not None]
+    everything = np.unique(np.concatenate(parts))
+    strata = task.strata(task.labels(graphs.targets))
+    return with_validation(Fold(everything, everything[:0]), strata, groups_of(graphs), settings)
 
 
 def _check_parts(folds: list[Fold], description: str, task: Task, labels: Floats, metric: str) -> None:
@@ -223,9 +237,10 @@ def _cross_validation(
     strata = strata[positions]
     groups = None if groups is None else groups[positions]
     units = len(positions) if groups is None else len(np.unique(groups))
+    if groups is not None and units == 1:
+        raise AcglError("All labelled graphs are in one group, so none can be held out. Choose another split.")
     if units < count:
-        what = "labelled graphs" if groups is None else "groups"
-        raise AcglError(f"{count} folds need at least {count} {what}, but there are {units}. Lower --folds.")
+        raise AcglError(f"{count} folds need at least {count} labelled graphs, but there are {units}. Lower --folds.")
     if np.bincount(strata).max() < count:  # scikit-learn refuses to stratify when every class is this small
         strata = np.zeros_like(strata)
     splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(count, shuffle=True, random_state=seed)

@@ -6,7 +6,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from acgl.data.graphset import Fold, GraphSet
-from acgl.trainer.inputs.wl_hashes import Hashes, mix, refine
+from acgl.trainer.inputs.wl_hashes import Hashes, category_hashes, mix, refine
 
 _ROUNDS = 6
 
@@ -34,8 +34,9 @@ def graph_hashes(graphs: GraphSet, centrality: NDArray[np.float64]) -> Hashes:
     structure = graphs.structure
     # The irrational factor keeps round values away from the boundaries of the rounding. Centralities grow with the
     # weights, so large ones are rounded in proportion to their size.
-    rounded = pl.DataFrame(np.rint(np.arcsinh(centrality) * np.pi * 1000).astype(np.int64))
-    colours = _row_hashes(graphs.node_features, structure.num_nodes) + mix(_row_hashes(rounded, structure.num_nodes))
+    colours = _row_hashes(graphs.node_features, structure.num_nodes)
+    for values in centrality.T:
+        colours = mix(colours + np.rint(np.arcsinh(values) * np.pi * 1000).astype(np.int64).view(np.uint64))
     edge_colours = _row_hashes(graphs.edge_features, len(structure.edges))
     if structure.weights is not None:
         edge_colours = edge_colours + mix(structure.weights.view(np.uint64))
@@ -52,4 +53,13 @@ def twins_across(hashes: Hashes, folds: list[Fold]) -> int:
 
 
 def _row_hashes(table: pl.DataFrame, height: int) -> Hashes:
-    return table.hash_rows().to_numpy() if table.width else np.zeros(height, np.uint64)
+    """Hash each row. Runs save the result, so neither the columns' order nor a library's version may change it."""
+    hashes = np.zeros(height, np.uint64)
+    for column in table:
+        if column.dtype.is_float():
+            numbers = (column.cast(pl.Float32).fill_nan(None).fill_null(np.inf) + 0.0).to_numpy()  # -0.0 becomes 0.0
+            cells = numbers.view(np.uint32).astype(np.uint64)
+        else:
+            cells = category_hashes(column)[0]
+        hashes += mix(cells + np.uint64(xxhash.xxh3_64_intdigest(column.name.encode())))
+    return hashes

@@ -3,12 +3,23 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from acgl.data.structure import Indices
 from acgl.runtime.jit import kernel
 
 Hashes = NDArray[np.uint64]
+
+
+def category_hashes(column: pl.Series) -> tuple[Hashes, dict[int, str]]:
+    """Hash each category's text, which no library version changes, and 0 if it is missing. Also return the texts."""
+    column = column.cast(pl.String) if column.dtype == pl.Null else column
+    distinct = column.drop_nulls().unique()
+    words = {xxh3_64_intdigest(word.encode()): word for word in distinct.cast(pl.String)}
+    hashes = pl.Series(list(words), dtype=pl.UInt64)
+    return column.replace_strict(distinct, hashes, default=0, return_dtype=pl.UInt64).to_numpy(), words
 
 
 @kernel

@@ -106,7 +106,8 @@ def _saved_weights(run: Run, fold: int) -> dict[str, float]:
     saved = json.loads((layout.fold_folder(run.path, fold) / layout.MEMBER_WEIGHTS).read_bytes())
     weights = {name: float(weight) for name, weight in saved.items()}
     # Format 2 has no checksum of this file, but its record repeats the weights.
-    recorded = [(name, member["weights"][fold]) for name, member in run.record.get("members", {}).items()]
+    members = run.record.get("members", {}) if run.record["format_version"] == 2 else {}
+    recorded = [(name, member["weights"][fold]) for name, member in members.items()]
     if not np.isclose(sum(weights.values()), 1) or (recorded and list(weights.items()) != recorded):
         raise ValueError(f"{layout.MEMBER_WEIGHTS} does not hold the weights that were trained")
     return weights

@@ -1,7 +1,7 @@
 """Applying a saved run's models to new graphs."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, Self
 
@@ -15,9 +15,11 @@ from acgl.data.schema import Feature, Schema
 from acgl.data.structure import Floats
 from acgl.errors import AcglError
 from acgl.measures import check_versions, column_names
+from acgl.runs.layout import FINAL
 from acgl.runs.record import Run
 from acgl.runtime.plugins import load_for_run
 from acgl.trainer.device import torch_threads
+from acgl.trainer.evaluation.intervals import Margins
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.featurizer import count_unseen
 from acgl.trainer.inputs.loader import Loader
@@ -29,7 +31,8 @@ from acgl.trainer.nn.network import is_module_class
 class RunModels:
     """The models of a run's folds, or of some of them, which predict and embed together."""
 
-    def __init__(self, folds: list[FoldModel], device: torch.device) -> None:
+    def __init__(self, folds: list[FoldModel], device: torch.device, numbers: Sequence[int] = (0,)) -> None:
+        self.numbers = numbers
         self.folds = folds
         self.device = device
         self.first = folds[0].first
@@ -39,7 +42,7 @@ class RunModels:
 
     @classmethod
     def of_run(cls, run: Run, fold: int | None, device: torch.device, allow_import: bool = False) -> Self:
-        """Load one fold's model, or all."""
+        """Load one fold's model. Without `fold`, load the final model of a refitted run, and otherwise all folds'."""
         count = len(run.scores)
         if fold is not None and not 0 <= fold < count:
             raise AcglError(f"{run.path} has no fold {fold}: its folds are numbered 0 to {count - 1}.")
@@ -50,13 +53,19 @@ class RunModels:
         def admit(name: str) -> None:
             load_for_run(name, run.path, (run.provenance.plugins or {}).get(name), allow_import, is_module_class)
 
-        numbers = range(count) if fold is None else [fold]
-        return cls([FoldModel.load(run, number, admit) for number in numbers], device)
+        numbers = [fold] if fold is not None else [FINAL] if run.is_refitted else range(count)
+        return cls([FoldModel.load(run, number, admit) for number in numbers], device, numbers)
 
     @classmethod
     def of_networks(cls, models: list[NetworkModel], device: torch.device) -> Self:
         """Wrap networks as models of one member each."""
         return cls([FoldModel({"network": model}, {"network": 1.0}) for model in models], device)
+
+    def describe(self) -> str:
+        """Say which of the run's models these are."""
+        if len(self.folds) > 1:
+            return f"the mean of {len(self.folds)} folds' models"
+        return "the model trained on all graphs" if FINAL in self.numbers else f"the model of fold {self.numbers[0]}"
 
     @property
     def models(self) -> list[NetworkModel]:
@@ -106,10 +115,11 @@ class RunModels:
         self.unseen.update(count_unseen([fold.first.featurizer for fold in self.folds], graphs))
         return Prepared(graphs, centrality, self.device)
 
-    def predictions(self, graphs: GraphSet, centrality: Floats) -> pl.DataFrame:
-        """Return the models' mean and, if there are several, their standard deviation."""
+    def predictions(self, graphs: GraphSet, centrality: Floats, margins: Margins | None = None) -> pl.DataFrame:
+        """Return the models' mean, their standard deviation if there are several, and the intervals of `margins`."""
         outputs = self.outputs(graphs, centrality)
-        return self.task.table(outputs.mean(0), outputs.std(0) if len(outputs) > 1 else None)
+        table = self.task.table(outputs.mean(0), outputs.std(0) if len(outputs) > 1 else None)
+        return table.with_columns(margins.columns(outputs.mean(0))) if margins else table
 
     def embeddings(self, graphs: GraphSet, centrality: Floats) -> NDArray[np.float32]:
         """Return the embeddings of the one model."""

@@ -11,14 +11,15 @@ import numpy as np
 import polars as pl
 import safetensors.numpy
 
-from acgl.config.settings import METRICS, SKILL, TREES
+from acgl.config.settings import TREES
 from acgl.data.graphset import GraphSet
 from acgl.data.structure import Floats
 from acgl.data.write import write_table
 from acgl.runs import layout
 from acgl.runs.record import FORMAT_VERSION, Run, checksums, seal, write_json
 from acgl.runtime.paths import atomic_path
-from acgl.trainer.evaluation.metrics import baseline_scores, mean_of_defined, score, score_targets, trivial_outputs
+from acgl.trainer.evaluation.metrics import mean_of_defined, score, trivial_outputs
+from acgl.trainer.evaluation.score_sheet import mean_and_std, score_sheet
 from acgl.trainer.evaluation.splits import folds_as_json
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.models.run_models import embedding_table
@@ -47,6 +48,7 @@ def finish(experiment: Experiment) -> Run:
     if problem.task is None:
         results = _clustered(experiment, saved[0]["outputs"])
     else:
+        write_table(pl.DataFrame({"row": problem.graphs.rows, "hash": experiment.hashes}), folder / layout.HASHES)
         results = _supervised(experiment, problem.task, saved, folds)
     automatic = _automatic_settings(experiment)
     record = {
@@ -54,7 +56,7 @@ def finish(experiment: Experiment) -> Run:
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "dataset": problem.graphs.name,
         **results,
-        **_mean_and_std(results["scores"]),
+        **mean_and_std(results["scores"]),
         "epoch_seconds": curves["seconds"].median(),
         **{key: [fold[key] for fold in folds] for key in ("seconds", "cpu_seconds", "chosen_epoch")},
         "device": folds[0]["device"].partition(":")[0],
@@ -82,11 +84,6 @@ def _automatic_settings(experiment: Experiment) -> dict[str, list[float]]:
     return {name: by_fold[name] for name in by_fold if getattr(settings, name) is None and settings.encoder != TREES}
 
 
-def _mean_and_std(scores: list[float | None]) -> dict[str, float | None]:
-    defined = [value for value in scores if value is not None]
-    return {"mean": mean_of_defined(scores), "std": float(np.std(defined)) if defined else None}
-
-
 def _ids(graphs: GraphSet) -> pl.DataFrame:
     return pl.DataFrame({"row": graphs.rows, "graph_id": graphs.graph_ids})
 
@@ -108,46 +105,17 @@ def _supervised(experiment: Experiment, task: Task, saved: list[dict[str, Floats
     ]
     write_table(pl.concat(tables).sort("row", "fold"), experiment.folder / layout.PREDICTIONS)
 
-    suited = [name for kind in dict.fromkeys(task.kinds) for name in METRICS[kind]]
-    # By metric, fold and target.
-    scores = {
-        name: [score_targets(name, task, labels[fold.test], answers) for fold, answers in tested]
-        for name in ([SKILL, *suited] if metric == SKILL else suited)
-    }
-    metrics = {name: list(map(mean_of_defined, by_fold)) for name, by_fold in scores.items()}
-
-    def baselines(name: str, place: int) -> list[float | None]:
-        return baseline_scores(name, [labels[fold.test, place] for fold in experiment.folds], task.widths[place])
-
-    target_scores = {}
-    targets = {}
-    for place, name in enumerate(task.target_metrics(metric, experiment.problem.settings.metric)):
-        target = task.targets[place]
-        target_scores[target] = [by_target[place] for by_target in scores[name]]
-        targets[target] = {
-            "kind": task.kinds[place],
-            "positive": task.positives.get(target),
-            "metric": name,
-            **_mean_and_std(target_scores[target]),
-            "baseline": mean_of_defined(baselines(name, place)),
-        }
-
     def member(name: str) -> dict[str, Any]:
         pairs = zip(experiment.folds, saved, strict=True)
         found = [score(metric, task, labels[fold.test], arrays[name]) for fold, arrays in pairs]
         return {"mean": mean_of_defined(found), "scores": found, "weights": [fold["weights"][name] for fold in folds]}
 
     members = folds[0]["weights"]
-    trivial = zip(*(baselines(metric, place) for place in range(len(task.targets))), strict=True)
+    answered = [(labels[fold.test], answers) for fold, answers in tested]
     return {
         "kind": "train",
         "task": asdict(task),
-        "metric": metric,
-        "scores": metrics[metric],
-        "baseline": mean_of_defined([mean_of_defined(list(by_target)) for by_target in trivial]),
-        "metrics": metrics,
-        "targets": targets,
-        "target_scores": target_scores,
+        **score_sheet(task, metric, experiment.problem.settings.metric, answered),
         **({"members": {name: member(name) for name in members}} if len(members) > 1 else {}),
     }
 

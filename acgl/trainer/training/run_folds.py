@@ -24,6 +24,7 @@ from acgl.runtime.plugins import Plugin, activated
 from acgl.runtime.processes import worker_pool
 from acgl.trainer.device import own_device
 from acgl.trainer.inputs.problem import Problem
+from acgl.trainer.inputs.wl_hashes import Hashes
 from acgl.trainer.training.fit_fold import fit_blend, member_names
 from acgl.trainer.training.recipe import Recipe
 
@@ -37,11 +38,19 @@ class Experiment:
     """A problem, its folds and the folder for the results."""
 
     problem: Problem
-    folds: list[Fold]
+    to_train: dict[int, Fold]
+    """The folds by number, and with --refit all graphs under `layout.FINAL`."""
+    hashes: Hashes
+    """Each graph's, by which `evaluate` knows it again."""
     folder: Path
     about: dict[str, Any]
     """What the run's record says of its data and split."""
     plugins: list[Plugin]
+
+    @property
+    def folds(self) -> list[Fold]:
+        """The folds that are scored."""
+        return [fold for number, fold in self.to_train.items() if number != layout.FINAL]
 
     @property
     def is_brief(self) -> bool:
@@ -49,7 +58,7 @@ class Experiment:
         settings = self.problem.settings
         sizes = self.problem.graphs.structure.node_counts
         cost = 0
-        for fold in self.folds:
+        for fold in self.to_train.values():
             recipe = Recipe.of(self.problem, fold.train)
             cost += recipe.epochs * (int(sizes[fold.train].sum()) * settings.width + recipe.steps * _STEP_COST)
         return cost * len(member_names(settings)) < _WORKER_START_COST
@@ -85,7 +94,7 @@ class FoldJob:
         """Describe one of an experiment's folds. Paths are absolute, as a worker may be in another folder."""
         folder = str(experiment.folder.absolute())
         paths = [str(Path(path).absolute()) for path in sys.path]
-        return cls(experiment.problem, experiment.folds[number], number, folder, experiment.plugins, paths)
+        return cls(experiment.problem, experiment.to_train[number], number, folder, experiment.plugins, paths)
 
     def run(self, devices: list[torch.device]) -> FoldDone:
         """Train and save the fold on this worker's one of `devices`. A failure is returned, not raised."""

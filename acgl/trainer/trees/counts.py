@@ -16,7 +16,7 @@ from acgl.data.structure import Floats, Indices, Structure, owners
 from acgl.measures import column_names
 from acgl.runtime.jit import kernel
 from acgl.trainer.inputs.featurizer import Featurizer, TableEncoder, numbers_of, standardize, trained_columns
-from acgl.trainer.inputs.wl_hashes import Hashes, mix
+from acgl.trainer.inputs.wl_hashes import Hashes, category_hashes, mix
 from acgl.trainer.trees.patterns import patterns
 
 STATISTICS = ("sum", "mean", "deviation", "min", "q25", "median", "q75", "max")
@@ -163,13 +163,9 @@ class GraphStatistics:
         return colours
 
     def _tokens(self, column: pl.Series) -> Hashes:
-        """Hash each category's text, which no library version changes. A missing one is 0."""
-        column = column.cast(pl.String) if column.dtype == pl.Null else column
-        distinct = column.drop_nulls().unique()
-        words = {xxh3_64_intdigest(word.encode()): word for word in distinct.cast(pl.String)}
+        tokens, words = category_hashes(column)
         self.words.update(words)
-        tokens = pl.Series(list(words), dtype=pl.UInt64)
-        return column.replace_strict(distinct, tokens, default=0, return_dtype=pl.UInt64).to_numpy()
+        return tokens
 
 
 def _name_places(graphs: GraphSet, names: Sequence[str]) -> Indices:

@@ -140,11 +140,19 @@ def test_metrics_equal_scikit_learns(classes, seed):
     labels = np.concatenate([np.arange(classes), random.integers(classes, size=30)])
     outputs = random.dirichlet(np.ones(classes), len(labels))
     chosen, ranked = outputs.argmax(1), outputs[:, 1] if classes == 2 else outputs
+    average = "binary" if classes == 2 else "macro"
+    in_labels, in_outputs = (np.sign(np.subtract.outer(values, values)) for values in (labels, outputs[:, 0]))
     expected = {
         "accuracy": metrics.accuracy_score(labels, chosen),
         "balanced_accuracy": metrics.balanced_accuracy_score(labels, chosen),
         "roc_auc": metrics.roc_auc_score(labels, ranked, multi_class="ovr"),
         "ap": metrics.average_precision_score(labels, ranked),
+        "precision": metrics.precision_score(labels, chosen, average=average, zero_division=0),
+        "recall": metrics.recall_score(labels, chosen, average=average),
+        "f1": metrics.f1_score(labels, chosen, average=average),
+        "mcc": metrics.matthews_corrcoef(labels, chosen),
+        "spearman": np.corrcoef(pl.Series(labels).rank(), pl.Series(outputs[:, 0]).rank())[0, 1],
+        "kendall": (in_labels * in_outputs).sum() / np.sqrt(np.abs(in_labels).sum() * np.abs(in_outputs).sum()),
         "rmse": metrics.root_mean_squared_error(labels, outputs[:, 0]),
         "mae": metrics.mean_absolute_error(labels, outputs[:, 0]),
         "r2": metrics.r2_score(labels, outputs[:, 0]),
