@@ -11,7 +11,8 @@ WALKTHROUGHS = ROOT / "docs" / "walkthroughs"
 
 
 def test_every_walkthrough_has_a_test():
-    assert all(f"test_{page.stem}" in globals() for page in WALKTHROUGHS.iterdir())
+    tests = "".join(path.read_text(encoding="utf-8") for path in Path(__file__).parent.glob("test_*walkthroughs.py"))
+    assert all(f"def test_{page.stem}(" in tests for page in WALKTHROUGHS.iterdir())
 
 
 def test_tables():

@@ -10,6 +10,7 @@ from acgl.data.parsing.context import Reading, known_column
 from acgl.data.parsing.raw_table import RawTable, plain
 from acgl.data.schema import Weights
 from acgl.data.structure import Floats
+from acgl.errors import AcglError
 
 _WEIGHT_NAMES = ("weight", "edge_weight")
 # Sums of such weights, and of their reciprocals, stay finite.
@@ -31,6 +32,8 @@ def with_stated_arrows(listed: Listed, reading: Reading) -> Listed:
 def _weight_column(edges: RawTable, reading: Reading) -> str | None:
     options = reading.options
     known = reading.known and reading.known.edges.weights
+    if known and options.weight == "none":
+        raise AcglError(f"The run was trained with the weights in {known.column!r}. Drop --weight none.")
     if options.weight == "none" or (reading.known and not known) or (known and edges.frame.is_empty()):
         return None
     usual = [known.column] if known else []
