@@ -27,8 +27,8 @@ def info(data: object, *, jobs: int | None = None, cache: str | PathLike[str] | 
         feature: Sequence[str] = (), ignore: Sequence[str] = (), categorical: Sequence[str] = (),
         id_column: str | None = None, node_column: str | None = None, source_column: str | None = None,
         destination_column: str | None = None, smiles_column: str | None = None, group_column: str | None = None,
-        split_column: str | None = None, decimal: str | None = None, as_written: bool = False,
-        directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        split_column: str | None = None, time_column: str | None = None, decimal: str | None = None,
+        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
         keep_edges: float | None = None, named_nodes: bool | None = None) -> dict[str, Any]:
     """Return a dataset's sizes, features, targets, oddities and the reader's notes, ready for JSON.
 
@@ -49,6 +49,7 @@ def info(data: object, *, jobs: int | None = None, cache: str | PathLike[str] | 
         smiles_column: The column of SMILES.
         group_column: A column of groups, each of which stays on one side of every split.
         split_column: A column that puts each graph in a part of the split.
+        time_column: A column of dates or numbers. Each fold then tests on what follows its training.
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
@@ -74,9 +75,10 @@ def precompute(data: Any, *, out: str | PathLike[str] | None = None, measures: S
         target: Sequence[str] = (), feature: Sequence[str] = (), ignore: Sequence[str] = (),
         categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
         source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-        group_column: str | None = None, split_column: str | None = None, decimal: str | None = None,
-        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
-        keep_edges: float | None = None, named_nodes: bool | None = None) -> Precomputed | list[Precomputed]:
+        group_column: str | None = None, split_column: str | None = None, time_column: str | None = None,
+        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
+        length: str | None = None, keep_edges: float | None = None,
+        named_nodes: bool | None = None) -> Precomputed | list[Precomputed]:
     """Compute a dataset's node centralities into the cache, and return them.
 
     The result has `.table`, `.values` and `.summary()`.
@@ -107,6 +109,7 @@ def precompute(data: Any, *, out: str | PathLike[str] | None = None, measures: S
         smiles_column: The column of SMILES.
         group_column: A column of groups, each of which stays on one side of every split.
         split_column: A column that puts each graph in a part of the split.
+        time_column: A column of dates or numbers. Each fold then tests on what follows its training.
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
@@ -134,8 +137,9 @@ def profile(data: Any, *, measures: Sequence[str] = ('default',), samples: int |
         ignore: Sequence[str] = (), categorical: Sequence[str] = (), id_column: str | None = None,
         node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
         smiles_column: str | None = None, group_column: str | None = None, split_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
-        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None) -> DataFrame:
+        time_column: str | None = None, decimal: str | None = None, as_written: bool = False,
+        directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        keep_edges: float | None = None, named_nodes: bool | None = None) -> DataFrame:
     """Return a row per readable graph: its `graph_id` and its centrality profile, which the tree model learns from.
 
     The counted patterns are those common in `data`. To keep test graphs out of that choice, use `ProfileTransformer`.
@@ -163,6 +167,7 @@ def profile(data: Any, *, measures: Sequence[str] = ('default',), samples: int |
         smiles_column: The column of SMILES.
         group_column: A column of groups, each of which stays on one side of every split.
         split_column: A column that puts each graph in a part of the split.
+        time_column: A column of dates or numbers. Each fold then tests on what follows its training.
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
@@ -185,11 +190,11 @@ def profile(data: Any, *, measures: Sequence[str] = ('default',), samples: int |
 def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (), ignore: Sequence[str] = (),
         categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
         source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-        group_column: str | None = None, split_column: str | None = None, decimal: str | None = None,
-        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
-        keep_edges: float | None = None, named_nodes: bool | None = None, preset: str = 'default',
-        out: str | PathLike[str] | None = None, encoder: str = 'sage', readout: str = 'acread', width: int = 64,
-        layers: int = 3, heads: int = 2, combine: str = 'hadamard', softmax: bool = True,
+        group_column: str | None = None, split_column: str | None = None, time_column: str | None = None,
+        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
+        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None,
+        preset: str = 'default', out: str | PathLike[str] | None = None, encoder: str = 'sage', readout: str = 'acread',
+        width: int = 64, layers: int = 3, heads: int = 2, combine: str = 'hadamard', softmax: bool = True,
         measures: Sequence[str] = ('default',), samples: int | None = None, extras: Sequence[str] = ('features',
         'statistics', 'sum', 'degree', 'rings'), dropout: float = 0.0, ensemble: bool = False, with_trees: bool = False,
         epochs: int | None = None, batch_size: int | None = None, learning_rate: float = 0.005,
@@ -213,7 +218,7 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         out: The run folder. By default a new one under runs/.
         folds: Folds to cross-validate over: 10, unless the data has a split. At least 2.
         split: official, scaffold, or a JSON file of train and test positions.
-        refit: After the folds, train one model on all their graphs, to predict with.
+        refit: After the folds, train one model on all graphs, to predict with.
         task: The kind of task. By default each target's labels decide. One of: classification, binary, multiclass,
             regression.
         metric: The score to report, which also chooses the epoch on validation graphs. By default the task decides.
@@ -267,6 +272,7 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         smiles_column: The column of SMILES.
         group_column: A column of groups, each of which stays on one side of every split.
         split_column: A column that puts each graph in a part of the split.
+        time_column: A column of dates or numbers. Each fold then tests on what follows its training.
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 

@@ -99,8 +99,7 @@ def evaluate(
 
 def _read_labels(data: Any, options: ReadOptions, schema: Schema, jobs: int | None, cache: PathLike | None) -> GraphSet:
     """Read the data as training would, for the sake of its labels. Options that only concern the rest are dropped."""
-    unused: dict[str, Any] = {"feature": (), "group_column": None, "split_column": None, "named_nodes": False}
-    options = replace(options, directed=schema.edges.directed, **unused)
+    options = replace(options.without_splitting(), feature=(), directed=schema.edges.directed, named_nodes=False)
     return read_graphs(data, options, Purpose.DESCRIBE, jobs=jobs, cache=cache)
 
 
@@ -142,11 +141,9 @@ def _count_seen(run: Run, numbers: Sequence[int], hashes: Hashes) -> int | None:
     """Count the graphs that are identical to one that these models learned from. Earlier formats cannot tell."""
     if run.record["format_version"] < 3:
         return None
-    folds = run.folds()
-    if FINAL in numbers:
-        parts = [rows for fold in folds for rows in fold.values()]
-    else:
+    seen = run.table("hashes")
+    if FINAL not in numbers:
+        folds = run.folds()
         parts = [rows for number in numbers for part, rows in folds[number].items() if part != "test"]
-    saved = run.table("hashes")
-    seen = saved["hash"].to_numpy()[np.isin(saved["row"].to_numpy(), np.concatenate(parts))]
-    return int(np.isin(hashes, seen).sum())
+        seen = seen.filter(np.isin(seen["row"].to_numpy(), np.concatenate(parts)))
+    return int(np.isin(hashes, seen["hash"].to_numpy()).sum())

@@ -181,7 +181,7 @@ class Plan:
         """The folds by number, and with --refit all graphs as one more."""
         numbered = dict(enumerate(self.folds))
         if self.settings.refit and self.task:
-            numbered[FINAL] = final_fold(self.folds, self.dataset.graphs, self.task, self.settings)
+            numbered[FINAL] = final_fold(self.dataset.graphs, self.task, self.settings)
         return numbered
 
     @cached_property

@@ -1,7 +1,7 @@
 """What a user can say about how an input is read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -36,6 +36,9 @@ class ReadOptions:
         None, "A column of groups, each of which stays on one side of every split.", applies=Use.RUNS
     )
     split_column: str | None = _reading(None, "A column that puts each graph in a part of the split.", applies=Use.RUNS)
+    time_column: str | None = _reading(
+        None, "A column of dates or numbers. Each fold then tests on what follows its training.", applies=Use.TRAINING
+    )
     decimal: str | None = _reading(
         None, "The decimal mark, where a table leaves it open.", choices=("point", "comma"), noun="decimal mark"
     )
@@ -58,6 +61,10 @@ class ReadOptions:
         check_fields(self)
         if self.length and self.weight:
             raise AcglError("Give --weight or --length, not both: each is the reciprocal of the other.")
+
+    def without_splitting(self) -> "ReadOptions":
+        """Return the options without the columns that only make folds, which new data need not have."""
+        return replace(self, group_column=None, split_column=None, time_column=None)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "ReadOptions":

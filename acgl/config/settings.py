@@ -99,7 +99,7 @@ class Settings:
         accepts=str | PathLike[str] | None,
     )
     refit: bool = option(
-        False, "After the folds, train one model on all their graphs, to predict with.", applies=Use.TRAINING
+        False, "After the folds, train one model on all graphs, to predict with.", applies=Use.TRAINING
     )
     task: str | None = option(
         None,

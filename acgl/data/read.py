@@ -63,7 +63,7 @@ class Pieces:
     ) -> None:
         options = options or ReadOptions()
         if purpose is Purpose.FEATURES:
-            options = replace(options, target=(), group_column=None, split_column=None)
+            options = replace(options.without_splitting(), target=())
         self.source = source
         self.name = name_of(source)
         self.purpose = purpose

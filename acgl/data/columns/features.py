@@ -16,7 +16,7 @@ from acgl.errors import AcglError
 _DAYS = "days since 1970"
 
 
-def _as_days(table: RawTable, column: str) -> pl.Series:
+def as_days(table: RawTable, column: str) -> pl.Series:
     """Return dates as numbers. Only the order year, month, day is read, since 01/02/2024 has two meanings."""
     text = comparable(table.frame[column]).cast(pl.String).str.replace("t", " ", literal=True)
     days = text.str.extract(r"^(\d{4}-\d\d-\d\d)").str.to_date("%Y-%m-%d", strict=False)
@@ -40,7 +40,7 @@ def settle_features(table: RawTable, columns: Sequence[str], level: str, reading
         name = plain(column) if spellings[plain(column)] == 1 else column
         if column not in categorical and holds_dates(table.frame[column]):
             settled.setdefault(name, Feature(unit=_DAYS))
-            features.append(_as_days(table, column).alias(name))
+            features.append(as_days(table, column).alias(name))
             continue
         read = None if column in categorical else as_numbers(table, column, reading)
         if read and name in settled and not settled[name].categorical and read[1] != settled[name]:
@@ -74,7 +74,7 @@ def read_features(table: RawTable, wanted: Mapping[str, Feature], reading: Readi
     features = []
     for column in table.columns:
         if wanted[column] == Feature(unit=_DAYS):
-            features.append(_as_days(table, column))
+            features.append(as_days(table, column))
             continue
         read = None if wanted[column].categorical else as_numbers(table, column, reading, wanted[column])
         features.append(as_categories(table.frame[column]) if read is None else read[0])

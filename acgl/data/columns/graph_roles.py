@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from acgl.data.columns.cells import as_labels, as_text, spread_vectors
-from acgl.data.columns.features import settle_features
-from acgl.data.columns.numerals import found_numbers, holds_quantities
-from acgl.data.columns.patterns import ROWS_TO_JUDGE, is_id, is_whole, never_repeats
+from acgl.data.columns.features import as_days, settle_features
+from acgl.data.columns.numerals import as_numbers, found_numbers, holds_quantities
+from acgl.data.columns.patterns import ROWS_TO_JUDGE, holds_dates, is_id, is_whole, never_repeats
 from acgl.data.graphset import PART_NAMES, Fold
 from acgl.data.parsing.context import Purpose, Reading, known_column, named_by, named_outright
 from acgl.data.parsing.raw_table import RawTable, counted, listing, plain
@@ -19,6 +19,7 @@ LABEL_NAMES = ("label", "labels", "target", "class", "y", "graph_label")
 _MASK_NAMES = {"train": ["train_mask"], "valid": ["val_mask", "valid_mask"], "test": ["test_mask"]}
 _SPLIT_NAMES = ("split", "fold", "set", "subset", *(name for names in _MASK_NAMES.values() for name in names))
 _NAMES_TO_JUDGE = 5
+_ANNOTATIONS = ("group", "split", "time")
 
 
 @dataclass(frozen=True)
@@ -205,6 +206,14 @@ def _own_split(table: RawTable, free: list[str], reading: Reading) -> tuple[list
     return columns, Fold(rows["train"], test, rows.get("valid"))
 
 
+def _annotation(table: RawTable, role: str, column: str, reading: Reading) -> pl.Series:
+    """Return groups and parts of a split as text, and times as numbers."""
+    if role != "time":
+        return as_text(table.frame[column])
+    numbers = None if holds_dates(table.frame[column]) else as_numbers(table, column, reading)
+    return as_days(table, column) if numbers is None else numbers[0].cast(pl.Float64)
+
+
 def graph_columns(table: RawTable, reading: Reading, usual: Sequence[str] = ()) -> GraphColumns:
     """Sort a table with one row per graph. A column is a feature only when an option says so.
 
@@ -213,7 +222,7 @@ def graph_columns(table: RawTable, reading: Reading, usual: Sequence[str] = ()) 
     if not reading.settles_roles:
         return GraphColumns()
     table = without_ignored(table, reading)
-    annotated = {role: column for role in ("group", "split") if (column := reading.column(table, f"{role}_column"))}
+    annotated = {role: column for role in _ANNOTATIONS if (column := reading.column(table, f"{role}_column"))}
     for column in annotated.values():
         table.check(column)
     matched, named = reading.select("feature", table.columns), _named_features(table, reading)
@@ -241,6 +250,6 @@ def graph_columns(table: RawTable, reading: Reading, usual: Sequence[str] = ()) 
     return GraphColumns(
         targets=pl.DataFrame(labels),
         features=settle_features(table, features, "graph", reading),
-        annotations=pl.DataFrame({role: as_text(table.frame[column]) for role, column in annotated.items()}),
+        annotations=pl.DataFrame({role: _annotation(table, role, name, reading) for role, name in annotated.items()}),
         split=split,
     )

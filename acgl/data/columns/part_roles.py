@@ -96,7 +96,7 @@ class _Judge:
         self.categorical = reading.select("categorical", self.table.columns)
         self.features = reading.select("feature", self.table.columns)
         self.named_features = self._named("feature")
-        self.needed_per_graph = self._named("target", "group_column", "split_column")
+        self.needed_per_graph = self._named("target", "group_column", "split_column", "time_column")
         self.order = np.argsort(parts.owners, kind="stable") if (np.diff(parts.owners) < 0).any() else None
         self._agreements: dict[str, Agreement] = {}
 

@@ -21,6 +21,7 @@ from acgl.trainer.evaluation.holdout import hold_out
 from acgl.trainer.evaluation.metrics import can_score
 from acgl.trainer.evaluation.scaffolds import scaffold_split
 from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.evaluation.times import folds_in_time
 
 DEFAULT_FOLDS = 10
 _PARTS = ("train", "valid", "test")
@@ -40,7 +41,12 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
     named = named_groups(graphs)
     groups = groups_of(graphs)
 
-    if given := _given_folds(graphs, settings):
+    if "time" in graphs.annotations.columns:
+        if settings.split or "split" in graphs.annotations.columns:
+            raise AcglError("--time-column makes the folds, so give neither --split nor --split-column with it.")
+        folds = folds_in_time(graphs, labelled, groups, settings.folds)
+        description = f"{counted(len(folds), 'fold')} in order of time"
+    elif given := _given_folds(graphs, settings):
         folds, description = given
         folds = [_labelled_part(fold, graphs, labelled) for fold in folds]
         if named is not None and any(np.isin(named[fold.test], named[fold.train]).any() for fold in folds):
@@ -78,12 +84,11 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
     return folds, description
 
 
-def final_fold(folds: list[Fold], graphs: GraphSet, task: Task, settings: Settings) -> Fold:
-    """Return what `--refit` trains on: every graph of the folds, less any that `--validation` holds out."""
-    parts = [positions for fold in folds for part in _PARTS if (positions := getattr(fold, part)) is not None]
-    everything = np.unique(np.concatenate(parts))
-    strata = task.strata(task.labels(graphs.targets))
-    return with_validation(Fold(everything, everything[:0]), strata, groups_of(graphs), settings)
+def final_fold(graphs: GraphSet, task: Task, settings: Settings) -> Fold:
+    """Return what `--refit` trains on: every graph with a label, less any that `--validation` holds out."""
+    labels = task.labels(graphs.targets)
+    labelled = np.flatnonzero(~np.isnan(labels).all(1))
+    return with_validation(Fold(labelled, labelled[:0]), task.strata(labels), groups_of(graphs), settings)
 
 
 def _check_parts(folds: list[Fold], description: str, task: Task, labels: Floats, metric: str) -> None:

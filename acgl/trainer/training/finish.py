@@ -48,7 +48,6 @@ def finish(experiment: Experiment) -> Run:
     if problem.task is None:
         results = _clustered(experiment, saved[0]["outputs"])
     else:
-        write_table(pl.DataFrame({"row": problem.graphs.rows, "hash": experiment.hashes}), folder / layout.HASHES)
         results = _supervised(experiment, problem.task, saved, folds)
     automatic = _automatic_settings(experiment)
     record = {
@@ -104,6 +103,8 @@ def _supervised(experiment: Experiment, task: Task, saved: list[dict[str, Floats
         for number, (fold, answers) in enumerate(tested)
     ]
     write_table(pl.concat(tables).sort("row", "fold"), experiment.folder / layout.PREDICTIONS)
+    hashes = pl.DataFrame({"row": graphs.rows, "hash": experiment.hashes}).filter(~np.isnan(labels).all(1))
+    write_table(hashes, experiment.folder / layout.HASHES)
 
     def member(name: str) -> dict[str, Any]:
         pairs = zip(experiment.folds, saved, strict=True)

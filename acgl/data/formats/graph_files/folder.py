@@ -41,7 +41,7 @@ READERS: dict[Content, Callable[[list[InputFile], pl.Series, Reading], Listed]] 
 }
 """For each kind of file, what reads such files, given their graphs' ids."""
 
-_USES = ("target", "feature", "group_column")
+_USES = ("target", "feature", "group_column", "time_column")
 
 
 class _Cohort(NamedTuple):
