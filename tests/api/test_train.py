@@ -201,3 +201,15 @@ def test_auto_trains_on_cuda_and_the_model_predicts_alike_on_the_cpu():
     assert run.record["device"] == "cuda" and run.mean > 0.9
     on_gpu, on_cpu = (acgl.predict(run, "demo", device=device)["probability_ring"] for device in ("cuda", "cpu"))
     np.testing.assert_allclose(on_gpu, on_cpu, atol=5e-3)
+
+
+def test_rounding_in_a_statistic_that_all_graphs_share_does_not_reach_the_model():
+    # All have 11 nodes, so each one's mean PageRank is 1/11 but for the last bit.
+    graphs = [nx.gnp_random_graph(11, 0.4, seed=seed) for seed in range(24)]
+    renumbered = [nx.empty_graph(11) for _ in graphs]
+    for graph, copy in zip(graphs, renumbered, strict=True):
+        graph.graph["y"] = graph.number_of_edges() + 0.5
+        copy.add_edges_from((10 - one, 10 - other) for one, other in graph.edges)
+    run = acgl.train(graphs, **QUICK)
+    first, second = (acgl.predict(run, data, jobs=1)["prediction"] for data in (graphs, renumbered))
+    assert np.allclose(first, second, atol=1e-3)

@@ -93,7 +93,9 @@ class TableEncoder:
                 known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
                 # Flags stay 0 and 1: scaling a rare one would make it huge.
                 is_flag = ((known == 0) | (known == 1)).all()
-                constant = is_flag or known.min() == known.max()
+                # Scaling would turn rounding into a signal, as in the mean PageRank of graphs of one size.
+                noise = ROUNDING_NOISE * _is_measured(name)
+                constant = is_flag or np.ptp(known) <= noise * np.abs(known).max()
                 mean = 0.0 if is_flag else float(known.mean())
                 deviation = 1.0 if constant else float(known.std()) or 1.0  # tiny numbers' squares round to 0
                 if name in relative and len(known):

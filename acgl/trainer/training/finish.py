@@ -23,7 +23,7 @@ from acgl.trainer.evaluation.score_sheet import mean_and_std, score_sheet
 from acgl.trainer.evaluation.splits import folds_as_json
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.models.run_models import embedding_table
-from acgl.trainer.training.recipe import Recipe, default_batch_size
+from acgl.trainer.training.recipe import Recipe, batch_size_for
 from acgl.trainer.training.run_folds import Experiment
 
 _LIBRARIES = ("acgl", "torch", "numpy", "numba", "polars", "scikit-learn")
@@ -77,7 +77,7 @@ def _automatic_settings(experiment: Experiment) -> dict[str, list[float]]:
     recipes = [Recipe.of(experiment.problem, fold.train) for fold in experiment.folds]
     by_fold: dict[str, list[float]] = {
         "epochs": [recipe.epochs for recipe in recipes],
-        "batch_size": [default_batch_size(len(fold.train)) for fold in experiment.folds],
+        "batch_size": [batch_size_for(experiment.problem.graphs.structure, fold.train) for fold in experiment.folds],
         "weight_decay": [recipe.weight_decay for recipe in recipes],
     }
     return {name: by_fold[name] for name in by_fold if getattr(settings, name) is None and settings.encoder != TREES}
