@@ -103,7 +103,7 @@ def _supervised(experiment: Experiment, task: Task, saved: list[dict[str, Floats
         for number, (fold, answers) in enumerate(tested)
     ]
     write_table(pl.concat(tables).sort("row", "fold"), experiment.folder / layout.PREDICTIONS)
-    hashes = pl.DataFrame({"row": graphs.rows, "hash": experiment.hashes}).filter(~np.isnan(labels).all(1))
+    hashes = pl.DataFrame({"row": graphs.rows, "hash": experiment.hashes})[np.flatnonzero(~np.isnan(labels).all(1))]
     write_table(hashes, experiment.folder / layout.HASHES)
 
     def member(name: str) -> dict[str, Any]:
