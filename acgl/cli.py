@@ -73,7 +73,7 @@ def _parameter(option: Option) -> inspect.Parameter:
     return keyword(option.name, Annotated[kind | None, declaration], default)
 
 
-def command(function: Callable[..., None]) -> None:
+def command(function: Callable[..., None]) -> Callable[..., None]:
     """Add a function as the command of its name. Its `**options` receives those of `OPTIONS` that the user typed."""
 
     @functools.wraps(function)
@@ -87,6 +87,7 @@ def command(function: Callable[..., None]) -> None:
     run.__signature__ = signature  # type: ignore[attr-defined]
     run.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
     app.command(cls=TopicalCommand)(run)
+    return function
 
 
 def _show_version(asked: bool) -> None:

@@ -11,8 +11,8 @@ import pytest
 from sklearn import metrics
 
 import acgl
-from acgl import AcglError
-from tests.api.conftest import QUICK, command, networks
+from acgl import AcglError, cli
+from tests.api.conftest import QUICK, networks
 
 
 def measured(count, seed):
@@ -79,14 +79,15 @@ def test_embed_and_explain_use_the_final_model_which_is_checked_like_any_other(r
         acgl.predict(copy, graphs, jobs=1)
 
 
-def test_a_chemists_external_file_is_scored_as_it_was_typed(molecule_run, tmp_path):
+def test_a_chemists_external_file_is_scored_as_it_was_typed(molecule_run, tmp_path, capsys):
     path = tmp_path / "external.csv"
     path.write_text(
         "Name;SMILES;Hit\na;c1ccccc1Cl;TRUE\nb;C1CC;TRUE\nc;FCCCCc1ccccc1;FALSE\nd;ClCCCCC1CC1;\ne;FC(F)F;FALSE\n"
     )
-    finished = command("evaluate", molecule_run.path, path, "--target", "hit", "--json", "--jobs", 1)
-    scores = json.loads(finished.stdout)
-    table = pl.read_csv(io.StringIO(command("predict", molecule_run.path, path, "--jobs", 1).stdout))
+    cli.evaluate(molecule_run.path, str(path), as_json=True, target="hit", jobs=1)
+    scores = json.loads(capsys.readouterr().out)
+    cli.predict(molecule_run.path, str(path), jobs=1)
+    table = pl.read_csv(io.StringIO(capsys.readouterr().out))
     assert table.height == 5
     assert (scores["graphs"], scores["in_training"]) == (3, 1)
     assert scores["mean"] == metrics.roc_auc_score([1, 0, 0], table["probability_1"][[0, 2, 4]])

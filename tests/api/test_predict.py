@@ -25,7 +25,8 @@ def test_predictions_are_the_folds_mean_with_their_spread(molecule_run):
     smiles = ["ClCCCCc1ccccc1", "FC1CCC1", "O"]
     together = acgl.predict(molecule_run, smiles)
     each = np.array([acgl.predict(molecule_run, smiles, fold=fold)["probability_1"] for fold in range(3)])
-    assert together.columns == ["graph_id", "smiles", "prediction", "probability_0", "probability_1", "spread", "error"]
+    answers = ["prediction", "probability_0", "probability_1", "spread", "plausible"]
+    assert together.columns == ["graph_id", "smiles", *answers, "error"]
     assert_allclose(together.select("probability_1", "spread").to_numpy().T, [each.mean(0), each.std(0)], atol=1e-9)
     assert together["prediction"].to_list()[:2] == [1, 0]
 

@@ -22,7 +22,8 @@ def test_best_saves_plain_files_and_repeats_its_weighted_predictions(molecules, 
     run = acgl.train(molecules, target=target, preset="best", **QUICK | {"folds": 3})
     assert {path.suffix for path in run.path.rglob("*.*")} == {".json", ".parquet", ".safetensors"}
     saved = run.table("predictions").filter(fold=1)
-    again = acgl.predict(run, molecules, fold=1)[saved["row"]].select(pl.selectors.float())
+    again = acgl.predict(run, molecules, fold=1)[saved["row"]]
+    again = again.select(pl.selectors.float() - pl.selectors.ends_with("lower", "upper"))
     assert again.width
     assert_allclose(again, saved.select(again.columns), atol=1e-5)
     outputs, members = safetensors.numpy.load_file(run.path / "fold-1/outputs.safetensors"), run.record["members"]

@@ -35,6 +35,7 @@ def test_acgl_commands(monkeypatch):
     smiles = [end + "C" * length for length in range(1, 11) for end in ("Cl", "O")]
     pl.DataFrame({"smiles": smiles, "active": [1, 0] * 10}).write_csv("assay.csv")
     pl.DataFrame({"smiles": ["CC(C)CCl", "CC(C)CO"]}).write_csv("library.csv")
+    pl.DataFrame({"smiles": ["CC(C)CCl", "CC(C)CO"], "active": [1, 0]}).write_csv("external.csv")
 
     for words in ACGL_COMMANDS:
         run_acgl(words)

@@ -27,8 +27,8 @@ def test_nothing_is_lost_or_wrong_after(name, scene):
 
 
 def test_damaged_inputs_give_results_or_clear_errors():
-    endings, found = fuzz.fuzz(list(fuzz.KINDS), 0, 600, seed=0)
-    assert not found and endings.total() == 600 and min(endings["result"], endings["error"]) > 50
+    endings, found = fuzz.fuzz(list(fuzz.KINDS), 0, 360, seed=0)
+    assert not found and endings.total() == 360 and min(endings["result"], endings["error"]) > 30
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_a_refused_bucket_gives_the_servers_reason_and_no_credential(refuse, sta
 def test_a_file_that_may_not_be_read_is_not_called_damaged(refuse, capsys):
     refuse(403, "AccessDenied", "No policy allows it", lists=True)
     with pytest.raises(acgl.AcglError, match=r"could not be read \(access denied"):
-        cli.manage_cache("verify", cache="s3://lab/c")
+        cli.cache("verify", cache="s3://lab/c")
     assert acgl.precompute("demo", measures="degree", cache="s3://lab/c").reused == 0
     notes = capsys.readouterr().err
     assert "Cannot read files of the cache s3://lab/c/centralities/v1 (access denied" in notes
