@@ -119,8 +119,8 @@ def show_run(run: "Run") -> None:
 
 def show_evaluation(scores: dict[str, Any]) -> None:
     """Print what `evaluate` found."""
-    seen = "" if scores["in_training"] is None else f", of which {scores['in_training']:,} were in training"
-    details = {"graphs": f"{scores['graphs']:,}{seen}"}
+    seen = "an unknown number" if scores["in_training"] is None else _text(scores["in_training"])
+    details = {"graphs": f"{scores['graphs']:,}, of which {seen} were in training"}
     if scores["coverage"] is not None:
         details["coverage"] = f"{scores['coverage']:.1%} of the labels, at a confidence of {scores['confidence']:.1%}"
     others = {name: score for name, score in scores["metrics"].items() if name != scores["metric"]}
