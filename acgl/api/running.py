@@ -9,6 +9,7 @@ from acgl.api.prepare import Dataset
 from acgl.config.read_options import ReadOptions
 from acgl.config.settings import Settings
 from acgl.data.guard import OutputGuard
+from acgl.data.parsing.raw_table import counted
 from acgl.errors import AcglError
 from acgl.runs.layout import REJECTED, fold_name, folds_left, has_saved_work, run_parts
 from acgl.runs.publish import check_destination, new_run
@@ -108,4 +109,4 @@ def _note_caveats(run: Run) -> None:
     if record["kind"] == "train":
         note(f"{record['twins']:,} of {sum(record['test_sizes']):,} test graphs have an identical one in training.")
     if record["rejected"]:
-        note(f"The {record['rejected']:,} rows left out are listed in {run.path / REJECTED}.")
+        note(f"{run.path / REJECTED} lists the {counted(record['rejected'], 'row')} left out.")
