@@ -25,7 +25,7 @@ from acgl.trainer.evaluation.intervals import Margins
 from acgl.trainer.evaluation.positive import class_named
 from acgl.trainer.evaluation.score_sheet import score_sheet
 from acgl.trainer.evaluation.tasks import Task
-from acgl.trainer.inputs.duplicates import graph_hashes
+from acgl.trainer.inputs.duplicates import count_among, graph_hashes
 from acgl.trainer.inputs.wl_hashes import Hashes
 from acgl.trainer.models.run_models import RunModels
 
@@ -146,4 +146,4 @@ def _count_seen(run: Run, numbers: Sequence[int], hashes: Hashes) -> int | None:
         folds = run.folds()
         parts = [rows for number in numbers for part, rows in folds[number].items() if part != "test"]
         seen = seen.filter(np.isin(seen["row"].to_numpy(), np.concatenate(parts)))
-    return int(np.isin(hashes, seen["hash"].to_numpy()).sum())
+    return count_among(hashes, seen["hash"].to_numpy())

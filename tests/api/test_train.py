@@ -90,7 +90,7 @@ def test_unreadable_molecules_are_listed_and_positions_still_count_them(molecule
     Path("split.json").write_text(json.dumps([{"train": [*range(30)], "test": [30, 31, 37]}]))
     run = acgl.train(molecules, target="active", split="split.json", **QUICK | {"folds": None})
     assert run.table("predictions")["graph_id"].to_list() == ["m30", "m31", "m37"]
-    assert "The 2 rows left out are listed" in capsys.readouterr().err
+    assert "lists the 2 rows left out" in capsys.readouterr().err
 
 
 def test_roc_auc_comes_from_probabilities(molecules):

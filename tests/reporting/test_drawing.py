@@ -36,7 +36,7 @@ def test_arrows_point_at_their_targets_and_lines_show_size_and_sign():
 def test_a_matrix_has_sources_as_rows_and_the_same_order_in_every_graph():
     names = [rf"$\x$ <{number}>" for number in range(12)]
     weights = np.random.default_rng(0).normal(size=(12, 12)) * (1 - np.eye(12))
-    graph = nx.from_numpy_array(weights, create_using=nx.DiGraph, nodelist=names)
+    graph = nx.relabel_nodes(nx.DiGraph(weights), dict(enumerate(names)))
     backwards = nx.DiGraph()
     backwards.add_nodes_from(names[::-1])
     backwards.add_edges_from(graph.edges(data=True))

@@ -46,10 +46,15 @@ def graph_hashes(graphs: GraphSet, centrality: NDArray[np.float64]) -> Hashes:
     return np.add.reduceat(colours, structure.node_offsets[:-1]) + _row_hashes(graphs.graph_features, len(graphs))
 
 
+def count_among(hashes: Hashes, known: Hashes) -> int:
+    """Count the hashes that are among the known ones."""
+    return int(np.isin(hashes, known, kind="sort").sum())  # NumPy 2.0's other kind overflows on such large numbers
+
+
 def twins_across(hashes: Hashes, folds: list[Fold]) -> int:
     """Count the test graphs that have an identical graph among those their model learned from."""
     seen = (fold.train if fold.valid is None else np.concatenate([fold.train, fold.valid]) for fold in folds)
-    return sum(int(np.isin(hashes[fold.test], hashes[part]).sum()) for fold, part in zip(folds, seen, strict=True))
+    return sum(count_among(hashes[fold.test], hashes[part]) for fold, part in zip(folds, seen, strict=True))
 
 
 def _row_hashes(table: pl.DataFrame, height: int) -> Hashes:

@@ -146,4 +146,4 @@ def _is_constant(counted: TokenCounts) -> NDArray[np.bool_]:
     """Say for each token whether every graph has it equally often."""
     if not len(counted.tokens):
         return np.zeros(0, bool)
-    return counted.counts.min(0).toarray() == counted.counts.max(0).toarray()
+    return (counted.counts.min(0).toarray() == counted.counts.max(0).toarray()).ravel()

@@ -176,13 +176,13 @@ def _pieces(
         if graphs:
             before = graphs.take_while(lambda table: graph_keys(table) != last)  # noqa: B023, as it is called at once
             listed = RawTable.joined([before, graphs.take(PIECE_ROWS if leader.at_end else 1)])
-            if not np.isin(ids, listed_ids := np.unique(graph_keys(listed))).all():
+            if not np.isin(ids, listed_ids := np.unique(graph_keys(listed)), kind="sort").all():
                 raise CannotStreamError(_DISORDER)
             ids = listed_ids
         if len(seen.find(ids)[0]):
             raise CannotStreamError(_DISORDER)
         seen.add(ids, np.zeros(len(ids), np.int32))
-        following = nodes and edges.take_while(lambda table: np.isin(edge_keys(table), ids))  # noqa: B023
+        following = nodes and edges.take_while(lambda table: np.isin(edge_keys(table), ids, kind="sort"))  # noqa: B023
         yield (following, led, listed) if following else (led, None, listed)
     if not edges.at_end or (graphs and not graphs.at_end):
         raise CannotStreamError(_DISORDER)
