@@ -1,8 +1,6 @@
 """Turning a dataset's columns and centralities into numbers, with vocabularies and scales from training graphs."""
 
-from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
-from functools import partial
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,27 +8,24 @@ import polars as pl
 from numpy.typing import NDArray
 
 from acgl.data.graphset import GraphSet
+from acgl.data.schema import LEVELS
 from acgl.data.structure import Floats, Indices, Structure, rows_of
-from acgl.errors import AcglError
-from acgl.trainer.inputs.ranks import rank_curve
 from acgl.trainer.inputs.rings import RING_SIZES, ring_sizes
+from acgl.trainer.inputs.table_encoder import (
+    LOG_STRENGTH,
+    ROUNDING_NOISE,
+    EncodedTable,
+    TableEncoder,
+    category_codes,
+    is_measured,
+)
 from acgl.trainer.inputs.weights import compress, typical_weight
 
 MAX_DEGREE = 64
 MAX_EXTRA_DEGREE = 16
 _MAX_RING_EDGES = 4
-MAX_CATEGORIES = 1000
-MAX_NODE_NAMES = 2000
-# A centrality's deviation within a graph, as a share of its mean, up to which it counts as constant.
-ROUNDING_NOISE = 1e-5
 # A centrality, as a share of its graph's mean, below which it counts as 0.
 _NEGLIGIBLE = 1e-11
-# In deviations. One wild value must not swamp a graph's other features.
-_CLIP = 10
-# Larger numbers, which programs write for "no value", would overflow when squared.
-_LARGEST = 1e100
-_LOG_STRENGTH = "log strength"
-_LEVELS = ("node", "edge", "graph")
 
 
 def standardize(centrality: Floats, offsets: Indices) -> tuple[NDArray[np.float32], Floats, Floats]:
@@ -45,142 +40,6 @@ def standardize(centrality: Floats, offsets: Indices) -> tuple[NDArray[np.float3
     deviation[deviation <= ROUNDING_NOISE * np.abs(mean)] = 0
     centred /= np.repeat(np.where(deviation > 0, deviation, np.inf), sizes, axis=0)
     return centred.astype(np.float32), mean, deviation
-
-
-@dataclass(frozen=True)
-class EncodedTable:
-    """The node, edge or graph features as numbers.
-
-    `codes` holds the place of each category in a one-hot block that is `categories` wide, or -1 for an unknown one.
-    """
-
-    numeric: NDArray[np.float32]
-    codes: NDArray[np.int32]
-    categories: int
-
-
-@dataclass(frozen=True)
-class TableEncoder:
-    """Turns one table of features into numbers: it scales numeric columns and numbers the categories of others."""
-
-    scales: dict[str, list[float]]
-    """Each numeric column's mean and deviation."""
-    with_gaps: list[str]
-    """Numeric columns that get a second column to mark missing values."""
-    vocabularies: dict[str, list[str]]
-    ranks: dict[str, list[list[float]]] = field(default_factory=dict)
-    """Numeric columns that get a second column with their ranks, because scaling squeezes most of their values."""
-
-    @classmethod
-    def fit(
-        cls,
-        table: pl.DataFrame,
-        rows: Indices,
-        unbounded: Collection[str],
-        relative: Collection[str] = (),
-        names: str | None = None,
-    ) -> Self:
-        """Learn scales and vocabularies from the given rows.
-
-        Only the columns in `unbounded` can hold extreme values, and so may get ranks. Those in `relative` are scaled
-        so that neither their unit nor their rounding matters. The column `names` may have more categories than others.
-        """
-        encoder = cls({}, [], {})
-        for name in sorted(table.columns):
-            column = table[name].gather(rows)
-            if column.dtype.is_float():
-                values = numbers_of(column)
-                known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
-                # Flags stay 0 and 1: scaling a rare one would make it huge.
-                is_flag = ((known == 0) | (known == 1)).all()
-                # Scaling would turn rounding into a signal, as in the mean PageRank of graphs of one size.
-                noise = ROUNDING_NOISE * _is_measured(name)
-                constant = is_flag or np.ptp(known) <= noise * np.abs(known).max()
-                mean = 0.0 if is_flag else float(known.mean())
-                deviation = 1.0 if constant else float(known.std()) or 1.0  # tiny numbers' squares round to 0
-                if name in relative and len(known):
-                    mean = float(known.mean())
-                    size = 1.0 if name.endswith(_LOG_STRENGTH) else abs(mean)
-                    deviation = float(known.std())
-                    if deviation <= ROUNDING_NOISE * size:
-                        deviation = size or 1.0
-                encoder.scales[name] = [mean, deviation]
-                may_rank = name in unbounded and not constant
-                if may_rank and (curve := rank_curve(known, partial(_scale, mean, deviation))):
-                    encoder.ranks[name] = curve
-                if len(known) < len(values):
-                    encoder.with_gaps.append(name)
-            else:
-                counts = column.drop_nulls().alias("value").value_counts().cast({"value": pl.String})
-                common = counts.sort("count", "value", descending=[True, False])
-                common = common.head(MAX_NODE_NAMES if name == names else MAX_CATEGORIES)
-                encoder.vocabularies[name] = sorted(common["value"])
-        return encoder
-
-    @property
-    def columns(self) -> list[str]:
-        return [*self.scales, *self.vocabularies]
-
-    def is_flag(self, name: str) -> bool:
-        """Tell whether a column held only 0 and 1 in training."""
-        return self.scales.get(name) == [0, 1]
-
-    @property
-    def width(self) -> int:
-        """The number of columns that a model sees, with categories as one-hot columns."""
-        return self._numeric_width + sum(map(len, self.vocabularies.values()))
-
-    @property
-    def _numeric_width(self) -> int:
-        return len(self.scales) + len(self.with_gaps) + len(self.ranks)
-
-    def encode(self, table: pl.DataFrame, height: int) -> EncodedTable:
-        """Return the table as numbers. `height` counts its rows, since a table without columns has none."""
-        numeric = np.empty((self._numeric_width, height), np.float32)
-        for place, (name, (mean, scale)) in enumerate(self.scales.items()):
-            values = numbers_of(table[name])
-            known = np.isfinite(values)
-            numeric[place] = np.where(known, _scale(mean, scale, values), 0)
-            if name in self.with_gaps:
-                numeric[len(self.scales) + self.with_gaps.index(name)] = ~known
-        for place, (name, (knots, scores)) in enumerate(self.ranks.items(), len(self.scales) + len(self.with_gaps)):
-            values = numbers_of(table[name])
-            numeric[place] = np.where(np.isfinite(values), np.interp(values, knots, scores), 0)
-        codes = np.empty((len(self.vocabularies), height), np.int32)
-        taken = 0
-        for place, (name, vocabulary) in enumerate(self.vocabularies.items()):
-            codes[place] = _codes(table[name], vocabulary, taken)
-            taken += len(vocabulary)
-        return EncodedTable(np.ascontiguousarray(numeric.T), np.ascontiguousarray(codes.T), taken)
-
-
-def _is_measured(name: str) -> bool:
-    """Tell whether a derived column holds measured amounts, which may follow the unit of the weights."""
-    return name.startswith(("@centrality", "@mean", "@deviation")) or (name[:1] == "@" and name.endswith(_LOG_STRENGTH))
-
-
-def _scale(mean: float, deviation: float, values: Floats) -> Floats:
-    return np.clip((values.clip(-_LARGEST, _LARGEST) - mean) / deviation, -_CLIP, _CLIP)
-
-
-def numbers_of(column: pl.Series) -> Floats:
-    """Return a feature column as floats, or refuse one that holds text."""
-    try:
-        return column.cast(pl.Float64).to_numpy()
-    except pl.exceptions.InvalidOperationError as error:
-        text = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()[0]
-        raise AcglError(f"The feature {column.name!r} was numeric in training, but here it holds {text!r}.") from error
-
-
-def _codes(column: pl.Series, vocabulary: list[str], first: int = 0) -> NDArray[np.int32]:
-    """Return each value's place in the vocabulary, counted from `first`, or -1 if it is not there."""
-    if column.dtype == pl.Null:
-        column = column.cast(pl.String)
-    # Only the distinct values are turned into text.
-    distinct = column.drop_nulls().unique()
-    places = {word: first + place for place, word in enumerate(vocabulary)}
-    codes = pl.Series([places.get(word, -1) for word in distinct.cast(pl.String)], dtype=pl.Int32)
-    return column.replace_strict(distinct, codes, default=-1, return_dtype=pl.Int32).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -232,9 +91,9 @@ class Featurizer:
         features = featurizer.derive(graphs, centrality)
         rows = rows_of(structure.node_offsets, train), rows_of(structure.edge_offsets, train), train
         names = graphs.schema.node_names.feature if graphs.schema.node_names else None
-        for level, level_rows in zip(_LEVELS, rows, strict=True):
+        for level, level_rows in zip(LEVELS, rows, strict=True):
             table = features.tables[level]
-            measured = [name for name in table.columns if _is_measured(name) and not structure.plain]
+            measured = [name for name in table.columns if is_measured(name) and not structure.plain]
             featurizer.encoders[level] = TableEncoder.fit(table, level_rows, own_columns[level], measured, names)
         return featurizer, featurizer.encode(features)
 
@@ -248,7 +107,7 @@ class Featurizer:
         heights = structure.num_nodes, len(structure.edges), len(structure)
         node, edge, graph = (
             self.encoders[level].encode(features.tables[level], height)
-            for level, height in zip(_LEVELS, heights, strict=True)
+            for level, height in zip(LEVELS, heights, strict=True)
         )
         weights = None if structure.weights is None else compress(structure.weights, self.weight_unit or 1.0)
         return EncodedGraphs(structure, node, edge, graph, features.centrality, features.standardized, weights)
@@ -267,7 +126,7 @@ class Featurizer:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        encoders = {level: TableEncoder(**saved["encoders"][level]) for level in _LEVELS}
+        encoders = {level: TableEncoder(**saved["encoders"][level]) for level in LEVELS}
         return cls(
             tuple(saved["extras"]),
             saved["own_columns"],
@@ -283,13 +142,13 @@ def count_unseen(featurizers: list[Featurizer], graphs: GraphSet) -> dict[str, i
     for level, table in _all_tables(graphs).items():
         for name in featurizers[0].encoders[level].vocabularies.keys() & set(table.columns):
             known = {word for fitted in featurizers for word in fitted.encoders[level].vocabularies[name]}
-            if count := int((_codes(table[name].drop_nulls(), list(known)) < 0).sum()):
+            if count := int((category_codes(table[name].drop_nulls(), list(known)) < 0).sum()):
                 unseen[f"{level} feature {name!r}"] = count
     return dict(sorted(unseen.items()))
 
 
 def _all_tables(graphs: GraphSet) -> dict[str, pl.DataFrame]:
-    return dict(zip(_LEVELS, (graphs.node_features, graphs.edge_features, graphs.graph_features), strict=True))
+    return dict(zip(LEVELS, (graphs.node_features, graphs.edge_features, graphs.graph_features), strict=True))
 
 
 def trained_columns(graphs: GraphSet, names: dict[str, list[str]]) -> dict[str, pl.DataFrame]:
@@ -331,7 +190,7 @@ def _degree_columns(structure: Structure, featurizer: Featurizer, limit: int) ->
         if featurizer.weight_unit is not None:
             strengths = totals(ends, None if structure.weights is None else np.abs(structure.weights))
             # A change of unit only shifts a logarithm, and scaling undoes that. Without edges it is missing.
-            columns[f"@{direction}{_LOG_STRENGTH}"] = np.log(np.where(degrees > 0, strengths, np.nan))
+            columns[f"@{direction}{LOG_STRENGTH}"] = np.log(np.where(degrees > 0, strengths, np.nan))
     return columns
 
 
@@ -365,5 +224,5 @@ def _derive(graphs: GraphSet, centrality: Floats, featurizer: Featurizer) -> Fea
             columns["graph"][f"@deviation {measure}"] = _root(deviation[:, measure])
     if "statistics" in extras:
         columns["graph"] |= {"@nodes": np.log(structure.node_counts), "@edges": np.log1p(structure.edge_counts)}
-    tables = {level: pl.DataFrame(columns[level]) for level in _LEVELS}
+    tables = {level: pl.DataFrame(columns[level]) for level in LEVELS}
     return FeatureTables(structure, tables, centrality.astype(np.float32), standardized)

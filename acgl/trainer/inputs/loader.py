@@ -9,9 +9,10 @@ from torch import Tensor
 
 from acgl.data.structure import Indices, rows_of, runs_within
 from acgl.trainer.inputs.batch import Batch
-from acgl.trainer.inputs.featurizer import EncodedGraphs, EncodedTable, Featurizer
+from acgl.trainer.inputs.featurizer import EncodedGraphs, Featurizer
 from acgl.trainer.inputs.problem import WINDOW_BYTES, Problem, bytes_of
 from acgl.trainer.inputs.segments import Segments
+from acgl.trainer.inputs.table_encoder import EncodedTable
 
 # Nodes per batch when no gradient is needed: small enough that the states stay in the processor's cache.
 _NODES_PER_EVALUATION = 8192

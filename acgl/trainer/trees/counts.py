@@ -15,7 +15,8 @@ from acgl.data.graphset import GraphSet
 from acgl.data.structure import Floats, Indices, Structure, owners
 from acgl.measures import column_names
 from acgl.runtime.jit import kernel
-from acgl.trainer.inputs.featurizer import Featurizer, TableEncoder, numbers_of, standardize, trained_columns
+from acgl.trainer.inputs.featurizer import Featurizer, standardize, trained_columns
+from acgl.trainer.inputs.table_encoder import TableEncoder, numbers_of
 from acgl.trainer.inputs.wl_hashes import Hashes, category_hashes, mix
 from acgl.trainer.trees.patterns import patterns
 

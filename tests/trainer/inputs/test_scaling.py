@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import acgl
-from acgl.trainer.inputs.featurizer import TableEncoder
+from acgl.trainer.inputs.table_encoder import TableEncoder
 
 ROWS = 4000
 

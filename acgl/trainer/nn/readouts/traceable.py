@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from acgl.trainer.inputs.featurizer import ROUNDING_NOISE
+from acgl.trainer.inputs.table_encoder import ROUNDING_NOISE
 from acgl.trainer.nn.readouts.acread import ACReadout
 
 
