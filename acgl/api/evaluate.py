@@ -24,7 +24,7 @@ from acgl.runtime.paths import PathLike
 from acgl.trainer.evaluation.intervals import Margins
 from acgl.trainer.evaluation.positive import class_named
 from acgl.trainer.evaluation.score_sheet import score_sheet
-from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.evaluation.tasks import Task, labelled_positions
 from acgl.trainer.inputs.duplicates import count_among, graph_hashes
 from acgl.trainer.inputs.wl_hashes import Hashes
 from acgl.trainer.models.run_models import RunModels
@@ -73,12 +73,12 @@ def evaluate(
     ids, outputs, hashes = Pieces.retrying([pieces], lambda: _answers(trained, pieces))
     if not ids.equals(labelled.graph_ids.cast(pl.String)):
         raise AcglError(f"Cannot pair the graphs of {labelled.name} with their labels. Try --id-column.")
-    has_label = ~np.isnan(labels).all(1)
-    if not has_label.any():
+    scored = labelled_positions(labels)
+    if not len(scored):
         raise AcglError(f"{labelled.name} has no labels to score: {listing(labelled.targets.columns)} is empty.")
-    if not has_label.all():
-        note(f"Left out {counted(int((~has_label).sum()), 'graph')} without a label.")
-    labels, outputs, hashes = labels[has_label], outputs[has_label], hashes[has_label]
+    if len(scored) < len(labels):
+        note(f"Left out {counted(len(labels) - len(scored), 'graph')} without a label.")
+    labels, outputs, hashes = labels[scored], outputs[scored], hashes[scored]
 
     sheet = score_sheet(task, run.metric, run.record["settings"]["metric"], [(labels, outputs)])
     if sheet["scores"] == [None]:

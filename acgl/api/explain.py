@@ -78,7 +78,7 @@ def explain(
         OutputGuard.of([data], runs=[run], cache=cache).check_files(out, *beside)
         if len(wanted) > MAX_DRAWN and Path(out).suffix.lower() in PICTURE_SUFFIXES:
             raise AcglError(f"A picture holds up to {MAX_DRAWN} graphs. For more, write a .csv or .parquet table.")
-    trained, options, schema = open_run(run, fold, device, read_options, allow_import)
+    trained, options, schema = open_run(Run.open(run), fold, device, read_options, allow_import)
     trained, described = main_networks(trained)
     note(f"Explaining with {described}.")
     targets = trained.task.targets

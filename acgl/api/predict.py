@@ -47,6 +47,7 @@ def predict(
         >>> acgl.predict(run, "demo", jobs=1).select("graph_id", "prediction").shape
         (300, 2)
     """
+    run = Run.open(run)
     return _apply(partial(_predicting, run, confidence), run, data, fold, **options)
 
 
@@ -65,14 +66,15 @@ def embed(run: PathLike | Run, data: Any, *, fold: int | None = None, **options:
         >>> acgl.embed(run, "demo", jobs=1).height
         300
     """
-    if fold is None and not Run.open(run).is_refitted:
+    run = Run.open(run)
+    if fold is None and not run.is_refitted:
         fold = 0
     return _apply(_embedding, run, data, fold, **options)
 
 
-def _predicting(run: PathLike | Run, confidence: float, trained: RunModels) -> tuple[RunModels, Compute]:
+def _predicting(run: Run, confidence: float, trained: RunModels) -> tuple[RunModels, Compute]:
     note(f"Predicting {listing(trained.task.targets)} with {trained.describe()}.")
-    return trained, partial(trained.predictions, margins=Margins.of_run(Run.open(run), trained.task, confidence))
+    return trained, partial(trained.predictions, margins=Margins.of_run(run, trained.task, confidence))
 
 
 def _embedding(trained: RunModels) -> tuple[RunModels, Compute]:
@@ -83,7 +85,7 @@ def _embedding(trained: RunModels) -> tuple[RunModels, Compute]:
 
 def _apply(
     choose: Callable[[RunModels], tuple[RunModels, Compute]],
-    run: PathLike | Run,
+    run: Run,
     data: Any,
     fold: int | None,
     /,
@@ -114,13 +116,12 @@ def _apply(
 
 
 def open_run(
-    run: PathLike | Run, fold: int | None, device: str, given: dict[str, Any], allow_import: bool
+    run: Run, fold: int | None, device: str, given: dict[str, Any], allow_import: bool
 ) -> tuple[RunModels, ReadOptions, Schema]:
     """Return a run's models, and the options that read new data as it read its own, but for those given."""
-    opened = Run.open(run)
-    trained = RunModels.of_run(opened, fold, choose_device(device), allow_import)
-    options = ReadOptions.of(opened.record["read_options"] | given)
-    return trained, options, trained.schema(opened.record.get("schema"))
+    trained = RunModels.of_run(run, fold, choose_device(device), allow_import)
+    options = ReadOptions.of(run.record["read_options"] | given)
+    return trained, options, trained.schema(run.record.get("schema"))
 
 
 def main_networks(trained: RunModels) -> tuple[RunModels, str]:

@@ -21,7 +21,7 @@ CLASS_SEPARATOR = "|"
 
 def conformal_quantile(errors: Floats, confidence: float) -> float | None:
     """Return the size that one more error stays within with this probability, or None if there are too few to say."""
-    rank = math.ceil(round((len(errors) + 1) * confidence, 9))  # 20 * 0.95 must not round up to 20
+    rank = math.ceil(round((len(errors) + 1) * confidence, 9))  # a float may land just above a whole number
     return float(np.partition(errors, rank - 1)[rank - 1]) if 0 < rank <= len(errors) else None
 
 

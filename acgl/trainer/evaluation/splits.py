@@ -20,7 +20,7 @@ from acgl.trainer.evaluation.groups import copies_of, groups_of, named_groups, n
 from acgl.trainer.evaluation.holdout import hold_out
 from acgl.trainer.evaluation.metrics import can_score
 from acgl.trainer.evaluation.scaffolds import scaffold_split
-from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.evaluation.tasks import Task, labelled_positions
 from acgl.trainer.evaluation.times import folds_in_time
 
 DEFAULT_FOLDS = 10
@@ -33,7 +33,7 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
     For a scaffold split, `graphs` carries the scaffolds as its groups. Graphs without any label are in no fold.
     """
     labels = task.labels(graphs.targets)
-    labelled = np.flatnonzero(~np.isnan(labels).all(1))
+    labelled = labelled_positions(labels)
     if len(labelled) < len(graphs):
         note(f"Left out {len(graphs) - len(labelled):,} graphs without a label.")
     note_copies(graphs, task)
@@ -87,7 +87,7 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
 def final_fold(graphs: GraphSet, task: Task, settings: Settings) -> Fold:
     """Return what `--refit` trains on: every graph with a label, less any that `--validation` holds out."""
     labels = task.labels(graphs.targets)
-    labelled = np.flatnonzero(~np.isnan(labels).all(1))
+    labelled = labelled_positions(labels)
     return with_validation(Fold(labelled, labelled[:0]), task.strata(labels), groups_of(graphs), settings)
 
 

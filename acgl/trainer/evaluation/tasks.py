@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from acgl.config.settings import METRICS, SKILL
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.raw_table import listing
-from acgl.data.structure import Floats
+from acgl.data.structure import Floats, Indices
 from acgl.errors import AcglError
 from acgl.runtime.console import note, quiet
 from acgl.trainer.evaluation.positive import class_named, likely_positive
@@ -182,6 +182,11 @@ class Task:
             if spread is not None:
                 columns.append(pl.Series(self.column("spread", target), spread[np.arange(len(best)), place, best]))
         return pl.DataFrame(columns)
+
+
+def labelled_positions(labels: Floats) -> Indices:
+    """Return the positions of the graphs that have a label for any target."""
+    return np.flatnonzero(~np.isnan(labels).all(1))
 
 
 def _known(column: pl.Series) -> pl.Series:

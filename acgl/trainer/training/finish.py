@@ -21,7 +21,7 @@ from acgl.runtime.paths import atomic_path
 from acgl.trainer.evaluation.metrics import mean_of_defined, score, trivial_outputs
 from acgl.trainer.evaluation.score_sheet import mean_and_std, score_sheet
 from acgl.trainer.evaluation.splits import folds_as_json
-from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.evaluation.tasks import Task, labelled_positions
 from acgl.trainer.models.run_models import embedding_table
 from acgl.trainer.training.recipe import Recipe, batch_size_for
 from acgl.trainer.training.run_folds import Experiment
@@ -103,7 +103,7 @@ def _supervised(experiment: Experiment, task: Task, saved: list[dict[str, Floats
         for number, (fold, answers) in enumerate(tested)
     ]
     write_table(pl.concat(tables).sort("row", "fold"), experiment.folder / layout.PREDICTIONS)
-    hashes = pl.DataFrame({"row": graphs.rows, "hash": experiment.hashes})[np.flatnonzero(~np.isnan(labels).all(1))]
+    hashes = pl.DataFrame({"row": graphs.rows, "hash": experiment.hashes})[labelled_positions(labels)]
     write_table(hashes, experiment.folder / layout.HASHES)
 
     def member(name: str) -> dict[str, Any]:
