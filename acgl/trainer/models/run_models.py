@@ -23,8 +23,9 @@ from acgl.trainer.evaluation.intervals import Margins
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.featurizer import count_unseen
 from acgl.trainer.inputs.loader import Loader
-from acgl.trainer.models.fold_model import FoldModel, Prepared
+from acgl.trainer.models.fold_model import FoldModel
 from acgl.trainer.models.network_model import NetworkModel
+from acgl.trainer.models.prepared import Prepared
 from acgl.trainer.nn.network import is_module_class
 
 

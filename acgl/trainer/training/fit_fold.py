@@ -18,8 +18,9 @@ from acgl.trainer.evaluation.splits import with_validation
 from acgl.trainer.inputs.featurizer import Featurizer
 from acgl.trainer.inputs.loader import Batches, Loader, SpillLoader
 from acgl.trainer.inputs.problem import Problem, sample_within, windows
-from acgl.trainer.models.fold_model import FoldModel, Member
+from acgl.trainer.models.fold_model import FoldModel
 from acgl.trainer.models.network_model import NetworkModel
+from acgl.trainer.models.prepared import Member
 from acgl.trainer.models.tree_model import TreeModel
 from acgl.trainer.training.checkpoint import Checkpoint
 from acgl.trainer.training.loop import Epoch, LoopState, TrainingLoop
