@@ -149,15 +149,22 @@ def centralities(
         return source.of(structure)
 
 
-def uncached_centralities(structure: Structure, measures: tuple[str, ...]) -> Floats:
-    """Compute the values afresh. For one graph at a time this is quicker than the cache, and leaves no tiny files."""
+def uncached_centralities(structure: Structure, measures: tuple[str, ...], samples: int | None = None) -> Floats:
+    """Compute [nodes, columns] values afresh, and write nothing. For a few graphs this is quicker than the cache.
+
+    The work stays in the calling thread, unless a measure needs NetworKit. Any number of threads may call it.
+    """
+    from acgl.pipeline.compute import compute_here, routines_here
+
+    if routines := routines_here(measures, structure.plain):
+        return compute_here(structure, routines, samples)
     own = {name: load_own(name) for name in measures if is_own(name)}
     columns = column_names(measures)
     values = np.empty((structure.num_nodes, len(columns)))
-    for batches in plan_work(structure, [(np.arange(len(structure)), measures)], 1):
+    for batches in plan_work(structure, [(np.arange(len(structure)), measures)], 1, samples):
         places = [columns.index(column) for column in column_names(batches[0].measures)]
         with ExitStack() as stack:
-            for report in _reports(Request(structure, batches, "auto", 1), own, None, stack):
+            for report in _reports(Request(structure, batches, "auto", 1, samples), own, None, stack):
                 if report.values is not None:
                     nodes = rows_of(structure.node_offsets, batches[report.batch].positions)
                     values[nodes[:, None], places] = report.values.T

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import cache
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -9,10 +10,10 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from acgl.data.structure import Structure
-from acgl.measures import DEFAULT_MEASURES, MEASURES
+from acgl.measures import DEFAULT_MEASURES, MEASURES, is_own
 from acgl.pipeline.kernels.components import Values
 from acgl.pipeline.kernels.shard import Columns, Shard
-from acgl.pipeline.plan import PlannedBatch, Report, Request
+from acgl.pipeline.plan import PlannedBatch, Report, Request, check_sizes
 
 
 class ThreadTask(NamedTuple):
@@ -56,6 +57,31 @@ def compute(request: Request) -> Iterator[Report]:
     next(results, None)  # lets joblib end its threads
 
 
+@cache
+def routines_here(measures: tuple[str, ...], plain: bool) -> dict[str, str] | None:
+    """Return for each measure a routine that runs without NetworKit, or None if one of them has none."""
+    routines = {}
+    for name in measures:
+        if is_own(name):
+            return None
+        measure = MEASURES[name]
+        routine = measure.routine
+        if not plain or routine.startswith("with_networkit"):
+            routine = measure.network_routine or routine
+        if routine.startswith("with_networkit"):
+            return None
+        routines[name] = routine
+    return routines
+
+
+def compute_here(structure: Structure, routines: dict[str, str], samples: int | None) -> Values:
+    """Return [nodes, columns] values, computed in this thread."""
+    check_sizes(structure, np.arange(len(structure)), tuple(routines), samples, 0)
+    shard = Shard(structure, samples=samples)
+    results = {routine: _find(routine)(shard) for routine in set(routines.values())}
+    return np.vstack([results[routine][name] for name, routine in routines.items()], dtype=float).T.copy()
+
+
 def load_routines() -> None:
     """Load the machine code that plain graphs need by default, or compile it, by running its routines on one edge.
 
@@ -89,5 +115,6 @@ def _run_routines(request: Request, batch: PlannedBatch, task: ThreadTask) -> Co
     return {name: results[routine][name] for name, routine in task.routines.items()}
 
 
+@cache
 def _find(routine: str) -> Callable[[Shard], Columns]:
     return resolve_name(f"acgl.pipeline.kernels.{routine}")

@@ -75,7 +75,7 @@ class Report:
     cache_problem: str | None = None
 
 
-def _check_sizes(
+def check_sizes(
     structure: Structure, positions: Indices, measures: tuple[str, ...], samples: int | None, first_position: int
 ) -> None:
     """Refuse a graph on which one of the measures would take too long."""
@@ -145,7 +145,7 @@ def plan_batches(
 ) -> list[PlannedBatch]:
     """Return batches that cover the graphs at `positions`, the costliest first so that the cores finish together."""
     nodes, edges = structure.node_counts[positions], structure.edge_counts[positions]
-    _check_sizes(structure, positions, measures, samples, first_position)
+    check_sizes(structure, positions, measures, samples, first_position)
     visits = nodes + 2 * edges
     one_search = visits if structure.weights is None else visits + HEAP_COST * nodes
     search_costs = one_search * np.minimum(nodes, samples or nodes) * _searches(measures)

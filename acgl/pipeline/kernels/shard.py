@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import networkit as nk
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -126,6 +125,8 @@ def networkit_unions(structure: Structure) -> list[tuple[Any, int]]:
 
 def networkit_graph(size: int, edges: np.ndarray, directed: bool = False, weights: Values | None = None) -> Any:
     """Return the graph on `size` nodes with the given [edges, 2] pairs."""
+    import networkit as nk  # the other routines also run in torch's process
+
     graph = nk.Graph(size, weighted=weights is not None, directed=directed)
     add_edge = graph.addEdge
     # Quicker than `addEdges`, which makes three NumPy scalars per edge.
