@@ -1,6 +1,7 @@
 """Turning a dataset's columns and centralities into numbers, with vocabularies and scales from training graphs."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,15 +11,9 @@ from numpy.typing import NDArray
 from acgl.data.graphset import GraphSet
 from acgl.data.schema import LEVELS
 from acgl.data.structure import Floats, Indices, Structure, rows_of
+from acgl.trainer.inputs.columns import Column, FeatureColumns, categories_of
 from acgl.trainer.inputs.rings import RING_SIZES, ring_sizes
-from acgl.trainer.inputs.table_encoder import (
-    LOG_STRENGTH,
-    ROUNDING_NOISE,
-    EncodedTable,
-    TableEncoder,
-    category_codes,
-    is_measured,
-)
+from acgl.trainer.inputs.table_encoder import LOG_STRENGTH, ROUNDING_NOISE, EncodedTable, TableEncoder, is_measured
 from acgl.trainer.inputs.weights import compress, typical_weight
 
 MAX_DEGREE = 64
@@ -26,6 +21,7 @@ MAX_EXTRA_DEGREE = 16
 _MAX_RING_EDGES = 4
 # A centrality, as a share of its graph's mean, below which it counts as 0.
 _NEGLIGIBLE = 1e-11
+_NO_ROWS = pl.Series(dtype=pl.Float64)
 
 
 def standardize(centrality: Floats, offsets: Indices) -> tuple[NDArray[np.float32], Floats, Floats]:
@@ -50,7 +46,7 @@ class FeatureTables:
     """
 
     structure: Structure
-    tables: dict[str, pl.DataFrame]
+    tables: dict[str, FeatureColumns]
     centrality: NDArray[np.float32]
     standardized: NDArray[np.float32]
 
@@ -104,15 +100,11 @@ class Featurizer:
     def encode(self, features: FeatureTables) -> EncodedGraphs:
         """Turn the columns from `derive` into numbers."""
         structure = features.structure
-        heights = structure.num_nodes, len(structure.edges), len(structure)
-        node, edge, graph = (
-            self.encoders[level].encode(features.tables[level], height)
-            for level, height in zip(LEVELS, heights, strict=True)
-        )
+        node, edge, graph = (self.encoders[level].encode(features.tables[level]) for level in LEVELS)
         weights = None if structure.weights is None else compress(structure.weights, self.weight_unit or 1.0)
         return EncodedGraphs(structure, node, edge, graph, features.centrality, features.standardized, weights)
 
-    @property
+    @cached_property
     def flags(self) -> tuple[str, ...]:
         """The numeric columns that held only 0 and 1."""
         return tuple(
@@ -142,7 +134,8 @@ def count_unseen(featurizers: list[Featurizer], graphs: GraphSet) -> dict[str, i
     for level, table in _all_tables(graphs).items():
         for name in featurizers[0].encoders[level].vocabularies.keys() & set(table.columns):
             known = {word for fitted in featurizers for word in fitted.encoders[level].vocabularies[name]}
-            if count := int((category_codes(table[name].drop_nulls(), list(known)) < 0).sum()):
+            counts = categories_of(table[name]).counts()
+            if count := sum(counts[word] for word in counts.keys() - known):
                 unseen[f"{level} feature {name!r}"] = count
     return dict(sorted(unseen.items()))
 
@@ -151,26 +144,28 @@ def _all_tables(graphs: GraphSet) -> dict[str, pl.DataFrame]:
     return dict(zip(LEVELS, (graphs.node_features, graphs.edge_features, graphs.graph_features), strict=True))
 
 
-def trained_columns(graphs: GraphSet, names: dict[str, list[str]]) -> dict[str, pl.DataFrame]:
+def trained_columns(graphs: GraphSet, names: dict[str, list[str]]) -> dict[str, FeatureColumns]:
     """Return the columns that a model was trained with, by level. Reading has checked that they are there."""
+    structure = graphs.structure
+    heights = structure.num_nodes, len(structure.edges), len(structure)
     tables = {}
-    for level, table in _all_tables(graphs).items():
-        if level == "edge" and not len(graphs.structure.edges):  # no edges, so nothing to tell their columns from
-            table = pl.DataFrame(schema=dict.fromkeys(names[level], pl.Float64))
-        tables[level] = pl.DataFrame([table[name] for name in names[level]])
+    for (level, table), height in zip(_all_tables(graphs).items(), heights, strict=True):
+        # Without edges, there was nothing to tell their columns from.
+        columns: dict[str, Column] = {name: table.get_column(name) if height else _NO_ROWS for name in names[level]}
+        tables[level] = FeatureColumns(columns, height)
     return tables
 
 
-def _ring_columns(structure: Structure) -> dict[str, Any]:
+def _ring_columns(structure: Structure) -> dict[str, Column]:
     """Return node columns that say which sizes of ring a node lies in, and how many of its edges lie in rings."""
-    edges = structure.union_edges()
     sizes = ring_sizes(structure)
-
-    def ends(chosen: NDArray[np.bool_]) -> Indices:
-        return np.bincount(edges[chosen].ravel(), minlength=structure.num_nodes)
-
-    flags = {f"@ring {size}": (ends(sizes == size) > 0).astype(np.float32) for size in RING_SIZES}
-    return flags | {"@ring edges": np.minimum(ends(sizes > 0), _MAX_RING_EDGES)}
+    (in_ring,) = sizes.nonzero()
+    ends = structure.union_edges()[in_ring]
+    flags = np.zeros((len(RING_SIZES), structure.num_nodes), np.float32)
+    flags[sizes[in_ring, None] - RING_SIZES[0], ends] = 1
+    columns: dict[str, Column] = {f"@ring {size}": row for size, row in zip(RING_SIZES, flags, strict=True)}
+    ring_edges = np.bincount(ends.ravel(), minlength=structure.num_nodes)
+    return columns | {"@ring edges": np.minimum(ring_edges, _MAX_RING_EDGES).astype(np.uint8)}
 
 
 def _degree_columns(structure: Structure, featurizer: Featurizer, limit: int) -> dict[str, Any]:
@@ -184,7 +179,7 @@ def _degree_columns(structure: Structure, featurizer: Featurizer, limit: int) ->
     columns = {}
     for direction, ends in sides.items():
         degrees = totals(ends)
-        columns[f"@{direction}degree"] = np.minimum(degrees, limit)
+        columns[f"@{direction}degree"] = np.minimum(degrees, limit).astype(np.uint8)
         if featurizer.directed:
             columns[f"@{direction}log degree"] = np.log1p(degrees)
         if featurizer.weight_unit is not None:
@@ -196,33 +191,34 @@ def _degree_columns(structure: Structure, featurizer: Featurizer, limit: int) ->
 
 def _root(values: Floats) -> Floats:
     """Return signed square roots, which shorten the long tails that most centralities have."""
-    return np.copysign(np.sqrt(np.abs(values)), values)
+    roots = np.abs(values, order="C")
+    return np.copysign(np.sqrt(roots, out=roots), values, out=roots)
+
+
+def _numbered(name: str, rows: Floats) -> dict[str, Column]:
+    return {f"@{name} {number}": row for number, row in enumerate(rows)}
 
 
 def _derive(graphs: GraphSet, centrality: Floats, featurizer: Featurizer) -> FeatureTables:
     """Add to the dataset's own columns those that the extras ask for. Nodes without features get their degree."""
     structure = graphs.structure
     extras = featurizer.extras
-    columns: dict[str, dict[str, Any]] = {
-        level: table.to_dict() for level, table in trained_columns(graphs, featurizer.own_columns).items()
-    }
-    if not columns["node"] or "degree" in extras:
-        limit = MAX_EXTRA_DEGREE if columns["node"] or featurizer.directed else MAX_DEGREE
-        columns["node"] |= _degree_columns(structure, featurizer, limit)
+    tables = trained_columns(graphs, featurizer.own_columns)
+    of_nodes = tables["node"].columns
+    of_graphs = tables["graph"].columns
+    if not of_nodes or "degree" in extras:
+        limit = MAX_EXTRA_DEGREE if of_nodes or featurizer.directed else MAX_DEGREE
+        of_nodes |= _degree_columns(structure, featurizer, limit)
     if "rings" in extras:
-        columns["node"] |= _ring_columns(structure.simple())
+        of_nodes |= _ring_columns(structure.simple())
     standardized, mean, deviation = standardize(centrality, structure.node_offsets)
-    for measure in range(centrality.shape[1]):
-        if "features" in extras:
-            values = centrality[:, measure]
-            if featurizer.weight_unit is not None:  # a root would magnify rounding, which follows the weights' unit
-                negligible = _NEGLIGIBLE * np.repeat(np.abs(mean[:, measure]), structure.node_counts)
-                values = np.where(np.abs(values) < negligible, 0, values)
-            columns["node"][f"@centrality {measure}"] = _root(values)
-        if "statistics" in extras:
-            columns["graph"][f"@mean {measure}"] = _root(mean[:, measure])
-            columns["graph"][f"@deviation {measure}"] = _root(deviation[:, measure])
+    if "features" in extras:
+        values = centrality
+        if featurizer.weight_unit is not None:  # a root would magnify rounding, which follows the weights' unit
+            negligible = np.repeat(_NEGLIGIBLE * np.abs(mean), structure.node_counts, axis=0)
+            values = np.where(np.abs(values) < negligible, 0, values)
+        of_nodes |= _numbered("centrality", _root(values.T))
     if "statistics" in extras:
-        columns["graph"] |= {"@nodes": np.log(structure.node_counts), "@edges": np.log1p(structure.edge_counts)}
-    tables = {level: pl.DataFrame(columns[level]) for level in LEVELS}
+        of_graphs |= _numbered("mean", _root(mean.T)) | _numbered("deviation", _root(deviation.T))
+        of_graphs |= {"@nodes": np.log(structure.node_counts), "@edges": np.log1p(structure.edge_counts)}
     return FeatureTables(structure, tables, centrality.astype(np.float32), standardized)

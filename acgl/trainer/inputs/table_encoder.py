@@ -2,16 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from itertools import count
 from typing import Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from acgl.data.assembly.node_names import MAX_NAMES
 from acgl.data.structure import Floats, Indices
-from acgl.errors import AcglError
+from acgl.trainer.inputs.columns import FeatureColumns
 from acgl.trainer.inputs.ranks import rank_curve
 
 MAX_CATEGORIES = 1000
@@ -22,6 +22,9 @@ LOG_STRENGTH = "log strength"
 _CLIP = 10
 # Larger numbers, which programs write for "no value", would overflow when squared.
 _LARGEST = 1e100
+# Numbers are scaled in blocks of rows, all columns at once, that stay in the processor's cache.
+_CELLS_PER_BLOCK = 65_536
+_MIN_ROWS_PER_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class TableEncoder:
     @classmethod
     def fit(
         cls,
-        table: pl.DataFrame,
+        table: FeatureColumns,
         rows: Indices,
         unbounded: Collection[str],
         relative: Collection[str] = (),
@@ -64,35 +67,41 @@ class TableEncoder:
         """
         encoder = cls({}, [], {})
         for name in sorted(table.columns):
-            column = table[name].gather(rows)
-            if column.dtype.is_float():
-                values = numbers_of(column)
-                known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
-                # Flags stay 0 and 1: scaling a rare one would make it huge.
-                is_flag = ((known == 0) | (known == 1)).all()
-                # Scaling would turn rounding into a signal, as in the mean PageRank of graphs of one size.
-                noise = ROUNDING_NOISE * is_measured(name)
-                constant = is_flag or np.ptp(known) <= noise * np.abs(known).max()
-                mean = 0.0 if is_flag else float(known.mean())
-                deviation = 1.0 if constant else float(known.std()) or 1.0  # tiny numbers' squares round to 0
-                if name in relative and len(known):
-                    mean = float(known.mean())
-                    size = 1.0 if name.endswith(LOG_STRENGTH) else abs(mean)
-                    deviation = float(known.std())
-                    if deviation <= ROUNDING_NOISE * size:
-                        deviation = size or 1.0
-                encoder.scales[name] = [mean, deviation]
-                may_rank = name in unbounded and not constant
-                if may_rank and (curve := rank_curve(known, partial(_scale, mean, deviation))):
-                    encoder.ranks[name] = curve
-                if len(known) < len(values):
-                    encoder.with_gaps.append(name)
+            if table.is_numeric(name):
+                values = table.numbers(name)[rows].astype(np.float64, copy=False)
+                encoder._fit_numbers(name, values, name in unbounded, name in relative)
             else:
-                counts = column.drop_nulls().alias("value").value_counts().cast({"value": pl.String})
-                common = counts.sort("count", "value", descending=[True, False])
-                common = common.head(MAX_NAMES if name == names else MAX_CATEGORIES)
-                encoder.vocabularies[name] = sorted(common["value"])
+                counts = table.categories(name).counts(rows)
+                common = sorted(counts, key=lambda word: (-counts[word], word))
+                encoder.vocabularies[name] = sorted(common[: MAX_NAMES if name == names else MAX_CATEGORIES])
         return encoder
+
+    def _fit_numbers(self, name: str, values: Floats, is_unbounded: bool, is_relative: bool) -> None:
+        known = values
+        lowest = values.min(initial=np.inf)
+        highest = values.max(initial=-np.inf)
+        if not -_LARGEST <= lowest <= highest <= _LARGEST:  # false too if any value is NaN
+            known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
+            lowest = known.min(initial=np.inf)
+            highest = known.max(initial=-np.inf)
+        # Flags stay 0 and 1: scaling a rare one would make it huge.
+        is_flag = lowest >= 0 and highest <= 1 and ((known == 0) | (known == 1)).all()
+        # Scaling would turn rounding into a signal, as in the mean PageRank of graphs of one size.
+        constant = is_flag or highest - lowest <= ROUNDING_NOISE * is_measured(name) * max(-lowest, highest)
+        if is_relative and len(known):
+            mean = float(known.mean())
+            size = 1.0 if name.endswith(LOG_STRENGTH) else abs(mean)
+            deviation = float(known.std())
+            if deviation <= ROUNDING_NOISE * size:
+                deviation = size or 1.0
+        else:
+            mean = 0.0 if is_flag else float(known.mean())
+            deviation = 1.0 if constant else float(known.std()) or 1.0  # tiny numbers' squares round to 0
+        self.scales[name] = [mean, deviation]
+        if is_unbounded and not constant and (curve := rank_curve(known, partial(_scale, mean, deviation))):
+            self.ranks[name] = curve
+        if len(known) < len(values):
+            self.with_gaps.append(name)
 
     @property
     def columns(self) -> list[str]:
@@ -111,24 +120,48 @@ class TableEncoder:
     def _numeric_width(self) -> int:
         return len(self.scales) + len(self.with_gaps) + len(self.ranks)
 
-    def encode(self, table: pl.DataFrame, height: int) -> EncodedTable:
-        """Return the table as numbers. `height` counts its rows, since a table without columns has none."""
-        numeric = np.empty((self._numeric_width, height), np.float32)
-        for place, (name, (mean, scale)) in enumerate(self.scales.items()):
-            values = numbers_of(table[name])
-            known = np.isfinite(values)
-            numeric[place] = np.where(known, _scale(mean, scale, values), 0)
-            if name in self.with_gaps:
-                numeric[len(self.scales) + self.with_gaps.index(name)] = ~known
-        for place, (name, (knots, scores)) in enumerate(self.ranks.items(), len(self.scales) + len(self.with_gaps)):
-            values = numbers_of(table[name])
-            numeric[place] = np.where(np.isfinite(values), np.interp(values, knots, scores), 0)
-        codes = np.empty((len(self.vocabularies), height), np.int32)
-        taken = 0
-        for place, (name, vocabulary) in enumerate(self.vocabularies.items()):
-            codes[place] = category_codes(table[name], vocabulary, taken)
-            taken += len(vocabulary)
-        return EncodedTable(np.ascontiguousarray(numeric.T), np.ascontiguousarray(codes.T), taken)
+    @cached_property
+    def _codes(self) -> dict[str, dict[str | None, int]]:
+        """For each categorical column, each word's place in the one-hot block of all of them."""
+        places = count()
+        return {name: {word: next(places) for word in words} for name, words in self.vocabularies.items()}
+
+    @cached_property
+    def _scaling(self) -> tuple[Floats, Floats, list[int]]:
+        """The means and the deviations as [columns, 1], and which of those columns may have gaps."""
+        scales = np.reshape(list(self.scales.values()), (-1, 2, 1))
+        places = {name: place for place, name in enumerate(self.scales)}
+        return scales[:, 0], scales[:, 1], [places[name] for name in self.with_gaps]
+
+    def encode(self, table: FeatureColumns) -> EncodedTable:
+        """Return the table as numbers."""
+        codes = np.empty((len(self._codes), table.height), np.int32)
+        for row, (name, known) in zip(codes, self._codes.items(), strict=True):
+            words, places = table.categories(name)
+            np.array([known.get(word, -1) for word in words], np.int32).take(places, out=row, mode="clip")
+        categories = sum(map(len, self.vocabularies.values()))
+        return EncodedTable(self._encode_numbers(table), np.ascontiguousarray(codes.T), categories)
+
+    def _encode_numbers(self, table: FeatureColumns) -> NDArray[np.float32]:
+        numeric = np.empty((table.height, self._numeric_width), np.float32)
+        if not self.scales:
+            return numeric
+        columns = {name: table.numbers(name) for name in self.scales}
+        means, deviations, gaps = self._scaling
+        first_rank = len(columns) + len(gaps)
+        step = max(_MIN_ROWS_PER_BLOCK, _CELLS_PER_BLOCK // len(columns))
+        for start in range(0, table.height, step):
+            rows = slice(start, start + step)
+            values = np.array([column[rows] for column in columns.values()], np.float64)
+            missing = ~np.isfinite(values)
+            scaled = _scale(means, deviations, values)
+            scaled[missing] = 0
+            numeric[rows, : len(columns)] = scaled.T
+            if gaps:
+                numeric[rows, len(columns) : first_rank] = missing[gaps].T
+        for place, (name, (knots, scores)) in enumerate(self.ranks.items(), first_rank):
+            numeric[:, place] = np.where(np.isfinite(columns[name]), np.interp(columns[name], knots, scores), 0)
+        return numeric
 
 
 def is_measured(name: str) -> bool:
@@ -136,25 +169,8 @@ def is_measured(name: str) -> bool:
     return name.startswith(("@centrality", "@mean", "@deviation")) or (name[:1] == "@" and name.endswith(LOG_STRENGTH))
 
 
-def _scale(mean: float, deviation: float, values: Floats) -> Floats:
-    return np.clip((values.clip(-_LARGEST, _LARGEST) - mean) / deviation, -_CLIP, _CLIP)
-
-
-def numbers_of(column: pl.Series) -> Floats:
-    """Return a feature column as floats, or refuse one that holds text."""
-    try:
-        return column.cast(pl.Float64).to_numpy()
-    except pl.exceptions.InvalidOperationError as error:
-        text = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()[0]
-        raise AcglError(f"The feature {column.name!r} was numeric in training, but here it holds {text!r}.") from error
-
-
-def category_codes(column: pl.Series, vocabulary: list[str], first: int = 0) -> NDArray[np.int32]:
-    """Return each value's place in the vocabulary, counted from `first`, or -1 if it is not there."""
-    if column.dtype == pl.Null:
-        column = column.cast(pl.String)
-    # Only the distinct values are turned into text.
-    distinct = column.drop_nulls().unique()
-    places = {word: first + place for place, word in enumerate(vocabulary)}
-    codes = pl.Series([places.get(word, -1) for word in distinct.cast(pl.String)], dtype=pl.Int32)
-    return column.replace_strict(distinct, codes, default=-1, return_dtype=pl.Int32).to_numpy()
+def _scale(mean: float | Floats, deviation: float | Floats, values: Floats) -> Floats:
+    scaled = values.clip(-_LARGEST, _LARGEST)
+    scaled -= mean
+    scaled /= deviation
+    return scaled.clip(-_CLIP, _CLIP, out=scaled)

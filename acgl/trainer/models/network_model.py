@@ -56,11 +56,16 @@ class NetworkModel(nn.Module):
         """Return the task's outputs, or the embeddings where there is no task."""
         return self.decoder(self.network(batch))
 
+    def on(self, device: torch.device) -> Self:
+        """Move the model to a device. Unlike `to`, this costs nothing where it is there already."""
+        return self if self.average_state.device == device else self.to(device)
+
     def evaluate(
         self, function: Callable[[Batch], Tensor], loader: Batches, positions: Indices | None = None
     ) -> Tensor:
         """Apply a function of this model to all graphs, or those at `positions`, in evaluation mode."""
-        self.eval()
+        if self.training:
+            self.eval()
         positions = np.arange(len(loader.sizes)) if positions is None else positions
         with torch.no_grad():
             return torch.cat(list(map(function, loader.batches(loader.in_order(positions)))))

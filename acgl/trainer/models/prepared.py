@@ -31,7 +31,7 @@ class Prepared:
     def outputs(self, member: Member) -> Floats:
         if isinstance(member, NetworkModel):
             with torch_threads(member.settings.threads):
-                return member.to(self.device).outputs(self.loader(member))
+                return member.on(self.device).outputs(self.loader(member))
         key = member.featurizer.flags, member.profile.coverage  # folds may differ, as where a column is 0 or 1 in some
         if key not in self._statistics:
             self._statistics[key] = member.profile.statistics(self.graphs, self.centrality)

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, permutations
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 from xxhash import xxh3_64_intdigest
@@ -15,8 +14,9 @@ from acgl.data.graphset import GraphSet
 from acgl.data.structure import Floats, Indices, Structure, owners
 from acgl.measures import column_names
 from acgl.runtime.jit import kernel
+from acgl.trainer.inputs.columns import FeatureColumns, categories_of
 from acgl.trainer.inputs.featurizer import Featurizer, standardize, trained_columns
-from acgl.trainer.inputs.table_encoder import TableEncoder, numbers_of
+from acgl.trainer.inputs.table_encoder import TableEncoder
 from acgl.trainer.inputs.wl_hashes import Hashes, category_hashes, mix
 from acgl.trainer.trees.patterns import patterns
 
@@ -31,20 +31,26 @@ _MAX_DETAILED_COLUMNS = 32
 class TokenCounts:
     """How often each token occurs in each graph. A token is a number that stands for a category or a pattern.
 
-    `tokens` is sorted, and `counts` is [graphs, tokens].
+    `tokens` is sorted. `places` has the place there of each node's or edge's token, and `offsets` marks the graphs.
     """
 
     tokens: Hashes
-    counts: sparse.csr_array
+    places: NDArray[np.int32]
+    offsets: Indices
 
     @classmethod
     def of(cls, tokens: NDArray[np.integer], offsets: Indices) -> Self:
         """Count `tokens`, which has one per node or edge, within the graphs that `offsets` marks."""
-        distinct, numbers = np.unique(tokens.astype(np.uint64), return_inverse=True)
-        shape = len(offsets) - 1, len(distinct)
-        counts = sparse.csr_array((np.ones(len(tokens), np.float32), numbers, offsets.copy()), shape)
+        distinct, places = np.unique(tokens.astype(np.uint64, copy=False), return_inverse=True)
+        return cls(distinct, places.astype(np.int32), offsets)
+
+    @property
+    def counts(self) -> sparse.csr_array:
+        """[graphs, tokens]"""
+        shape = len(self.offsets) - 1, len(self.tokens)
+        counts = sparse.csr_array((np.ones(len(self.places), np.float32), self.places, self.offsets), shape, copy=True)
         counts.sum_duplicates()
-        return cls(distinct, counts)
+        return counts
 
 
 @dataclass(frozen=True)
@@ -100,16 +106,16 @@ class GraphStatistics:
             level: statistics._add_columns(level, table, featurizer.encoders[level], offsets[level])
             for level, table in tables.items()
         }
-        if coverage.node_names and tables["node"].width <= _MAX_DETAILED_COLUMNS:
-            for column in tables["node"]:
-                if column.name in featurizer.encoders["node"].scales:
-                    statistics.summaries.update(by_name.columns(f"node {column.name}", numbers_of(column)))
+        if coverage.node_names and len(tables["node"].columns) <= _MAX_DETAILED_COLUMNS:
+            for name in tables["node"].columns:
+                if name in featurizer.encoders["node"].scales:
+                    statistics.summaries.update(by_name.columns(f"node {name}", tables["node"].numbers(name)))
         if coverage.patterns:
             for name, level, tokens in patterns(structure, colours["node"], colours["edge"]):
                 statistics.token_counts[name] = TokenCounts.of(tokens, offsets[level])
         return statistics
 
-    def _summarise(self, name: str, values: Floats, offsets: Indices, detailed: bool = True) -> list[str]:
+    def _summarise(self, name: str, values: NDArray[Any], offsets: Indices, detailed: bool = True) -> list[str]:
         """Add each graph's `STATISTICS` of the values, or only their sum and mean, and return the new names."""
         names = [f"{name} {statistic}" for statistic in (STATISTICS if detailed else STATISTICS[:2])]
         self.summaries.update(zip(names, _summaries_of(np.array(values, np.float64), offsets), strict=False))
@@ -142,39 +148,36 @@ class GraphStatistics:
         added = self._summarise(name, np.where(is_positive, weights, np.nan), offsets)
         self.magnitudes.update(dict.fromkeys(added, self.summaries[f"{name} median"]))
 
-    def _add_columns(self, level: str, table: pl.DataFrame, encoder: TableEncoder, offsets: Indices) -> Hashes | None:
+    def _add_columns(self, level: str, table: FeatureColumns, encoder: TableEncoder, offsets: Indices) -> Hashes | None:
         """Summarise or count each column. Return a hash of each row's categories and flags, if there are any."""
         colours = None
-        for column in table:
-            name = f"{level} {column.name}"
+        for column in table.columns:
+            name = f"{level} {column}"
             tokens = None
-            if column.name in encoder.vocabularies:
-                tokens = self._tokens(column)
+            if column in encoder.vocabularies:
+                tokens, words = category_hashes(table.columns[column])
+                self.words.update(words)
                 self.token_counts[name] = TokenCounts.of(tokens, offsets)
             elif level == "graph":
-                self.summaries[name] = numbers_of(column)
+                self.summaries[name] = table.numbers(column).astype(np.float64)
             else:
-                values = numbers_of(column)
-                is_flag = encoder.is_flag(column.name)
-                self._summarise(name, values, offsets, not is_flag and table.width <= _MAX_DETAILED_COLUMNS)
+                values = table.numbers(column)
+                is_flag = encoder.is_flag(column)
+                self._summarise(name, values, offsets, not is_flag and len(table.columns) <= _MAX_DETAILED_COLUMNS)
                 tokens = (values == 1).astype(np.uint64) if is_flag else None
             if tokens is not None:
                 hashed = mix(tokens + np.uint64(xxh3_64_intdigest(name.encode())))
                 colours = hashed if colours is None else colours + hashed
         return colours
 
-    def _tokens(self, column: pl.Series) -> Hashes:
-        tokens, words = category_hashes(column)
-        self.words.update(words)
-        return tokens
-
 
 def _name_places(graphs: GraphSet, names: Sequence[str]) -> Indices:
     """Return the place of each node's name among `names`, or -1 if it is not there."""
     if graphs.node_names is None:
         return np.full(graphs.structure.num_nodes, -1)
-    named = graphs.node_names.cast(pl.String)
-    return named.replace_strict(names, range(len(names)), default=-1, return_dtype=pl.Int64).to_numpy()
+    known: dict[str | None, int] = {name: place for place, name in enumerate(names)}
+    words, places = categories_of(graphs.node_names)
+    return np.array([known.get(word, -1) for word in words], np.int64)[places]
 
 
 class _ByName:
@@ -187,8 +190,10 @@ class _ByName:
         self.nodes = np.flatnonzero(self.places >= 0)
         self.cells = self.places[self.nodes] * len(graphs) + owners(graphs.structure.node_counts)[self.nodes]
 
-    def columns(self, quantity: str, values: Floats) -> dict[str, Floats]:
+    def columns(self, quantity: str, values: NDArray[np.floating]) -> dict[str, Floats]:
         """Return a value per graph for each name. It is 0 where a graph lacks the node, as if that had no edges."""
+        if not self.names:
+            return {}
         table = np.bincount(self.cells, values[self.nodes], np.prod(self.shape)).astype(float).reshape(self.shape)
         return {f"{quantity} of {name}": column for name, column in zip(self.names, table, strict=True)}
 

@@ -1,6 +1,7 @@
 """The centrality profile: one row of numbers per graph, with its columns chosen on training graphs."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from scipy import sparse
 from acgl.data.graphset import GraphSet
 from acgl.data.structure import Floats
 from acgl.trainer.inputs.featurizer import Featurizer
-from acgl.trainer.trees.counts import Coverage, GraphStatistics, TokenCounts
+from acgl.trainer.inputs.wl_hashes import Hashes
+from acgl.trainer.trees.counts import Coverage, GraphStatistics
 from acgl.trainer.trees.patterns import HASHED_PATTERNS
 
 MIN_GRAPHS_PER_TOKEN = 2
@@ -50,9 +52,10 @@ class Profile:
         units = {name: _median(sizes[sizes > 0]) or 1.0 for name, sizes in statistics.magnitudes.items()}
         ranked = []
         for name, counted in statistics.token_counts.items():
-            spread = np.bincount(counted.counts.indices, minlength=len(counted.tokens))
+            counts = counted.counts
+            spread = np.bincount(counts.indices, minlength=len(counted.tokens))
             if coverage.node_names:  # every graph has the same names, which would crowd out what differs
-                spread[_is_constant(counted)] = 0
+                spread[_is_constant(counts)] = 0
             common = np.argsort(-spread, kind="stable")[:MAX_TOKENS_PER_KIND]
             ranked += [
                 (-spread[at], name, int(counted.tokens[at])) for at in common if spread[at] >= MIN_GRAPHS_PER_TOKEN
@@ -97,27 +100,51 @@ class Profile:
         With `unitless`, the scale of the weights is divided out and long tails are drawn in. The forest needs that: it
         cannot tell tiny values apart, and it draws its thresholds evenly between the extremes.
         """
-        summaries = []
-        for name, fill in self.fills.items():
-            values = np.where(np.isfinite(statistics.summaries[name]), statistics.summaries[name], fill)
-            summaries.append(np.arcsinh(values / self.units[name]) if unitless and name in self.units else values)
-        counts = {name: self._counts(statistics, name) for name in self.tokens}
-        shares = [counts[name] / statistics.summaries["nodes"][:, None] for name in self._shared]
-        first = sparse.csr_array(np.stack(summaries, 1).clip(-_LARGEST, _LARGEST))
-        return sparse.hstack([first, *counts.values(), *shares], "csr", np.float32)
+        fills, scaled, units = self._scaling
+        summaries = np.array([statistics.summaries[name] for name in self.fills], np.float64)
+        summaries = np.where(np.isfinite(summaries), summaries, fills)
+        if unitless:
+            summaries[scaled] = np.arcsinh(summaries[scaled] / units)
+        first = sparse.csr_array(summaries.T.clip(-_LARGEST, _LARGEST).astype(np.float32))
+        return sparse.hstack([first, self._counts(statistics)], "csr")
+
+    @cached_property
+    def _scaling(self) -> tuple[Floats, NDArray[np.bool_], Floats]:
+        """The fills as [summaries, 1], which of the summaries have a unit, and those units as [units, 1]."""
+        scaled = np.array([name in self.units for name in self.fills])
+        units = [self.units[name] for name in self.fills if name in self.units]
+        return np.reshape(list(self.fills.values()), (-1, 1)), scaled, np.reshape(units, (-1, 1))
+
+    @cached_property
+    def _chosen(self) -> dict[str, Hashes]:
+        return {name: np.array(tokens, np.uint64) for name, tokens in self.tokens.items()}
 
     @property
     def _shared(self) -> list[str]:
         """The counts of node labels, which are also given as shares of the graph's nodes."""
         return [name for name in self.tokens if name == "neighbours" or name.startswith("node ")]
 
-    def _counts(self, statistics: GraphStatistics, name: str) -> sparse.csr_array:
-        """Return [graphs, tokens] for the tokens chosen in training. One that these graphs lack counts 0."""
-        counted = statistics.token_counts[name]
-        wanted = np.array(self.tokens[name], np.uint64)
-        _, found, places = np.intersect1d(counted.tokens, wanted, assume_unique=True, return_indices=True)
-        ones = np.ones(len(found), np.float32)
-        return counted.counts @ sparse.csr_array((ones, (found, places)), (len(counted.tokens), len(wanted)))
+    def _counts(self, statistics: GraphStatistics) -> sparse.csr_array:
+        """Return [graphs, columns]: the counts of the tokens chosen in training, and then the shares."""
+        nodes = statistics.summaries["nodes"]
+        width = self.width - len(self.fills)
+        row_starts = np.arange(len(nodes) + 1) * width
+        cells = [row_starts[:0]]
+        first = 0
+        for name in [*self.tokens, *self._shared]:
+            chosen = self._chosen[name]
+            counted = statistics.token_counts[name]
+            before = chosen.searchsorted(counted.tokens)
+            is_chosen = chosen.searchsorted(counted.tokens, "right") > before
+            in_matrix = row_starts[:-1].repeat(counted.offsets[1:] - counted.offsets[:-1])
+            in_matrix += (before + first).take(counted.places)
+            cells.append(in_matrix[is_chosen.take(counted.places)])
+            first += len(chosen)
+        filled, counts = np.unique(np.concatenate(cells), return_counts=True)
+        rows, columns = np.divmod(filled, max(width, 1))
+        is_share = columns >= sum(map(len, self.tokens.values()))
+        values = np.where(is_share, counts * (1 / nodes)[rows], counts).astype(np.float32)
+        return sparse.csr_array((values, columns, filled.searchsorted(row_starts)), (len(nodes), width))
 
 
 def _coverage(graphs: GraphSet, columns_per_name: int) -> Coverage:
@@ -142,8 +169,8 @@ def _median(values: Floats) -> float:
     return float(np.median(values)) if len(values) else 0.0
 
 
-def _is_constant(counted: TokenCounts) -> NDArray[np.bool_]:
-    """Say for each token whether every graph has it equally often."""
-    if not len(counted.tokens):
+def _is_constant(counts: sparse.csr_array) -> NDArray[np.bool_]:
+    """Say for each token of [graphs, tokens] whether every graph has it equally often."""
+    if not counts.shape[1]:
         return np.zeros(0, bool)
-    return (counted.counts.min(0).toarray() == counted.counts.max(0).toarray()).ravel()
+    return (counts.min(0).toarray() == counts.max(0).toarray()).ravel()

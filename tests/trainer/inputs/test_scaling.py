@@ -10,16 +10,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import acgl
+from acgl.trainer.inputs.columns import FeatureColumns
 from acgl.trainer.inputs.table_encoder import TableEncoder
 
 ROWS = 4000
 
 
 def encoded(values):
-    table = pl.DataFrame({"amount": values})
+    table = FeatureColumns({"amount": pl.Series(values)}, len(values))
     encoder = TableEncoder.fit(table, np.arange(len(values)), ["amount"])
     reopened = TableEncoder(**json.loads(json.dumps(asdict(encoder), allow_nan=False)))
-    return reopened.encode(table, len(values)).numeric
+    return reopened.encode(table).numeric
 
 
 def shapes():
