@@ -39,6 +39,9 @@ class ReadOptions:
     time_column: str | None = _reading(
         None, "A column of dates or numbers. Each fold then tests on what follows its training.", applies=Use.TRAINING
     )
+    sample_weight: str | None = _reading(
+        None, "A column that says how much each graph counts in training.", applies=Use.TRAINING
+    )
     decimal: str | None = _reading(
         None, "The decimal mark, where a table leaves it open.", choices=("point", "comma"), noun="decimal mark"
     )
@@ -63,8 +66,8 @@ class ReadOptions:
             raise AcglError("Give --weight or --length, not both: each is the reciprocal of the other.")
 
     def without_splitting(self) -> "ReadOptions":
-        """Return the options without the columns that only make folds, which new data need not have."""
-        return replace(self, group_column=None, split_column=None, time_column=None)
+        """Return the options without the columns that make folds or weigh graphs, which new data need not have."""
+        return replace(self, group_column=None, split_column=None, time_column=None, sample_weight=None)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "ReadOptions":

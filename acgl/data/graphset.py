@@ -1,9 +1,12 @@
 """A dataset in memory: what every reader returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from acgl.data.schema import Schema
 from acgl.data.structure import Indices, Structure, owners, rows_of
@@ -45,7 +48,9 @@ class GraphSet:
     targets: pl.DataFrame = field(default_factory=pl.DataFrame)
     """One column per task, with the labels as the input has them."""
     annotations: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """Facts per graph that no model sees, where known: `smiles`, `group` and `split`."""
+    """Facts per graph that no model sees, where known: `smiles`, `group`, `split`, `time`, `sample_weight`, bounds."""
+    kept: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The columns that the caller asked to keep, as written, with a row for each input graph: rejected ones too."""
     rejected: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=REJECTED_SCHEMA))
     """The input's graphs that could not be read, and why."""
     schema: Schema = field(default_factory=Schema)
@@ -75,6 +80,17 @@ class GraphSet:
         """Each node's name, if a name means the same in every graph. It is one of the node features."""
         return self.node_features[self.schema.node_names.feature] if self.schema.node_names else None
 
+    def bounds(self, targets: Sequence[str]) -> NDArray[np.int8] | None:
+        """Return [graphs, targets]: 1 if the truth is at least the label, -1 if at most, and 0 if it is the label.
+
+        Returns None if none of these targets has bounds.
+        """
+        columns = [self.annotations.get_column(bounds_column(target), default=None) for target in targets]
+        if all(column is None for column in columns):
+            return None
+        exact = np.zeros(len(self), np.int8)
+        return np.stack([exact if column is None else column.to_numpy() for column in columns], axis=1)
+
     def node_table(self) -> pl.DataFrame:
         """Return a row per node, with its `graph_id` and `node_id`."""
         graph_ids = self.graph_ids.gather(owners(self.structure.node_counts))
@@ -96,6 +112,11 @@ class GraphSet:
             targets=gather(self.targets, positions),
             annotations=gather(self.annotations, positions),
         )
+
+
+def bounds_column(target: str) -> str:
+    """Return the name of the annotation that says which labels of a target are bounds."""
+    return f"bounds of {target}"
 
 
 def gather(table: pl.DataFrame, rows: Indices) -> pl.DataFrame:

@@ -2,17 +2,17 @@
 
 import gc
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
-from typing import TypeVar
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 from acgl.config.read_options import ReadOptions
 from acgl.data.assembly.assemble import with_columns_set_aside
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.chunks import CannotStreamError
-from acgl.data.parsing.context import Delivery, Purpose, Reading
+from acgl.data.parsing.context import Delivery, Purpose, Reading, RunTargets
 from acgl.data.parsing.raw_table import counted, listing
 from acgl.data.schema import Schema
 from acgl.data.sources import name_of, open_source
@@ -21,20 +21,25 @@ from acgl.errors import AcglError
 from acgl.runtime.console import note, progress
 from acgl.runtime.paths import PathLike
 
-__all__ = ["Pieces", "Purpose", "describe", "describe_reading", "read_graphs"]
+__all__ = ["Pieces", "Purpose", "RunTargets", "describe", "describe_reading", "read_graphs"]
 
 Result = TypeVar("Result")
 
 
 def _next_without_collector(pieces: Iterator[GraphSet]) -> GraphSet | None:
     """Read a piece. The garbage collector would double the time, by scanning millions of small objects."""
-    enabled = gc.isenabled()
+    if not gc.isenabled():  # Another thread may be about to switch it back on.
+        return next(pieces, None)
     gc.disable()
     try:
         return next(pieces, None)
     finally:
-        if enabled:
-            gc.enable()
+        gc.enable()
+
+
+@lru_cache(64)  # Checking the options anew would take as long as reading one small graph.
+def _for_prediction(options: ReadOptions, target: tuple[str, ...]) -> ReadOptions:
+    return replace(options.without_splitting(), target=target)
 
 
 class Pieces:
@@ -49,6 +54,9 @@ class Pieces:
         options: What the user said about the columns.
         purpose: What the command wants from the input.
         known: A saved run's schema, to read the features as that run did.
+        keep: With `known`, the names or patterns of columns to hand back in each piece's `kept`.
+        targets: With `known`, the run's targets, to give each piece their labels and bounds under the run's names.
+        use_cache: Whether parsed molecules are looked for and stored in the cache.
     """
 
     def __init__(
@@ -58,19 +66,33 @@ class Pieces:
         purpose: Purpose = Purpose.DESCRIBE,
         *,
         known: Schema | None = None,
+        keep: Sequence[str] = (),
+        targets: RunTargets | None = None,
         jobs: int | None = None,
         cache: PathLike | None = None,
+        use_cache: bool = True,
     ) -> None:
         options = options or ReadOptions()
         if purpose is Purpose.FEATURES:
-            options = replace(options.without_splitting(), target=())
+            options = _for_prediction(options, tuple(targets.columns or targets.names) if targets else ())
         self.source = source
         self.name = name_of(source)
         self.purpose = purpose
         # Training needs all objects in memory anyway, and could not read an iterator a second time.
         may_stream = isinstance(source, str | os.PathLike) or purpose is Purpose.FEATURES
         self.delivery = Delivery.BY_SIZE if may_stream else Delivery.WHOLE
-        self._start = partial(Reading, self.name, options, purpose, known=known, jobs=jobs, cache=cache)
+        self._start = partial(
+            Reading,
+            self.name,
+            options,
+            purpose,
+            known=known,
+            keep=keep,
+            targets=targets,
+            jobs=jobs,
+            cache=cache,
+            use_cache=use_cache,
+        )
         self.reading = self._start(self.delivery)
         self._notes_shown = 0
 
@@ -140,16 +162,10 @@ class Pieces:
 
 
 def read_graphs(
-    source: object,
-    options: ReadOptions | None = None,
-    purpose: Purpose = Purpose.DESCRIBE,
-    *,
-    known: Schema | None = None,
-    jobs: int | None = None,
-    cache: PathLike | None = None,
+    source: object, options: ReadOptions | None = None, purpose: Purpose = Purpose.DESCRIBE, **details: Any
 ) -> GraphSet:
     """Read a whole dataset of at least one graph. The arguments are those of `Pieces`."""
-    pieces = Pieces(source, options, purpose, known=known, jobs=jobs, cache=cache)
+    pieces = Pieces(source, options, purpose, **details)
     pieces.delivery = Delivery.WHOLE
     (graphs,) = pieces
     return pieces.checked(graphs)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from acgl.data.assembly.asked_columns import kept_columns, known_targets
 from acgl.data.assembly.edge_columns import take_weights, with_stated_arrows
 from acgl.data.assembly.edges import EdgeRows, connect
 from acgl.data.assembly.listed import Listed
@@ -117,6 +118,7 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
     count = len(listed.graph_ids)
     listed, edge_values, weights = take_weights(with_stated_arrows(listed, reading), reading)
     node_features, edge_features, columns = pl.DataFrame(), pl.DataFrame(), GraphColumns()
+    copied = pl.DataFrame()
     if reading.purpose is not Purpose.STRUCTURE:
         all_parts = [
             Parts("node", listed.nodes, listed.node_graphs, count),
@@ -130,7 +132,10 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
                 columns = graph_columns(table, reading, listed.usual_targets)
         else:
             node_features, edge_features, graph_features = _known_features(listed, all_parts, reading)
-            columns = GraphColumns(features=graph_features)
+            columns = known_targets(listed, all_parts, reading) if reading.targets else columns
+            columns = replace(columns, features=graph_features)
+        if reading.keep:
+            copied = kept_columns(listed, all_parts, reading)
         node_features = with_node_names(listed, node_features, reading)
 
     node_ids = listed.node_ids
@@ -159,6 +164,7 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
         schema=reading.known or reading.schema,
         edge_reading=reading.edge_reading,
         annotations=pl.DataFrame({name: texts.gather(kept) for name, texts in spellings.items() if texts is not None}),
+        kept=copied,
         id_source=listed.id_source,
         rejected=_rejected(listed, np.flatnonzero(node_counts == 0), reading),
     )

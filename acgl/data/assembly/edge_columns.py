@@ -6,8 +6,8 @@ import numpy as np
 
 from acgl.data.assembly.listed import Arrows, Listed
 from acgl.data.columns.numerals import as_numbers
-from acgl.data.parsing.context import Reading, known_column
-from acgl.data.parsing.raw_table import RawTable, plain
+from acgl.data.parsing.context import Reading, known_column, named_by
+from acgl.data.parsing.raw_table import plain
 from acgl.data.schema import Weights
 from acgl.data.structure import Floats
 from acgl.errors import AcglError
@@ -29,7 +29,8 @@ def with_stated_arrows(listed: Listed, reading: Reading) -> Listed:
     return replace(listed, arrows=(kinds == "directed").to_numpy(), edges=edges)
 
 
-def _weight_column(edges: RawTable, reading: Reading) -> str | None:
+def _weight_column(listed: Listed, reading: Reading) -> str | None:
+    edges = listed.edges
     options = reading.options
     known = reading.known and reading.known.edges.weights
     if known and options.weight == "none":
@@ -39,10 +40,22 @@ def _weight_column(edges: RawTable, reading: Reading) -> str | None:
     usual = [known.column] if known else []
     if options.length:
         return reading.column(edges, "length", usual)
+    if (
+        options.weight
+        and named_by(options.weight, listed.graphs.columns)
+        and not named_by(options.weight, edges.columns)
+    ):
+        raise AcglError(
+            f"--weight names a column of edges, but {options.weight!r} has a value per graph. "
+            "To weigh the graphs in training, pass --sample-weight."
+        )
     if options.weight or known:
         return reading.column(edges, "weight", [*usual, *_WEIGHT_NAMES])
     column = known_column(edges.columns, _WEIGHT_NAMES)
-    is_claimed = column and any(reading.select(option, [column]) for option in ("ignore", "categorical", "target"))
+    claims = ["ignore", "categorical", "target"]
+    if not reading.select("sample_weight", listed.graphs.columns):
+        claims.append("sample_weight")
+    is_claimed = column and any(reading.select(option, [column]) for option in claims)
     return None if is_claimed else column
 
 
@@ -50,7 +63,7 @@ def take_weights(listed: Listed, reading: Reading) -> tuple[Listed, Floats | Non
     """Return the graphs without their column of weights or lengths, its numbers, and how those were read."""
     edges = listed.edges
     settled = (reading.known or reading.schema).edges.weights
-    column = _weight_column(edges, reading)
+    column = _weight_column(listed, reading)
     if column is None:
         if settled and len(listed.sources):
             raise reading.no_column(edges, "length" if settled.are_lengths else "weight", settled.column)

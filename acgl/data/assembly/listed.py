@@ -41,6 +41,8 @@ class Listed:
     arrows: Arrows | NDArray[np.bool_] = Arrows.UNSTATED
     """For a format that states it, whether each listed edge is directed."""
     graphs: RawTable
+    written: RawTable | None = None
+    """All columns of the graphs, if `graphs` lacks some that the reader has used, such as the ids."""
     nodes: RawTable = field(default_factory=lambda: RawTable("nodes"))
     edges: RawTable = field(default_factory=lambda: RawTable("edges"))
     """The edges' columns. The one called `weight` holds their strengths."""

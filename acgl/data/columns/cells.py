@@ -73,6 +73,11 @@ def as_labels(table: RawTable, column: str, reading: Reading) -> pl.Series:
         if read[1].unit:
             reading.schema.target_units[column] = read[1].unit
         return as_integers(read[0].cast(pl.Float64))
+    return as_classes(table, values, reading)
+
+
+def as_classes(table: RawTable, values: pl.Series, reading: Reading) -> pl.Series:
+    """Return a table's labels as text, with one spelling per class and null for what is missing."""
     labels = as_text(values).str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
     return _one_spelling_each(table, _without_missing_labels(labels, reading), reading)
 

@@ -1,15 +1,17 @@
 """The roles of the columns with one value per graph: targets, features, groups and the split."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from acgl.data.columns.cells import as_labels, as_text, spread_vectors
+from acgl.data.columns.bounds import relation_columns
+from acgl.data.columns.cells import as_text, spread_vectors
 from acgl.data.columns.features import as_days, settle_features
 from acgl.data.columns.numerals import as_numbers, found_numbers, holds_quantities
 from acgl.data.columns.patterns import ROWS_TO_JUDGE, holds_dates, is_id, is_whole, never_repeats
+from acgl.data.columns.targets import sample_weights, settle_target
 from acgl.data.graphset import PART_NAMES, Fold
 from acgl.data.parsing.context import Purpose, Reading, known_column, named_by, named_outright
 from acgl.data.parsing.raw_table import RawTable, counted, listing, plain
@@ -83,7 +85,7 @@ def _holds_numbers(table: RawTable, column: str, reading: Reading) -> bool:
     return found_numbers(table, column, reading) is not None or (values.dtype == pl.String and holds_quantities(values))
 
 
-def _named_targets(table: RawTable, free: list[str], reading: Reading) -> list[str]:
+def named_targets(table: RawTable, free: list[str], reading: Reading) -> list[str]:
     """Return what --target names. A glob pattern takes numeric candidates only."""
     reading.select("target", free)
     targets = []
@@ -104,7 +106,7 @@ def check_named_targets(table: RawTable, reading: Reading) -> None:
     """Refuse a --target that names no column, whatever the columns hold."""
     columns = without_ignored(table, reading).columns
     if not all(named_by(pattern, columns) for pattern in reading.options.target):
-        _named_targets(table, columns, reading)
+        named_targets(table, columns, reading)
 
 
 def _guessed_targets(table: RawTable, free: list[str], usual: Sequence[str], reading: Reading) -> list[str]:
@@ -148,17 +150,29 @@ def _first_fault(table: RawTable, columns: list[str], reading: Reading) -> str:
     """Return a sentence about the first of the columns that cannot be read as labels, if any."""
     try:
         for column in columns:
-            _labels(table, column, reading)
+            settle_target(table, column, {}, reading)
     except AcglError as error:
         return f" One of them cannot be read as it stands. {error}"
     return ""
 
 
-def _labels(table: RawTable, column: str, reading: Reading) -> pl.Series:
-    table.check(column)
-    values = table.frame[column]
-    as_typed = values.dtype == pl.String and column in reading.select("categorical", table.columns)
-    return values if as_typed else as_labels(table, column, reading)
+def _weight_column(table: RawTable, reading: Reading) -> str | None:
+    """Return the column of the graphs' weights, which has no other role."""
+    if column := reading.column(table, "sample_weight"):
+        table.check(column)
+        for option in ("target", "feature"):
+            if column in named_outright(reading.patterns(option), table.columns):
+                raise AcglError(f"{column!r} cannot be both --sample-weight and --{option}.")
+    return column
+
+
+def _check_relations(relations: Mapping[str, str], targets: list[str], named: list[str], reading: Reading) -> None:
+    """Refuse a target's relations as a feature, and point out those that belong to another column."""
+    for column, relation in relations.items():
+        if column in targets and relation in named:
+            raise AcglError(f"{relation!r} is part of the label in {column!r}, so it cannot be a --feature.")
+        if column not in targets and relation not in (*named, *targets) and set(targets) - set(relations):
+            reading.note(f"Not used: {relation!r}, which says where {column!r} is a bound, and that is no target.")
 
 
 def _named_features(table: RawTable, reading: Reading) -> list[str]:
@@ -226,18 +240,23 @@ def graph_columns(table: RawTable, reading: Reading, usual: Sequence[str] = ()) 
     for column in annotated.values():
         table.check(column)
     matched, named = reading.select("feature", table.columns), _named_features(table, reading)
-    free = [column for column in table.columns if column not in (*annotated.values(), *named)]
+    weights = _weight_column(table, reading)
+    free = [column for column in table.columns if column not in (*annotated.values(), *named, weights)]
     asked = named_outright(reading.options.target, free)
+    relations = relation_columns(table.without(*{*annotated.values(), weights}), reading)
+    free = [column for column in free if column in asked or column not in relations.values()]
     split_columns, split = _own_split(table, [column for column in free if column not in asked], reading)
     free = [column for column in free if column not in split_columns]
 
     if reading.purpose is Purpose.FEATURES:
         targets = []
     elif reading.options.target:
-        targets = _named_targets(table, free, reading)
+        targets = named_targets(table, free, reading)
     else:
         targets = _guessed_targets(table, [c for c in free if c not in matched or _is_label(c)], usual, reading)
-    labels = [_labels(table, column, reading) for column in targets]
+    _check_relations(relations, targets, named, reading)
+    settled = [settle_target(table, column, relations, reading) for column in targets]
+    labels = [column for column, _ in settled]
     if reading.purpose is Purpose.TRAIN and labels and not any(column.count() for column in labels):
         raise AcglError(f"{table.label} has no labels to learn from: {listing(targets)} is empty.")
 
@@ -247,9 +266,13 @@ def graph_columns(table: RawTable, reading: Reading, usual: Sequence[str] = ()) 
     unused = [column for column in free if column not in features and table.frame[column].count()]
     if unused and reading.purpose is not Purpose.FEATURES:
         reading.note(f"Not used: {listing(unused, 8)}. To use one, name it with --target, --feature or --id-column.")
+    annotations = [_annotation(table, role, name, reading).alias(role) for role, name in annotated.items()]
+    annotations += [bounds for _, bounds in settled if bounds is not None]
+    if weights:
+        annotations.append(sample_weights(table, weights, pl.DataFrame(labels), reading).alias("sample_weight"))
     return GraphColumns(
         targets=pl.DataFrame(labels),
         features=settle_features(table, features, "graph", reading),
-        annotations=pl.DataFrame({role: _annotation(table, role, name, reading) for role, name in annotated.items()}),
+        annotations=pl.DataFrame(annotations),
         split=split,
     )

@@ -36,7 +36,7 @@ def null_where(wrong: pl.Series, values: pl.Series) -> pl.Series:
     return values.set(wrong.fill_null(False), None) if wrong.any() else values
 
 
-def _without_missing(text: pl.Series) -> pl.Series:
+def without_missing(text: pl.Series) -> pl.Series:
     return null_where(text.str.to_lowercase().is_in(MISSING), text)
 
 
@@ -72,7 +72,7 @@ def _mark_of_table(table: RawTable, reading: Reading) -> str | None:
 
 def _shapes(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Return the first distinct cells and their shapes."""
-    cells = _without_missing(text.unique(maintain_order=True).head(CHUNK_ROWS)).drop_nulls()
+    cells = without_missing(text.unique(maintain_order=True).head(CHUNK_ROWS)).drop_nulls()
     return cells, cells.str.replace_all(_NUMBER, "#")
 
 
@@ -86,24 +86,23 @@ def holds_quantities(text: pl.Series) -> bool:
     return len(cells) > 2 and fits.all() and cells.str.contains(r"[(\[<>≤≥%]|\d[.,]\d").any()
 
 
-def _common_unit(text: pl.Series) -> str:
+def shared_unit(text: pl.Series) -> str:
+    """Return what stands beside the number in every cell, such as `nM`, or nothing."""
     shapes = _shapes(text)[1].str.replace_all(r"\s*#\s*", "#").unique()
-    if len(shapes) == 1 and shapes.str.contains(_UNIT_SHAPE).all() and holds_quantities(text):
-        return shapes[0].strip("#")
-    return ""
+    return shapes[0].strip("#") if len(shapes) == 1 and shapes.str.contains(_UNIT_SHAPE).all() else ""
 
 
 def _cleaned(text: pl.Series, unit: str) -> pl.Series:
     if unit:
         text = text.str.strip_prefix(unit).str.strip_suffix(unit).str.strip_chars()
-    return _without_missing(text).str.replace("−", "-", literal=True)
+    return without_missing(text).str.replace("−", "-", literal=True)
 
 
 def _differs(by_mark: dict[str, pl.Series]) -> pl.Series:
     return (by_mark["point"].fill_nan(None) != by_mark["comma"]).fill_null(False)
 
 
-def parse(table: RawTable, column: str, reading: Reading) -> Parsed:
+def parse(table: RawTable, column: str, reading: Reading, unit: str = "") -> Parsed:
     """Read a column of text as numbers, and work out its notation from the column, or else from the table."""
     text = table.frame[column]
     commas_likely = table.separator in (";", "\t")
@@ -111,7 +110,8 @@ def parse(table: RawTable, column: str, reading: Reading) -> Parsed:
     no_cell = pl.repeat(False, len(text), eager=True)
     if numbers.count() == text.count() and reading.options.decimal != "comma" and not commas_likely:
         return Parsed(numbers, no_cell, no_cell, Feature(decimal="point"))
-    unit = "" if numbers.count() else _common_unit(text)
+    if not unit and not numbers.count() and holds_quantities(text):
+        unit = shared_unit(text)
     text = _cleaned(text, unit)
     by_mark = _by_mark(text)
     mark = reading.options.decimal or _best_mark(by_mark)
@@ -182,13 +182,15 @@ def as_numbers(
             return None
     else:
         return None
-    _refuse_bad_cells(table, values, parsed, was_numeric=notation is not None and reading.purpose is Purpose.FEATURES)
-    if parsed.notation.unit:
-        reading.note(f"Read {column!r} as numbers in {parsed.notation.unit}.")
-    return _finite(parsed.numbers, reading), parsed.notation
+    was_numeric = notation is not None and reading.purpose is Purpose.FEATURES
+    return checked_numbers(table, values, parsed, reading, was_numeric), parsed.notation
 
 
-def _refuse_bad_cells(table: RawTable, text: pl.Series, parsed: Parsed, was_numeric: bool) -> None:
+def checked_numbers(
+    table: RawTable, text: pl.Series, parsed: Parsed, reading: Reading, was_numeric: bool = False
+) -> pl.Series:
+    """Return the numbers that were parsed from `text`, or refuse its first cell that is unreadable or ambiguous."""
+
     def unreadable(row: int) -> str:
         if was_numeric:
             return f"{text.name!r} was numeric in training, but here it holds {text[row]!r}. Correct or empty the cell."
@@ -205,6 +207,9 @@ def _refuse_bad_cells(table: RawTable, text: pl.Series, parsed: Parsed, was_nume
             "Pass --decimal comma or --decimal point."
         ),
     )
+    if parsed.notation.unit:
+        reading.note(f"Read {text.name!r} as numbers in {parsed.notation.unit}.")
+    return _finite(parsed.numbers, reading)
 
 
 def _finite(numbers: pl.Series, reading: Reading) -> pl.Series:

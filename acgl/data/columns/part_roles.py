@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from acgl.data.columns import patterns
+from acgl.data.columns.bounds import holds_relations
 from acgl.data.columns.graph_roles import LABEL_NAMES, without_ignored
 from acgl.data.columns.numerals import found_numbers, holds_quantities
 from acgl.data.columns.patterns import Agreement, comparable
@@ -96,7 +97,7 @@ class _Judge:
         self.categorical = reading.select("categorical", self.table.columns)
         self.features = reading.select("feature", self.table.columns)
         self.named_features = self._named("feature")
-        self.needed_per_graph = self._named("target", "group_column", "split_column", "time_column")
+        self.needed_per_graph = self._named("target", "group_column", "split_column", "time_column", "sample_weight")
         self.order = np.argsort(parts.owners, kind="stable") if (np.diff(parts.owners) < 0).any() else None
         self._agreements: dict[str, Agreement] = {}
 
@@ -135,6 +136,8 @@ class _Judge:
             is_constant = self._is_steady(column) and not len(self.agreement(column).strays)
             return Role.GRAPH if is_constant and self.table.frame[column].count() else Role.FEATURE
         if column not in self.table.faults and (self._describes_graphs(column) or self._is_label(column)):
+            return Role.GRAPH
+        if holds_relations(self.table.frame[column]) and self._is_steady(column):  # even if all labels are exact
             return Role.GRAPH
         if column in self.categorical:
             return Role.FEATURE

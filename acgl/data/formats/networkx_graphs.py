@@ -87,6 +87,7 @@ def list_networks(networks: Sequence[ListedGraph], rows: Rows) -> Listed:
         destinations=destinations,
         arrows=_arrows(networks),
         graphs=rows.table,
+        written=rows.written,
         nodes=_attributes("node", [network.nodes for network in networks], rows),
         edges=_attributes("edge", [network.edges for network in networks], rows),
     )

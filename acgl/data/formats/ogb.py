@@ -138,11 +138,12 @@ def read_ogb(files: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
 
     mapping = _mapping(next((file for file in files if file.path == root / "mapping/mol.csv"), None), count, reading)
     labels = RawTable(reading.name)
-    if "graph-label" in raw and reading.settles_roles:
+    if "graph-label" in raw and (reading.settles_roles or reading.asks_for_columns):
         labels = Lines([read_labels(raw["graph-label"], "label", count)], "graph", node_list).take_exactly(count)
         tasks = [column for column in mapping.columns if column not in ("smiles", "mol_id")]
         if len(tasks) == len(labels.columns):
             labels = labels.holding(labels.frame.rename(dict(zip(labels.columns, tasks, strict=True))))
+    written = labels.beside(RawTable(reading.name, mapping.drop(labels.columns, strict=False)))
     split = _official_split([file for file in files if file.path.parent.parent == root / "split"], count)
 
     def finish(graphs: GraphSet) -> GraphSet:
@@ -162,6 +163,7 @@ def read_ogb(files: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
             destinations=destinations,
             arrows=Arrows.NEVER,
             graphs=labels.sliced(first, last - first),
+            written=written.sliced(first, last - first),
             nodes=nodes,
             edges=_features(edge_features, "edge", len(sources), last == count),
             usual_targets=["*"],

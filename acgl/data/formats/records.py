@@ -155,6 +155,7 @@ def _graphs(rows: Rows, reading: Reading, typed: bool) -> GraphSet:
         destinations=destinations,
         arrows=Arrows.UNLESS_SYMMETRIC if typed else Arrows.UNSTATED,
         graphs=table.without(*columns.values(), known_column(table.columns, ["num_nodes"])),
+        written=rows.written and rows.written.without(*columns.values()) if reading.keep else None,
         nodes=_features(table, "node_feat", arrays["node_feat"], node_counts, typed),
         edges=edges.beside(_features(table, "edge_weight", arrays["edge_weight"], edge_counts, typed=False)),
         usual_targets=["y"],

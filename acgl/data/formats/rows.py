@@ -26,6 +26,8 @@ class Rows(NamedTuple):
     ids: pl.Series
     id_source: str
     start: int
+    written: RawTable | None = None
+    """All their columns, where `table` lacks some."""
 
 
 def _own_ids(table: RawTable, column: str, positions: pl.Series, reading: Reading) -> pl.Series:
@@ -63,12 +65,12 @@ def identified(chunks: Iterable[RawTable], usual_ids: Sequence[str], reading: Re
             column = reading.column(table.without(*empty), "id_column", usual_ids)
         positions = pl.Series(np.arange(start, start + table.frame.height))
         if column is None:
-            yield Rows(table, positions, GraphSet.id_source, start)
+            yield Rows(table, positions, GraphSet.id_source, start, table)
         else:
             if column not in table.columns:
                 table = table.holding(table.frame.with_columns(pl.lit(None, pl.String).alias(column)))
             ids = _own_ids(table, column, positions, reading)
             # A column can be the id and be needed otherwise too, as SMILES often are.
             keep = column.lower() == "smiles" or column in (reading.options.smiles_column, reading.options.group_column)
-            yield Rows(table if keep else table.without(column), ids, f"column {column!r}", start)
+            yield Rows(table if keep else table.without(column), ids, f"column {column!r}", start, table)
         start += len(positions)

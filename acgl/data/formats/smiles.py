@@ -15,7 +15,7 @@ from acgl.data.columns.graph_roles import graph_columns
 from acgl.data.formats.rows import Rows, identified
 from acgl.data.graphset import GraphSet
 from acgl.data.molecules import chemistry
-from acgl.data.molecules.parsed import run_cached
+from acgl.data.molecules.parsed import Job, run_cached, run_uncached
 from acgl.data.parsing.context import Purpose, Reading
 from acgl.data.parsing.headers import SMILES_NAMES
 from acgl.data.parsing.input_files import InputFile, only_dataset
@@ -39,11 +39,17 @@ def _codes(label: str, column: pl.Series, names: tuple[str, ...]) -> RawTable:
     return RawTable(label, frame, codes=frozenset(names))
 
 
+def _run(job: Job, texts: pl.Series, reading: Reading, **options: bool) -> pl.DataFrame:
+    if reading.use_cache:
+        return run_cached(job, texts, reading.jobs, reading.cache, **options)
+    return run_uncached(job, texts, reading.jobs, **options)
+
+
 def _as_spelled(texts: pl.Series, molblocks: bool, reading: Reading) -> pl.DataFrame:
     """Parse molecules as runs before format 3 saw them: atoms in the order written, with every salt and charge."""
     if molblocks:
-        texts = run_cached(chemistry.molblock_smiles, texts, reading.jobs, reading.cache)["smiles"]
-    parsed = run_cached(chemistry.parse_smiles, texts, reading.jobs, reading.cache).with_columns(smiles=texts)
+        texts = _run(chemistry.molblock_smiles, texts, reading)["smiles"]
+    parsed = _run(chemistry.parse_smiles, texts, reading).with_columns(smiles=texts)
     if molblocks:
         has_structure = pl.col("smiles").fill_null("") != ""
         return parsed.with_columns(pl.when(has_structure).then("error").otherwise(pl.lit(chemistry.NO_STRUCTURE)))
@@ -62,14 +68,7 @@ def _parsed(rows: Rows, texts: pl.Series, molblocks: bool, reading: Reading) -> 
     options = reading.options
     if reading.known is not None and reading.known.as_listed:
         return _as_spelled(texts, molblocks, reading)
-    parsed = run_cached(
-        chemistry.canonical_graphs,
-        texts,
-        reading.jobs,
-        reading.cache,
-        molblocks=molblocks,
-        as_written=options.as_written,
-    )
+    parsed = _run(chemistry.canonical_graphs, texts, reading, molblocks=molblocks, as_written=options.as_written)
     _note_changed(int(parsed["changed"].sum()), rows, reading)
     return parsed
 
@@ -90,6 +89,7 @@ def _molecules(rows: Rows, texts: pl.Series, reading: Reading, *, molblocks: boo
         destinations=ends[:, 1],
         arrows=Arrows.NEVER,
         graphs=rows.table,
+        written=rows.written,
         nodes=_codes("atoms", parsed["atoms"], chemistry.ATOM_FEATURES),
         edges=_codes("bonds", parsed["bonds"], chemistry.BOND_FEATURES),
         smiles=parsed["smiles"],
@@ -158,5 +158,7 @@ def read_sdf(files: list[InputFile], reading: Reading) -> Iterator[GraphSet]:
     reading.note_unread([other.label for other in files if other != file])
     for rows in identified(_sdf_chunks(file), (*_ID_NAMES, "title"), reading):
         extra = [column for column in rows.table.columns if column.lower() in ("title", *SMILES_NAMES)]
-        rest, blocks = _take_structures(rows._replace(table=rows.table.without(*extra)), _STRUCTURE, reading)
+        written = rows.written and rows.written.without(_STRUCTURE)
+        properties = rows._replace(table=rows.table.without(*extra), written=written)
+        rest, blocks = _take_structures(properties, _STRUCTURE, reading)
         yield _molecules(rest, blocks, reading, molblocks=True)

@@ -50,6 +50,8 @@ def _files(all_files: list[InputFile], reading: Reading) -> dict[str, InputFile]
             )
     optional = [f"{level}_{kind}" for level in LEVELS for kind in _KINDS]
     used = {part: files[part] for part in optional if part in files and reading.uses(part.removesuffix("s"))}
+    if reading.asks_for_columns:
+        used |= {part: files[part] for part in optional if part in files and part.startswith("graph")}
     if reading.purpose is Purpose.STRUCTURE and "graph_labels" in files:
         used["graph_labels"] = files["graph_labels"]  # their number shows whether the other files are complete
     return {part: files[part] for part in _REQUIRED} | used

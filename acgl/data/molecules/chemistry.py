@@ -1,6 +1,8 @@
 """Molecules as atoms and bonds, through RDKit. Worker processes import this file, so it stays light."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -22,6 +24,18 @@ BOND_FEATURES = ("bond_type", "stereo", "conjugated")
 NO_STRUCTURE = "the record holds no structure that RDKit accepts"
 
 Columns = dict[str, list[Any]]
+
+
+_LOG_LOCK = threading.Lock()
+
+
+@contextmanager
+def _silently() -> Iterator[None]:
+    """Block RDKit's log. The process has only one, so threads take turns, or they would leave it blocked."""
+    from rdkit import rdBase
+
+    with _LOG_LOCK, rdBase.BlockLogs():
+        yield
 
 
 def _parse(smiles: str) -> tuple[Any, str | None]:
@@ -144,9 +158,7 @@ def canonical_graphs(texts: Sequence[str], *, molblocks: bool, as_written: bool)
     `smiles` is the structure used, whose atom i is node i. `origins` holds each node's index in the text's own atoms
     (int32). `changed` says whether a salt, solvent or charge was removed, which `as_written` prevents.
     """
-    from rdkit import rdBase
-
-    with rdBase.BlockLogs():
+    with _silently():
         records = [_record(text, molblocks, as_written) for text in texts]
     columns = {name: [getattr(record, name) for record in records] for name in _Record._fields}
     return _graphs(columns.pop("molecule")) | columns
@@ -154,26 +166,23 @@ def canonical_graphs(texts: Sequence[str], *, molblocks: bool, as_written: bool)
 
 def parse_smiles(texts: Sequence[str]) -> Columns:
     """Return each molecule's graph as it is spelled, or its `error`. Runs before format 3 were trained on these."""
-    from rdkit import rdBase
-
-    with rdBase.BlockLogs():
+    with _silently():
         parsed = [_parse(text) for text in texts]
     return {"error": [error for _, error in parsed]} | _graphs([molecule for molecule, _ in parsed])
 
 
 def molblock_smiles(blocks: Sequence[str]) -> Columns:
     """Return the `smiles` of each structure of an SDF file for `parse_smiles`, or None where RDKit rejects it."""
-    from rdkit import Chem, rdBase
+    from rdkit import Chem
 
-    with rdBase.BlockLogs():
+    with _silently():
         return {"smiles": [mol if mol is None else Chem.MolToSmiles(mol) for mol in map(Chem.MolFromMolBlock, blocks)]}
 
 
 def murcko_scaffolds(texts: Sequence[str]) -> Columns:
     """Return each molecule's `scaffold` as SMILES without stereochemistry, or None where RDKit rejects it."""
-    from rdkit import rdBase
     from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
-    with rdBase.BlockLogs():
+    with _silently():
         molecules = (_parse(text)[0] for text in texts)
         return {"scaffold": [mol if mol is None else MurckoScaffoldSmiles(mol=mol) for mol in molecules]}

@@ -96,6 +96,11 @@ def run_cached(job: Job, texts: pl.Series, jobs: int | None, cache: PathLike | N
     return pl.concat(frames)
 
 
+def run_uncached(job: Job, texts: pl.Series, jobs: int | None, **options: bool) -> pl.DataFrame:
+    """Return what `run_cached` does, without touching the disk or the screen."""
+    return _compute(partial(job, **options), texts.fill_null("").to_list(), jobs, lambda _: None)
+
+
 def scaffolds(smiles: pl.Series, jobs: int | None = None, cache: PathLike | None = None) -> pl.Series:
     """Return each molecule's Bemis-Murcko scaffold as SMILES: empty if it has no ring, null if RDKit rejects it."""
     if smiles.is_empty():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from acgl.config.fields import option_names
 from acgl.config.read_options import ReadOptions
@@ -71,6 +71,16 @@ class Delivery(Enum):
     IN_PIECES = auto()
 
 
+class RunTargets(NamedTuple):
+    """The targets of a saved run, whose labels are to be read beside the features."""
+
+    names: Sequence[str]
+    classifies: Sequence[bool]
+    """Whether each holds classes."""
+    columns: Sequence[str] = ()
+    """The names or patterns of the columns that hold them, in order, if the input calls them otherwise."""
+
+
 @dataclass
 class Reading:
     """The state of one pass over one input, which every reader is given.
@@ -86,6 +96,13 @@ class Reading:
     """How a saved run read its features. With it, nothing is guessed."""
     jobs: int | None = None
     cache: PathLike | None = None
+    use_cache: bool = True
+    keep: Sequence[str] = ()
+    """The names or patterns of the columns to hand back as they are written."""
+    targets: RunTargets | None = None
+    kept_types: dict[str, Any] | None = None
+    target_columns: list[str] | None = None
+    """Which columns those two name, as the first piece decided it."""
     set_aside: list[Any] = field(default_factory=list)
     """Each piece's columns per graph. They get their roles at the end of a stream, since those depend on all rows."""
     schema: Schema = field(default_factory=Schema)
@@ -114,6 +131,11 @@ class Reading:
         """Whether the columns' roles are decided now, and not taken from a run or needless."""
         return self.purpose is not Purpose.STRUCTURE and self.known is None
 
+    @property
+    def asks_for_columns(self) -> bool:
+        """Whether prediction wants columns of graphs that are no features."""
+        return bool(self.keep or self.targets)
+
     def uses(self, column: str) -> bool:
         """Say whether the command may use a column or a vector, so that a reader can leave the others unread."""
         if self.known is not None:
@@ -136,7 +158,7 @@ class Reading:
 
     def patterns(self, option: str) -> tuple[str, ...]:
         """Return the column names or patterns that an option was given."""
-        value = getattr(self.options, option)
+        value = tuple(self.keep) if option == "keep" else getattr(self.options, option)
         return (value,) if isinstance(value, str) else value if isinstance(value, tuple) else ()
 
     def select(self, option: str, columns: Sequence[str]) -> list[str]:

@@ -11,7 +11,7 @@ import polars as pl
 
 from acgl.data.parsing.context import Reading, known_column
 from acgl.data.parsing.headers import CX_EXTENSION, SMILES_NAMES, holds_smiles, is_number, is_smiles, position_names
-from acgl.data.parsing.raw_table import RawTable, column_of, in_chunks
+from acgl.data.parsing.raw_table import BOUND_SIGNS, RawTable, column_of, in_chunks
 from acgl.data.parsing.text_rows import text_table
 from acgl.errors import AcglError
 
@@ -60,9 +60,13 @@ def _fields(rest: str, count: int, name_place: int | None, tabbed: bool) -> list
     return words
 
 
+def _is_value(cell: str) -> bool:
+    return is_number(cell.lstrip(BOUND_SIGNS))
+
+
 def _are_measured(cells: list[str]) -> bool:
     """Say whether numbers are values and not ids: some are fractions, or they repeat as classes do."""
-    if not cells or not all(map(is_number, cells)):
+    if not cells or not all(map(_is_value, cells)):
         return False
     return not all(map(str.isdecimal, cells)) or (len(cells) > 2 and set(cells) <= {"0", "1"})
 
@@ -75,7 +79,7 @@ def _columns_without_header(rests: list[str], tabbed: bool) -> list[str]:
     else:
         # A name may hold spaces, so only numbers that end every line are columns, and not the 2 of `batch 2`.
         count = 1
-        while rows and all(len(row) > count and (is_number(row[-count]) or row[-count] == "NA") for row in rows):
+        while rows and all(len(row) > count and (_is_value(row[-count]) or row[-count] == "NA") for row in rows):
             names = {tuple(row[:-count]) for row in rows}
             if len(names) < len(rows) and not _are_measured([row[-count] for row in rows if row[-count] != "NA"]):
                 break

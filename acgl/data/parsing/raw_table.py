@@ -14,6 +14,7 @@ from acgl.data.structure import offsets_of
 from acgl.errors import AcglError
 
 CHUNK_ROWS = 10_000
+BOUND_SIGNS = "<>=≤≥~"
 
 Item = TypeVar("Item")
 
@@ -66,7 +67,11 @@ def column_of(name: str, values: Sequence[Any]) -> pl.Series:
             vectors = [value if value is None else np.array(value, np.float64, ndmin=1).tolist() for value in values]
             return pl.Series(name, vectors, dtype=pl.List(pl.Float64))
     except (ValueError, TypeError, OverflowError):
-        pass
+        parts = (part for value in values if isinstance(value, list) for part in value)
+        if any(isinstance(part, str) and part != part.lstrip(BOUND_SIGNS) for part in parts):  # labels: [1.5, ">10"]
+            return pl.Series(
+                name, [value if isinstance(value, list) else None for value in values], pl.List(pl.String), strict=False
+            )
     if dict in kinds:  # Such as a drawing's styles. A struct is left out with a note.
         return pl.Series(name, [{"text": str(value)} for value in values])
     return pl.Series(name, [None if value in (None, "") else str(value) for value in values], dtype=pl.String)

@@ -24,7 +24,7 @@ def test_a_unit_on_every_cell_is_read(spelling):
     assert read(dose=[*map(spelling.format, VALUES), "NA"]).targets["dose"].to_list() == [*VALUES, None]
 
 
-@pytest.mark.parametrize("spelling", [">{}", "<= {}", "({})", "~{}", "{} ± 0.1", "{} uM", "{}*"])
+@pytest.mark.parametrize("spelling", ["({})", "{} ± 0.1", "{} uM", "{}*"])
 @pytest.mark.parametrize("every", [2, 10])
 @pytest.mark.parametrize("others", [{}, {"plate": PLATES}])
 def test_decorated_numbers_are_refused_by_cell(spelling, every, others):
@@ -34,9 +34,7 @@ def test_decorated_numbers_are_refused_by_cell(spelling, every, others):
     assert cells[1] in str(error.value)
 
 
-def test_a_few_bounds_are_no_classes_but_bands_and_stages_are():
-    with pytest.raises(AcglError, match="'>3'"):
-        read(potency=[">3", "1.5", "<1", ">2"] * 5)
+def test_bands_and_stages_are_classes():
     for classes in (["<18", "18-65", ">65"], ["1a", "1b", "2a"], ["<=50K", ">50K"], ["10 mg", "20 mg", "40 mg"]):
         assert read(group=classes * 5).targets["group"].to_list() == classes * 5
 

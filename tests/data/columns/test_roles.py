@@ -83,8 +83,8 @@ def test_labels_keep_their_kind(cells, labels):
 
 
 def test_text_among_numeric_labels_is_refused_unless_they_are_categories():
-    with pytest.raises(AcglError, match=r"row 2: 'y' holds '>10' among numbers"):
-        read(y=["1", "2", ">10"])
+    with pytest.raises(AcglError, match=r"row 2: 'y' holds '10\+' among numbers"):
+        read(y=["1", "2", "10+"])
     assert read(options={"categorical": "y"}, y=["1", "2", ">10"]).targets["y"].to_list() == ["1", "2", ">10"]
 
 

@@ -41,7 +41,7 @@ READERS: dict[Content, Callable[[list[InputFile], pl.Series, Reading], Listed]] 
 }
 """For each kind of file, what reads such files, given their graphs' ids."""
 
-_USES = ("target", "feature", "group_column", "time_column")
+_USES = ("target", "feature", "group_column", "time_column", "sample_weight", "keep")
 
 
 class _Cohort(NamedTuple):
@@ -53,12 +53,14 @@ class _Cohort(NamedTuple):
     table: RawTable
     subjects: pl.Series
     """What is equal for the graphs that belong on one side of a split."""
+    written: RawTable
+    """The table with its column of ids."""
 
 
 def _without_table(files: list[InputFile], reading: Reading) -> _Cohort:
     table = RawTable(reading.name, place=lambda row: files[row].label)
     ids = pl.Series([str(file.path) for file in files])
-    return _Cohort(files, ids, "file names", table, pl.Series(list(map(subject_of, files))))
+    return _Cohort(files, ids, "file names", table, pl.Series(list(map(subject_of, files))), table)
 
 
 def _in_table_order(labels: LabelTable, reading: Reading) -> _Cohort:
@@ -83,23 +85,21 @@ def _in_table_order(labels: LabelTable, reading: Reading) -> _Cohort:
         id_source = "file names"
     elif known_column([column], FILE_NAMES):
         subjects = pl.Series(list(map(subject_of, files)))
-    kept = table if column in reading.select("group_column", [column]) else table.without(column)
-    ordered = replace(
-        kept, frame=kept.frame[rows] if kept.columns else kept.frame, place=lambda row: table.place(rows[row])
-    )
-    return _Cohort(files, ids, id_source, ordered, subjects)
+    ordered = replace(table, frame=table.frame[rows], place=lambda row: table.place(rows[row]))
+    others = ordered if column in reading.select("group_column", [column]) else ordered.without(column)
+    return _Cohort(files, ids, id_source, others, subjects, ordered)
 
 
 def _cohort(files: list[InputFile], others: list[InputFile], reading: Reading) -> _Cohort:
     """Pair the files with the rows of their table, if they have one."""
     needs_columns = bool(reading.known and reading.known.features["graph"])
     has_classes = "label" in folder_columns(files).columns
-    is_needed = needs_columns or (reading.purpose is Purpose.TRAIN and not has_classes)
+    is_needed = needs_columns or ((reading.purpose is Purpose.TRAIN or bool(reading.targets)) and not has_classes)
     labels = find_labels(files, others, is_needed, reading)
     if labels is None:
         return _without_table(files, reading)
     unlisted = [file.path for file in files if file not in labels.rows]
-    if unlisted and reading.purpose is Purpose.FEATURES and not needs_columns:
+    if unlisted and reading.purpose is Purpose.FEATURES and not (needs_columns or reading.asks_for_columns):
         return _without_table(files, reading)
     cohort = _in_table_order(labels, reading)
     if unlisted:
@@ -156,7 +156,7 @@ def _with_rows_in_order(stack: Listed, others: list[InputFile], reading: Reading
         )
     reading.note(f"Paired the rows of {table.label} with the matrices by their order.")
     rows = next(identified([table], ID_NAMES, replace(reading, delivery=Delivery.WHOLE)))
-    return replace(stack, graph_ids=rows.ids, id_source=rows.id_source, graphs=rows.table)
+    return replace(stack, graph_ids=rows.ids, id_source=rows.id_source, graphs=rows.table, written=table)
 
 
 def read_graph_files(all_files: list[InputFile], reading: Reading) -> GraphSet | Iterator[GraphSet]:
@@ -178,11 +178,14 @@ def read_graph_files(all_files: list[InputFile], reading: Reading) -> GraphSet |
     listed = listed or READERS[content](cohort.files, cohort.ids[: len(files)], reading)
     absent = [f"no file has the id {name!r} of {cohort.table.label}" for name in cohort.subjects[len(files) :]]
     errors = [None] * len(files) if listed.errors is None else listed.errors.to_list()
+    graphs = _graph_table(cohort, listed.graphs.frame, reading)
+    added = [column for column in graphs.frame if column.name not in cohort.written.columns]
     listed = replace(
         listed,
         graph_ids=cohort.ids,
         id_source=cohort.id_source,
-        graphs=_graph_table(cohort, listed.graphs.frame, reading),
+        graphs=graphs,
+        written=graphs.holding(pl.DataFrame([*cohort.written.frame, *added])),
         errors=pl.Series(errors + absent, dtype=pl.String),
         finish=partial(_with_subjects_together, cohort.subjects, reading),
     )

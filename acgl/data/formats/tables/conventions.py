@@ -12,12 +12,13 @@ from acgl.data.parsing.headers import HEAD_ROWS, holds_smiles, is_headerless, is
 from acgl.data.parsing.raw_table import RawTable, listing
 
 _OPTIONS = ("id_column", "source_column", "destination_column", "smiles_column", "target", "feature", "ignore")
+_MORE_OPTIONS = ("categorical", "group_column", "sample_weight")
 
 
 def _names_by_content(table: RawTable, reading: Reading) -> dict[str, str]:
     """Return names for the columns of a table without a header, where it is plain what they hold."""
     cells = {column.name: column.head(HEAD_ROWS).drop_nulls().to_list() for column in table.frame}
-    asked = {name for option in (*_OPTIONS, "categorical", "group_column") for name in reading.select(option, [*cells])}
+    asked = {name for option in (*_OPTIONS, *_MORE_OPTIONS) for name in reading.select(option, [*cells])}
     numeric = [name for name, values in cells.items() if 2 * sum(map(is_number, values)) > len(values)]
     structures = [name for name, values in cells.items() if holds_smiles(values)]
     names = {}

@@ -92,6 +92,7 @@ def read_tables(
         nodes, node_graph_ids = _take_graph_ids(nodes, GRAPH_NAMES, single, reading)
         nodes = nodes.without(node_column)
         graph_ids, listed_in = node_graph_ids.unique(maintain_order=True), nodes
+    written = graphs or RawTable(edges.label, graph_ids.to_frame() if id_column else pl.DataFrame())
     if graphs:
         graphs, graph_ids = _take_graph_ids(graphs, (*GRAPH_NAMES, "id"), False, reading)
         graphs.refuse(~graph_ids.is_first_distinct(), lambda row: f"graph {graph_ids[row]!r} is listed twice.")
@@ -125,6 +126,7 @@ def read_tables(
         sources=found[0].to_numpy(),
         destinations=found[1].to_numpy(),
         graphs=graphs or RawTable(edges.label),
+        written=written,
         nodes=nodes,
         edges=edges,
         first_row=first_row,
