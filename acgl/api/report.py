@@ -10,10 +10,10 @@ from acgl.config.settings import split_names
 from acgl.data.guard import OutputGuard
 from acgl.data.write import check_output_path, write_table
 from acgl.errors import AcglError
-from acgl.reporting.comparison import Results, gather
+from acgl.reporting.comparison.plots import plots
+from acgl.reporting.comparison.results import Results, gather
+from acgl.reporting.comparison.sections import sections
 from acgl.reporting.pages import page, write_file
-from acgl.reporting.plots import plots
-from acgl.reporting.sections import sections
 from acgl.reporting.text_table import TextTable
 from acgl.runs.layout import MANIFEST
 from acgl.runtime.console import note

@@ -164,7 +164,8 @@ class NotebookScreen:
     def _line(step: Step, depth: int) -> str:
         position = f' value="{step.done}" max="{step.total}"' if step.total else ""
         return (
-            f'<div style="display:flex;align-items:center;gap:.7em"><progress{position}></progress>'
+            '<div class="tex2jax_ignore mathjax_ignore" style="display:flex;align-items:center;gap:.7em">'
+            f"<progress{position}></progress>"
             f'<span style="margin-left:{depth}em">{html.escape(step.description)}</span>'
             f'<span style="opacity:.65">{html.escape(step.status())}</span></div>'
         )

@@ -11,7 +11,7 @@ from scipy import stats
 
 import acgl
 from acgl.data.read import read_graphs
-from acgl.reporting.statistics import average_ranks, critical_difference, paired_interval
+from acgl.reporting.comparison.statistics import average_ranks, critical_difference, paired_interval
 from acgl.reporting.terminal import show_run
 from tests.api.conftest import QUICK, networks
 
@@ -47,7 +47,7 @@ def test_without_overlap_the_interval_is_students():
     assert np.ptp(paired_interval(differences, 1 / 9)) / np.ptp(paired_interval(differences, 0)) == pytest.approx(
         np.sqrt(19 / 9)
     )
-    assert paired_interval([0.1], 0) is None
+    assert paired_interval([0.1, 0.2], 0) is None
 
 
 def test_ranks_share_ties_and_the_critical_difference_is_nemenyis():
@@ -65,8 +65,36 @@ def test_a_difference_that_only_an_uncorrected_test_would_believe_is_within_nois
     degree, total = tables["differences"].sort("model").iter_rows(named=True)
     assert (total["verdict"], degree["verdict"]) == ("within noise", "worse")
     assert total["difference"] == pytest.approx(0.025) and total["reference"].startswith("acread")
-    assert [name.split(",")[0] for name in tables["ranks"]["model"]] == ["sum", "acread", "centrality"]
     assert tables["scores"].filter(readout="acread").select("mean", "std").row(0) == pytest.approx((0.65, base.std()))
+
+
+@pytest.mark.parametrize(
+    ("scores", "supported"),
+    [([0.5, None, None, None], False), ([0.5, 0.7, None, None], False), ([0.5, 0.7, 0.9, None], True)],
+)
+def test_deviations_and_intervals_need_three_scores(runs, scores, supported):
+    folder = rescored(runs, acread=scores, sum=[score and score * 0.9 for score in scores])
+    tables = acgl.report(folder, out="report.md")
+    text = Path("report.md").read_text()
+    assert tables["scores"]["std"].count() == 2 * supported and tables["differences"]["low"].count() == supported
+    assert ("±" in text, "95% interval" in text) == (supported, supported)
+    assert ("deviations of fewer than 3 scores; intervals from fewer than 3 pairs" in text) != supported
+    assert tables["differences"]["difference"].item() == pytest.approx(-0.1 * np.mean(list(filter(None, scores))))
+
+
+def test_ranks_need_three_blocks_and_their_test_needs_a_chance_to_reject(runs):
+    def ranks_over(datasets):
+        for number in range(datasets):
+            for name, score in (("acread", 0.6), ("sum", 0.7)):
+                record = shutil.copytree(runs / name, f"many/{name}-{number}", dirs_exist_ok=True) + "/run.json"
+                changes = {"dataset": f"set {number}", "metrics": {"accuracy": [score] * 4}}
+                Path(record).write_text(json.dumps(json.loads(Path(record).read_text()) | changes))
+        return acgl.report("many", out="report.md").get("ranks")
+
+    assert ranks_over(2) is None and "ranks over fewer than 3 blocks" in Path("report.md").read_text()
+    # Three wins of three are what a coin gives one time in four.
+    assert ranks_over(3).rows() == [("sum", 1), ("acread", 2)] and "too few datasets" in Path("report.md").read_text()
+    assert ranks_over(6).rows() == [("sum", 1, True), ("acread", 2, False)]
 
 
 def test_runs_on_other_folds_are_not_paired(runs):

@@ -4,17 +4,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
+from acgl.runs.display import FEWEST_SCORES
+
 CONFIDENCE = 0.95
 
 
 def paired_interval(differences: ArrayLike, test_per_train: float) -> tuple[float, float] | None:
-    """Return the interval of the mean difference, or None for a single pair.
+    """Return the interval of the mean difference, or None if there are too few pairs.
 
     Folds share training graphs, so their scores vary less than independent ones would. Nadeau and Bengio (2003)
     correct for that by multiplying the variance by 1/k + test/train instead of 1/k.
     """
     values = np.asarray(differences, float)
-    if len(values) < 2:
+    if len(values) < FEWEST_SCORES:
         return None
     error = np.sqrt(values.var(ddof=1) * (1 / len(values) + test_per_train))
     reach = stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * error

@@ -13,9 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from acgl.reporting.comparison import Result, Results, grouped
+from acgl.data.structure import Floats
+from acgl.reporting.comparison.results import Result, Results, grouped
+from acgl.reporting.comparison.sections import unit
 from acgl.reporting.pages import as_image, plot_style
-from acgl.reporting.sections import unit
+from acgl.runs.display import deviation
 
 _MOST_PANELS = 36
 _COLUMNS = 3
@@ -82,9 +84,11 @@ def _is_fixed(result: Result) -> bool:
     return result.model["readout"] == "centrality"
 
 
-def _mean_and_deviation(results: list[Result]) -> tuple[list[float], list[float]]:
-    scores = [np.array(result.scores()) * unit(result.metric) for result in results]
-    return list(map(np.mean, scores)), list(map(np.std, scores))
+def _mean_and_deviation(results: list[Result]) -> tuple[Floats, Floats]:
+    """Return the means, and the deviations with NaN for those that too few scores support."""
+    scale = unit(results[0].metric)
+    deviations = np.array([deviation(result.scores()) for result in results], float)
+    return np.array([np.mean(result.scores()) for result in results]) * scale, deviations * scale
 
 
 def _bars(report: Results, axes: Axes, results: list[Result]) -> None:

@@ -2,31 +2,47 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from acgl.config.settings import METRICS, SKILL, Settings
-from acgl.reporting.comparison import Result, Results, average, grouped
-from acgl.reporting.statistics import average_ranks, critical_difference, paired_interval
+from acgl.reporting.comparison.results import Result, Results, average, grouped
+from acgl.reporting.comparison.statistics import average_ranks, critical_difference, paired_interval
 from acgl.reporting.text_table import TextTable
+from acgl.runs.display import FEWEST_SCORES, deviation
 
 
 def sections(results: Results) -> list[TextTable]:
     """Return the report's tables, leaving out those that would be empty."""
     clustered = [result for result in results.results if result.runs[0].record["kind"] == "cluster"]
+    scores = _scores(results, results.results, None)
+    differences = _differences(results)
+    ranks = _ranks(results)
     tables = [
-        _scores(results, results.results, None),
+        replace(scores, caption=scores.caption + _left_out(results, differences, ranks)),
         *(_scores(results, clustered, metric) for metric in ("nmi", "ari")),
         _targets(results),
-        _differences(results),
-        _ranks(results),
+        differences,
+        ranks,
         _times(results),
         _missing(results),
     ]
     return [table for table in tables if table.rows]
+
+
+def _left_out(results: Results, differences: TextTable, ranks: TextTable) -> str:
+    """Return a sentence on the statistics that too few scores support, if there are any."""
+    lacking = []
+    if any(deviation(result.scores()) is None for result in results.results):
+        lacking.append(f"deviations of fewer than {FEWEST_SCORES} scores")
+    if differences.rows and differences.data["pairs"].is_between(1, FEWEST_SCORES - 1).any():
+        lacking.append(f"intervals from fewer than {FEWEST_SCORES} pairs of scores")
+    if differences.rows and not ranks.rows:
+        lacking.append(f"ranks over fewer than {FEWEST_SCORES} blocks")
+    return f" Left out, since they would say little: {'; '.join(lacking)}." if lacking else ""
 
 
 def unit(metric: str) -> int:
@@ -61,8 +77,8 @@ def _scores(results: Results, shown: list[Result], metric: str | None) -> TextTa
     def cell(result: Result) -> str:
         scores = result.scores(metric)
         name = metric or result.metric
-        spread = f" ± {_number(float(np.std(scores)), name)}" if len(scores) > 1 else ""
-        return _number(float(np.mean(scores)), name) + spread
+        spread = deviation(scores)
+        return _number(float(np.mean(scores)), name) + ("" if spread is None else f" ± {_number(spread, name)}")
 
     header, rows, places = _by_dataset(
         results, shown, cell, lambda result: f"{result.dataset} ({metric or result.metric})"
@@ -72,10 +88,10 @@ def _scores(results: Results, shown: list[Result], metric: str | None) -> TextTa
         rivals = [result for result in block if result in places]
         merits = {result: round(result.sign * float(np.mean(result.scores(metric))), 12) for result in rivals}
         bold |= {places[result] for result in rivals if len(rivals) > 1 and merits[result] == max(merits.values())}
-    caption = (
-        "Mean ± standard deviation over test folds and seeds; shares in percent. Bold marks the best mean among the "
-        "models compared, which need not be better by more than noise."
-    )
+    has_deviations = any(deviation(result.scores(metric)) is not None for result in shown)
+    caption = f"Mean{' ± standard deviation' * has_deviations} over test folds and seeds; shares in percent."
+    if bold:
+        caption += " Bold marks the best mean among the models compared, which need not be better by more than noise."
     if metric is None:
         datasets = grouped(shown, lambda result: result.dataset).values()
         baselines = [_number(average(result.baseline for result in group), group[0].metric) for group in datasets]
@@ -87,7 +103,7 @@ def _scores(results: Results, shown: list[Result], metric: str | None) -> TextTa
         caption += " Skill is R² for a quantity, and twice the ROC-AUC less 1 for classes."
     data = [
         {"dataset": result.dataset, **result.model, "metric": metric or result.metric}
-        | {"mean": np.mean(scores), "std": np.std(scores), "seeds": len(result.runs), "scores": len(scores)}
+        | {"mean": np.mean(scores), "std": deviation(scores), "seeds": len(result.runs), "scores": len(scores)}
         | _seconds(result)
         | {"baseline": None if metric else result.baseline}
         for result in shown
@@ -95,7 +111,8 @@ def _scores(results: Results, shown: list[Result], metric: str | None) -> TextTa
     ]
     name = metric or "scores"
     title = metric.upper() if metric else "Scores"
-    return TextTable(name, title, caption, header, rows, len(results.axes), bold, pl.DataFrame(data))
+    figures = pl.DataFrame(data, schema_overrides={"std": pl.Float64}, infer_schema_length=None)
+    return TextTable(name, title, caption, header, rows, len(results.axes), bold, figures)
 
 
 def _target_figures(result: Result) -> Iterator[dict[str, Any]]:
@@ -111,7 +128,7 @@ def _target_figures(result: Result) -> Iterator[dict[str, Any]]:
             **result.model,
             "metric": facts[0]["metric"] if facts else result.metric,
             "mean": average(scores),
-            "std": float(np.std(scores)) if scores else None,
+            "std": deviation(scores),
             "baseline": average(fact["baseline"] for fact in facts),
         }
 
@@ -119,7 +136,7 @@ def _target_figures(result: Result) -> Iterator[dict[str, Any]]:
 def _targets(results: Results) -> TextTable:
     data = [figures for result in results.results for figures in _target_figures(result)]
     labels = ["dataset", "target", *results.axes, "metric"]
-    numbers = ["mean", "std", "baseline"]
+    numbers = ["mean", "std", "baseline"] if any(row["std"] is not None for row in data) else ["mean", "baseline"]
     rows = [[row[name] for name in labels] + [_number(row[name], row["metric"]) for name in numbers] for row in data]
     caption = "Each target's own score over test folds and seeds; shares in percent."
     figures = pl.DataFrame(data, infer_schema_length=None)
@@ -146,7 +163,7 @@ def _compare(result: Result, reference: Result) -> dict[str, Any]:
     overlap = sum(record["test_sizes"]) / sum(record["train_sizes"]) if len(record["test_sizes"]) > 1 else 0
     low, high = paired_interval(differences, overlap) or (None, None)
     if low is None or high is None:
-        verdict = "one pair: cannot tell" if folds else "not on the same folds"
+        verdict = "too few pairs to tell" if folds else "not on the same folds"
     elif low <= 0 <= high:
         verdict = "within noise"
     else:
@@ -169,40 +186,49 @@ def _differences(results: Results) -> TextTable:
             data.append(names | found)
     counts = Counter(row[-1] for row in rows)
     verdicts = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
-    return TextTable(
-        name="differences",
-        title="Paired differences",
-        caption=f"Each model minus its reference on the same folds and seeds ({verdicts}). The 95% intervals are "
-        "widened for the overlap of the folds' training graphs (Nadeau and Bengio, 2003); on a single split they cover "
-        "only the noise of the seed. They are not corrected for their number, so about one in twenty excludes zero by "
-        "chance.",
-        header=["block", "model", "reference", "difference", "95% interval", "pairs", "verdict"],
-        rows=rows,
-        labels=3,
-        bold={(number, len(row) - 1) for number, row in enumerate(rows) if row[-1] in ("better", "worse")},
-        data=pl.DataFrame(data, infer_schema_length=None),
-    )
+    caption = f"Each model minus its reference on the same folds and seeds ({verdicts})."
+    header = ["block", "model", "reference", "difference", "95% interval", "pairs", "verdict"]
+    if any(found["low"] is not None for found in data):
+        caption += (
+            " The 95% intervals are widened for the overlap of the folds' training graphs (Nadeau and Bengio, 2003); "
+            "on a single split they cover only the noise of the seed. They are not corrected for their number, so "
+            "about one in twenty excludes zero by chance."
+        )
+    else:
+        column = header.index("95% interval")
+        for cells in (header, *rows):
+            del cells[column]
+    bold = {(number, len(row) - 1) for number, row in enumerate(rows) if row[-1] in ("better", "worse")}
+    figures = pl.DataFrame(data, infer_schema_length=None)
+    return TextTable("differences", "Paired differences", caption, header, rows, 3, bold, figures)
 
 
 def _ranks(results: Results) -> TextTable:
-    blocks = [
-        {result.name(results.compared): result.sign * np.mean(result.scores()) for result in block}
-        for block in results.blocks.values()
-    ]
-    fullest = max(blocks, key=len)
-    models = list(fullest)
-    complete = np.array([[block[model] for model in models] for block in blocks if block.keys() >= set(models)])
-    ranks = average_ranks(complete)
-    gap = critical_difference(*complete.shape) if len(models) > 1 else np.inf
-    data = pl.DataFrame({"model": models, "rank": ranks, "within_noise_of_best": ranks - ranks.min() <= gap})
-    data = data.sort("rank", maintain_order=True)
-    rows = [[model, f"{rank:.2f}", "yes" if close else "no"] for model, rank, close in data.iter_rows()]
-    caption = (
-        f"Over the {len(complete)} of {len(blocks)} blocks that have all of these models; 1 is the best. "
-        f"Ranks less than {gap:.2f} apart are within noise (Nemenyi's test at 95%, which takes blocks as independent)."
-    )
-    header = ["model", "average rank", "within noise of the best"]
-    return TextTable("ranks", "Average ranks", caption, header, rows if len(models) > 1 else [], labels=1, data=data)
+    blocks = [{result.name(results.compared): result for result in block} for block in results.blocks.values()]
+    models = list(max(blocks, key=len))
+    complete = [[block[model] for model in models] for block in blocks if block.keys() >= set(models)]
+    if len(models) < 2 or len(complete) < FEWEST_SCORES:
+        return TextTable("ranks", "Average ranks", "", [], [], labels=1)
+    merits = np.array([[result.sign * np.mean(result.scores()) for result in block] for block in complete])
+    ranks = average_ranks(merits)
+    data = pl.DataFrame({"model": models, "rank": ranks}).sort("rank", maintain_order=True)
+    header = ["model", "average rank"]
+    rows = [[model, f"{rank:.2f}"] for model, rank in data.iter_rows()]
+    caption = f"Over the {len(complete)} of {len(blocks)} blocks that have all of these models; 1 is the best. "
+    gap = critical_difference(*merits.shape)
+    # No two ranks can lie further apart than the first and the last place.
+    if len({block[0].dataset for block in complete}) < FEWEST_SCORES or gap >= len(models) - 1:
+        caption += "There are too few datasets to test whether the ranks differ by more than noise."
+    else:
+        caption += (
+            f"Ranks less than {gap:.2f} apart are within noise (Nemenyi's test at 95%, which takes blocks as "
+            "independent)."
+        )
+        data = data.with_columns(within_noise_of_best=pl.col("rank") - ranks.min() <= gap)
+        header.append("within noise of the best")
+        for cells, is_close in zip(rows, data["within_noise_of_best"], strict=True):
+            cells.append("yes" if is_close else "no")
+    return TextTable("ranks", "Average ranks", caption, header, rows, labels=1, data=data)
 
 
 def _seconds(result: Result) -> dict[str, float]:
