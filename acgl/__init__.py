@@ -12,15 +12,17 @@ _HOMES = {
     "profile": "api.precompute",
     "train": "api.train",
     "cluster": "api.train",
-    "predict": "api.predict",
-    "evaluate": "api.evaluate",
-    "embed": "api.predict",
-    "explain": "api.explain",
+    "predict": "api.applying.predict",
+    "evaluate": "api.applying.evaluate",
+    "embed": "api.applying.predict",
+    "explain": "api.applying.explain",
+    "load": "api.applying.load",
     "benchmark": "api.benchmark",
     "report": "api.report",
     "cache": "api.cache",
     "quiet": "runtime.console",
     "Run": "runs.record",
+    "Model": "api.applying.load",
     "Explanation": "reporting.explanation",
     "Settings": "config.settings",
     "ReadOptions": "config.read_options",
@@ -41,9 +43,10 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'acgl' has no attribute {name!r}")
     found = getattr(import_module(f"acgl.{_HOMES[name]}"), name)
     if isinstance(found, FunctionType) and _HOMES[name].startswith("api."):
+        from acgl.runtime.console import progress
         from acgl.runtime.processes import refusing_forks
 
-        found = refusing_forks(found)
+        found = refusing_forks(progress(f"acgl {name}")(found))
         found.__module__ = __name__  # where pickle looks for it
     return globals().setdefault(name, found)
 

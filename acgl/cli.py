@@ -23,6 +23,7 @@ from acgl.config.settings import split_names
 from acgl.config.signatures import keyword, signature_with
 from acgl.errors import AcglError
 from acgl.reporting import terminal
+from acgl.runtime.console import progress
 from acgl.runtime.processes import limit_library_threads
 
 app = typer.Typer(
@@ -81,6 +82,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         given = {name: value for name, value in values.items() if value not in (None, [])}
         if 0 < given.get("jobs", 0) < (os.cpu_count() or 1):
             limit_library_threads(given["jobs"])
+        with progress("Loading libraries"):
+            getattr(acgl, function.__name__)
         function(**given)
 
     signature = signature_with(function, map(_parameter, OPTIONS[function.__name__]))

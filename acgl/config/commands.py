@@ -29,6 +29,7 @@ _CONFIG = Option(
 _FOLD = Option("fold", int | None, None, "Use this fold's model alone.")
 CONFIDENCE = 0.9
 _CONFIDENCE = Option("confidence", float, CONFIDENCE, "How often an interval or set of classes should hold the truth.")
+KEEP = Option("keep", tuple[str, ...], (), "Input columns to put beside the results, or a pattern such as '*'.")
 _READING = [*options_of(ReadOptions), JOBS, CACHE]
 _SAVED_RUN = [
     *options_of(ReadOptions, Use.PREDICTION),
@@ -81,6 +82,7 @@ OPTIONS: dict[str, list[Option]] = {
     "cluster": _new_run(Use.CLUSTERING),
     "predict": [
         _out("The .csv or .parquet file to write. Without it, the command prints CSV.", required=False),
+        KEEP,
         _CONFIDENCE,
         _FOLD,
         *_SAVED_RUN,
@@ -91,7 +93,7 @@ OPTIONS: dict[str, list[Option]] = {
         _FOLD,
         *_SAVED_RUN,
     ],
-    "embed": [_out("The .csv or .parquet file to write."), _FOLD, *_SAVED_RUN],
+    "embed": [_out("The .csv or .parquet file to write."), KEEP, _FOLD, *_SAVED_RUN],
     "explain": [
         _out("An .html, .svg or .png picture, with two tables beside it; or .csv or .parquet for the nodes alone."),
         Option("graph", tuple[str, ...], (), "The ids of the graphs to explain. By default a sample."),

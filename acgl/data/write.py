@@ -1,8 +1,10 @@
 """Result tables as Parquet or CSV files."""
 
+import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from acgl.errors import AcglError
 from acgl.runtime.paths import PathLike, atomic_path
 
 _CSV_ROWS = 100_000
+_TEXTS = (pl.String, pl.Categorical, pl.Enum)
+_NOT_IN_CSV = (pl.List, pl.Array, pl.Struct, pl.Binary, pl.Duration, pl.Object)
 _STARTS_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
@@ -22,11 +26,19 @@ def _escaped(text: pl.Series) -> pl.Series:
     return pl.select(pl.when(runs).then(pl.lit("'") + text).otherwise(text)).to_series().alias(text.name)
 
 
+def _as_text(column: pl.Series) -> pl.Series:
+    """Return a column as text. Lists and records become JSON, and what else CSV lacks is spelled as Python does."""
+    if column.dtype in _TEXTS:
+        return column.cast(pl.String)
+    spell = partial(json.dumps, default=str, ensure_ascii=False) if column.dtype.is_nested() else str
+    return pl.Series(column.name, [cell if cell is None else spell(cell) for cell in column.to_list()], pl.String)
+
+
 def as_csv(frame: pl.DataFrame, with_header: bool = True) -> str:
     """Return a table as CSV in which no cell or column name is a formula."""
     header = pl.DataFrame([_escaped(pl.Series(frame.columns, dtype=pl.String))]).transpose()
-    texts = [column for column in frame if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
-    rows = frame.with_columns(_escaped(text.cast(pl.String)) for text in texts).write_csv(include_header=False)
+    texts = [column for column in frame if column.dtype in (*_TEXTS, *_NOT_IN_CSV)]
+    rows = frame.with_columns(_escaped(_as_text(text)) for text in texts).write_csv(include_header=False)
     return header.write_csv(include_header=False) + rows if with_header else rows
 
 
@@ -44,7 +56,7 @@ class TableWriter:
     def at(cls, path: PathLike) -> Iterator["TableWriter"]:
         """Open a writer for `path`. The file appears only when the block ends."""
         check_table_path(path)
-        with atomic_path(path) as partial, closing(cls(partial, Path(path).suffix.lower() == ".csv")) as writer:
+        with atomic_path(path) as aside, closing(cls(aside, Path(path).suffix.lower() == ".csv")) as writer:
             yield writer
 
     def append(self, frame: pl.DataFrame) -> None:

@@ -96,7 +96,7 @@ def test_a_chemists_external_file_is_scored_as_it_was_typed(molecule_run, tmp_pa
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"active": [0, 2]}, "'active' holds 2, but the run's classes are 0, 1"),
+        ({"active": [0, 2]}, "'active' holds '2', but the run's classes are 0, 1"),
         ({"potent": [0, 1]}, "no column to predict that matches 'active'"),
         ({"active": [None, None]}, "no labels to score"),
     ],

@@ -132,3 +132,36 @@ def test_moleculenet_files_work_as_they_are(dataset, name, target):
     for table in (acgl.predict(run, dataset(name)), acgl.embed(run, dataset(name))):
         assert table.height == rows and table["error"].count() == run.record["rejected"]
     assert acgl.explain(run, dataset(name), limit=3).nodes["contribution"].is_finite().all()
+
+
+def test_kept_columns_stay_as_written_also_in_rejected_rows(molecule_run):
+    Path("in.csv").write_text('smiles,well,note 1,note 2\nCC,007,=1+1,1.50\nC1CC,010,"a,b",\nOC,011,-,1e3\n')
+    for name in ("out.csv", "out.parquet"):
+        acgl.predict(molecule_run, "in.csv", keep=["well", "note*"], out=name)
+    kept = pl.read_csv("in.csv", infer_schema=False).drop("smiles")
+    assert pl.read_parquet("out.parquet")[:, 1:4].equals(kept)
+    written = pl.read_csv("out.csv", infer_schema=False)
+    assert written["note 1"].to_list() == ["'=1+1", "a,b", "'-"]
+    assert written.select("well", "note 2").equals(kept.drop("note 1"))
+    assert written["error"].is_null().to_list() == [True, False, True]
+    with pytest.raises(acgl.AcglError, match="plate"):
+        acgl.predict(molecule_run, "in.csv", keep="plate")
+
+
+def test_a_kept_column_never_replaces_a_result(molecule_run, capsys):
+    given = pl.DataFrame({"smiles": ["OC"], "error": ["ours"], "input_error": ["theirs"]})
+    row = acgl.embed(molecule_run, given, keep="*").row(0, named=True)
+    expected = {
+        "input_smiles": "OC",
+        "smiles": "CO",
+        "input_input_error": "ours",
+        "input_error": "theirs",
+        "error": None,
+    }
+    assert row.items() >= expected.items()
+    assert "kept as 'input_smiles'" in capsys.readouterr().err
+
+
+def test_kept_lists_are_json_in_csv(molecule_run):
+    acgl.predict(molecule_run, pl.DataFrame({"smiles": ["CC"], "tags": [["=a", "é"]]}), keep="tags", out="out.csv")
+    assert json.loads(pl.read_csv("out.csv")["tags"][0]) == ["=a", "é"]

@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from acgl.api.predict import main_networks, note_unseen, open_run
+from acgl.api.applying.opened import OpenedRun, note_unseen
 from acgl.config.commands import OPTIONS
 from acgl.config.signatures import showing
 from acgl.data.graphset import GraphSet
 from acgl.data.guard import OutputGuard
-from acgl.data.read import Purpose, read_graphs
 from acgl.data.structure import Floats, Indices, owners
 from acgl.data.write import TABLE_SUFFIXES, check_output_path, write_table
 from acgl.errors import AcglError, check_choice
-from acgl.pipeline.centralities import Centralities
 from acgl.reporting.explanation import PICTURE_SUFFIXES, Explanation
 from acgl.reporting.matrices import is_dense
 from acgl.runs.record import Run
@@ -31,6 +29,7 @@ from acgl.trainer.nn.network import check_attention
 
 DRAWN_BY_DEFAULT = 6
 MAX_DRAWN = 40
+SAMPLE_SIZE = 500
 # Each class costs a pass over the graphs.
 _MOST_COHORT_CLASSES = 8
 _SIDE_TABLES = ("nodes", "importance", "cohort")
@@ -44,13 +43,9 @@ def explain(
     graph: str | int | Sequence[str | int] = (),
     out: PathLike | None = None,
     target: str | None = None,
-    limit: int = 500,
+    limit: int = SAMPLE_SIZE,
     fold: int | None = None,
-    allow_import: bool = False,
-    device: str = "auto",
-    jobs: int | None = None,
-    cache: PathLike | None = None,
-    **read_options: Any,
+    **options: Any,
 ) -> Explanation:
     """Explain which nodes and which centralities a run's predictions rest on.
 
@@ -66,20 +61,36 @@ def explain(
         >>> explanation.predictions["graph_id"].to_list()
         [0, 7]
     """
-    graph_ids = [graph] if isinstance(graph, str) or not np.iterable(graph) else graph
-    wanted = [str(graph_id) for graph_id in graph_ids]
-    if limit < 1:
-        raise AcglError(f"limit must be at least 1, not {limit}.")
+    wanted = _wanted(graph)
     if out is not None:
         check_output_path(out, PICTURE_SUFFIXES + TABLE_SUFFIXES)
         beside = _tables_beside(Path(out)).values()
         for path in beside:
             check_output_path(path, TABLE_SUFFIXES)
-        OutputGuard.of([data], runs=[run], cache=cache).check_files(out, *beside)
+        OutputGuard.of([data], runs=[run], cache=options.get("cache")).check_files(out, *beside)
         if len(wanted) > MAX_DRAWN and Path(out).suffix.lower() in PICTURE_SUFFIXES:
             raise AcglError(f"A picture holds up to {MAX_DRAWN} graphs. For more, write a .csv or .parquet table.")
-    trained, options, schema = open_run(Run.open(run), fold, device, read_options, allow_import)
-    trained, described = main_networks(trained)
+    opened = OpenedRun.of(Run.open(run), fold, **options)
+    explanation = explain_with(opened, data, graph=wanted, target=target, limit=limit)
+    if out is not None:
+        _write(explanation, Path(out))
+    return explanation
+
+
+def _wanted(graph: str | int | Sequence[str | int]) -> list[str]:
+    graph_ids = [graph] if isinstance(graph, str) or not np.iterable(graph) else graph
+    return [str(graph_id) for graph_id in graph_ids]
+
+
+def explain_with(
+    opened: OpenedRun, data: Any, *, graph: str | int | Sequence[str | int], target: str | None, limit: int
+) -> Explanation:
+    """Explain with a run that is open already, and write no file. The arguments are those of `explain`."""
+    wanted = _wanted(graph)
+    if limit < 1:
+        raise AcglError(f"limit must be at least 1, not {limit}.")
+    opened, described = opened.main_networks()
+    trained = opened.trained
     note(f"Explaining with {described}.")
     targets = trained.task.targets
     if target is not None:
@@ -88,7 +99,7 @@ def explain(
         note(f"Explaining the target {targets[0]!r}. Pick another with --target.")
     place = targets.index(target or targets[0])
 
-    graphs = read_graphs(data, options, Purpose.FEATURES, known=schema, jobs=jobs, cache=cache)
+    graphs = opened.read(data)
     sample = graphs.take(_sample(len(graphs), limit))
     if len(sample) < len(graphs):
         note(f"Using a seeded sample of {len(sample):,} of the {len(graphs):,} graphs. --limit sets how many.")
@@ -97,14 +108,14 @@ def explain(
     settings = trained.settings
     check_attention(settings, chosen)
     check_attention(settings, sample)
-    with Centralities(settings.measures, settings.samples, cache=cache, jobs=jobs) as source:
+    with opened.centralities() as source:
         of_sample = _Attributions(trained, sample, source.of(sample.structure), place)
         of_chosen = _Attributions(trained, chosen, source.of(chosen.structure), place) if wanted else of_sample
     predictions = of_chosen.predictions()
-    note_unseen(trained)
+    note_unseen(opened.unseen(chosen))
     changes = measure_importance(trained, sample, of_sample.centrality, place)
     importance = pl.DataFrame({"measure": trained.measures, "change": changes.mean(0), "deviation": changes.std(0)})
-    explanation = Explanation(
+    return Explanation(
         graphs=chosen,
         drawn=np.arange(min(len(chosen), MAX_DRAWN)) if wanted else _to_draw(chosen, predictions),
         target=targets[place],
@@ -115,9 +126,6 @@ def explain(
         cohort=None if sample.node_names is None else of_sample.cohort(),
         cohort_size=len(sample),
     )
-    if out is not None:
-        _write(explanation, Path(out))
-    return explanation
 
 
 def _sample(count: int, most: int) -> Indices:

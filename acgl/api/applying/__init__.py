@@ -1,0 +1,1 @@
+"""The workflows that apply a saved run to new graphs."""
