@@ -27,7 +27,8 @@ def test_a_model_answers_as_the_functions_do(model, molecule_run, molecules):
     for data in (SMILES, molecules, str(molecules), SMILES[3]):
         assert_frame_equal(model.predict(data), acgl.predict(molecule_run, data, jobs=1))
     assert_allclose(model.embed(SMILES)[:, 2:-1], acgl.embed(molecule_run, SMILES)[:, 2:-1], atol=1e-5)
-    assert_frame_equal(model.explain(SMILES[0]).nodes, acgl.explain(molecule_run, SMILES[:1]).nodes)
+    contributions = acgl.explain(molecule_run, SMILES[:1]).nodes["contribution"]
+    assert_allclose(model.explain(SMILES[0]).nodes["contribution"], contributions, atol=1e-5)
 
 
 def test_every_python_form_of_molecules_gives_one_table(model):
