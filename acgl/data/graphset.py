@@ -8,10 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from acgl.data.frames import gather
 from acgl.data.schema import Schema
 from acgl.data.structure import Indices, Structure, owners, rows_of
 
 REJECTED_SCHEMA = {"row": pl.Int64, "graph_id": pl.String, "error": pl.String}
+NONE_REJECTED = pl.DataFrame(schema=REJECTED_SCHEMA)
 PART_NAMES = {
     **dict.fromkeys(("train", "training", "train_val"), "train"),
     **dict.fromkeys(("valid", "val", "validation", "dev"), "valid"),
@@ -51,7 +53,7 @@ class GraphSet:
     """Facts per graph that no model sees, where known: `smiles`, `group`, `split`, `time`, `sample_weight`, bounds."""
     kept: pl.DataFrame = field(default_factory=pl.DataFrame)
     """The columns that the caller asked to keep, as written, with a row for each input graph: rejected ones too."""
-    rejected: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=REJECTED_SCHEMA))
+    rejected: pl.DataFrame = field(default_factory=NONE_REJECTED.clone)
     """The input's graphs that could not be read, and why."""
     schema: Schema = field(default_factory=Schema)
     """How the features, the edges and the nodes' names were read."""
@@ -103,8 +105,8 @@ class GraphSet:
         return replace(
             self,
             structure=self.structure.take(positions),
-            graph_ids=self.graph_ids.gather(positions),
-            node_ids=self.node_ids.gather(nodes),
+            graph_ids=gather(self.graph_ids, positions),
+            node_ids=gather(self.node_ids, nodes),
             rows=self.rows[positions],
             node_features=gather(self.node_features, nodes),
             edge_features=gather(self.edge_features, edges),
@@ -117,8 +119,3 @@ class GraphSet:
 def bounds_column(target: str) -> str:
     """Return the name of the annotation that says which labels of a target are bounds."""
     return f"bounds of {target}"
-
-
-def gather(table: pl.DataFrame, rows: Indices) -> pl.DataFrame:
-    """Return a table's rows, where a table without columns stands for any number of rows."""
-    return table[rows] if table.width else table

@@ -148,7 +148,7 @@ class Pieces:
 
     def _with_notes(self, graphs: GraphSet) -> GraphSet:
         notes, self._notes_shown = self.reading.notes[self._notes_shown :], len(self.reading.notes)
-        return replace(graphs, notes=(*graphs.notes, *notes))
+        return replace(graphs, notes=(*graphs.notes, *notes)) if notes else graphs
 
     def checked(self, graphs: GraphSet) -> GraphSet:
         """Return the graphs, or refuse them if there are none, or if training finds no labels."""

@@ -13,7 +13,8 @@ import filelock
 import numpy as np
 import polars as pl
 
-from acgl.data.graphset import GraphSet, gather
+from acgl.data.frames import gather
+from acgl.data.graphset import GraphSet
 from acgl.data.parsing.chunks import CannotStreamError
 from acgl.data.structure import Indices, Structure, offsets_of, positions_within
 from acgl.errors import AcglError

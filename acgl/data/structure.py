@@ -13,7 +13,10 @@ Floats = NDArray[np.float64]
 
 def offsets_of(counts: ArrayLike) -> Indices:
     """Return where each of consecutive runs starts, followed by where the last one ends."""
-    return np.concatenate([np.zeros(1, np.int64), np.cumsum(counts, dtype=np.int64)])
+    counts = np.asarray(counts, np.int64)
+    offsets = np.zeros(counts.size + 1, np.int64)
+    np.add.accumulate(counts.ravel(), out=offsets[1:])
+    return offsets
 
 
 def positions_within(counts: Indices) -> Indices:
@@ -93,11 +96,11 @@ class Structure:
 
     @property
     def node_counts(self) -> Indices:
-        return np.diff(self.node_offsets)
+        return self.node_offsets[1:] - self.node_offsets[:-1]
 
     @property
     def edge_counts(self) -> Indices:
-        return np.diff(self.edge_offsets)
+        return self.edge_offsets[1:] - self.edge_offsets[:-1]
 
     @property
     def plain(self) -> bool:

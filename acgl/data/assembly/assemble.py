@@ -13,7 +13,8 @@ from acgl.data.assembly.node_names import with_node_names
 from acgl.data.columns.features import check_present, find_features, read_features, settle_features
 from acgl.data.columns.graph_roles import GraphColumns, check_named_targets, graph_columns, without_ignored
 from acgl.data.columns.part_roles import Parts, sort_columns
-from acgl.data.graphset import REJECTED_SCHEMA, GraphSet, gather
+from acgl.data.frames import frame_of, gather
+from acgl.data.graphset import NONE_REJECTED, REJECTED_SCHEMA, GraphSet
 from acgl.data.parsing.chunks import CannotStreamError
 from acgl.data.parsing.context import Purpose, Reading
 from acgl.data.parsing.raw_table import RawTable, counted, listing
@@ -24,6 +25,8 @@ _ROW = "\0row"
 
 def _rejected(listed: Listed, positions: Indices, reading: Reading) -> pl.DataFrame:
     """Return a row for each graph that has no nodes, with the cause."""
+    if not len(positions):
+        return NONE_REJECTED
     causes = pl.Series([None] * len(positions)) if listed.errors is None else listed.errors.gather(positions)
     rejected = pl.DataFrame(
         [
@@ -50,7 +53,7 @@ def _with_columns(graphs: GraphSet, columns: GraphColumns, rows: Indices) -> Gra
         graphs,
         targets=gather(columns.targets, rows),
         graph_features=gather(columns.features, rows),
-        annotations=pl.DataFrame([*graphs.annotations, *gather(columns.annotations, rows)]),
+        annotations=frame_of([*graphs.annotations, *gather(columns.annotations, rows)]),
         official_split=columns.split,
     )
 
@@ -99,8 +102,10 @@ def _known_features(listed: Listed, all_parts: list[Parts], reading: Reading) ->
         table = find_features(parts.table, wanted, reading)
         if len(parts.owners):
             check_present(table.columns, wanted, parts.level, parts.table, reading.name)
-        features.append(pl.DataFrame(read_features(table, wanted, reading)))
+        features.append(read_features(table, wanted, reading))
     wanted = schema.features["graph"]
+    if not wanted:
+        return [*features, pl.DataFrame()]
     table = find_features(listed.graphs, wanted, reading)
     for parts in all_parts:  # a value per graph may be repeated on its nodes or edges
         lacking = {name: feature for name, feature in wanted.items() if name not in table.columns}
@@ -109,7 +114,7 @@ def _known_features(listed: Listed, all_parts: list[Parts], reading: Reading) ->
     check_present(table.columns, wanted, "graph", listed.graphs, reading.name)
     for name in table.columns:
         table.check(name)
-    return [*features, pl.DataFrame(read_features(table, wanted, reading))]
+    return [*features, read_features(table, wanted, reading)]
 
 
 def assemble(listed: Listed, reading: Reading) -> GraphSet:
@@ -156,14 +161,16 @@ def assemble(listed: Listed, reading: Reading) -> GraphSet:
     graphs = GraphSet(
         name=reading.name,
         structure=structure,
-        graph_ids=listed.graph_ids.gather(kept).alias("graph_id"),
+        graph_ids=gather(listed.graph_ids, kept).alias("graph_id"),
         node_ids=node_ids.alias("node_id"),
         rows=kept + listed.first_row,
         node_features=node_features,
         edge_features=edge_features,
         schema=reading.known or reading.schema,
         edge_reading=reading.edge_reading,
-        annotations=pl.DataFrame({name: texts.gather(kept) for name, texts in spellings.items() if texts is not None}),
+        annotations=gather(
+            frame_of([texts.alias(name) for name, texts in spellings.items() if texts is not None]), kept
+        ),
         kept=copied,
         id_source=listed.id_source,
         rejected=_rejected(listed, np.flatnonzero(node_counts == 0), reading),

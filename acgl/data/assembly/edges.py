@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from acgl.data.assembly.listed import Arrows, Listed
-from acgl.data.graphset import gather
+from acgl.data.frames import dropping, frame_of, gather
 from acgl.data.parsing.chunks import CannotStreamError
 from acgl.data.parsing.context import Purpose, Reading
 from acgl.data.parsing.raw_table import counted
@@ -39,7 +39,7 @@ class EdgeRows:
 
     @classmethod
     def of(cls, sources: Indices, destinations: Indices, features: pl.DataFrame, values: Floats | None) -> Self:
-        table = features if values is None else pl.DataFrame([*features, pl.Series(_VALUE, values)])
+        table = features if values is None else frame_of([*features, pl.Series(_VALUE, values)])
         return cls(sources, destinations, np.arange(len(sources)), table)
 
     def __len__(self) -> int:
@@ -84,11 +84,15 @@ def _reverses(rows: EdgeRows, nodes: int, weights: Weights | None) -> tuple[Mask
     has_reverse = arcs[reverse] == turned
     equal = has_reverse & (counts == counts[reverse])
     if equal.any() and rows.table.width:
-        for column in rows.table[first] if len(arcs) == len(rows) else _merged(rows.table, arc_of_row, weights):
+        for column in gather(rows.table, first) if len(arcs) == len(rows) else _merged(rows.table, arc_of_row, weights):
             if column.dtype.is_float():
-                equal &= np.isclose(column.to_numpy(), column.to_numpy()[reverse], _EQUAL, 0, equal_nan=True)
+                values = column.to_numpy()
+                if (values != values[reverse]).any():
+                    equal &= np.isclose(values, values[reverse], _EQUAL, 0, equal_nan=True)
+            elif column.dtype.is_integer() and not column.has_nulls():
+                equal &= column.to_numpy() == column.to_numpy()[reverse]
             else:
-                equal &= column.eq_missing(column.gather(reverse)).to_numpy()
+                equal &= column.eq_missing(gather(column, reverse)).to_numpy()
     return has_reverse[arc_of_row], equal[arc_of_row]
 
 
@@ -197,7 +201,7 @@ def connect(
 ) -> tuple[Structure, pl.DataFrame]:
     """Return the graphs' structure and the features of its edges. Their reading is entered in `reading`."""
     loops = rows.sources == rows.destinations
-    rows = rows.without(loops | (rows.table[_VALUE] == 0).fill_null(False).to_numpy() if weights else loops)
+    rows = rows.without(loops | (rows.table[_VALUE].to_numpy() == 0) if weights else loops)
     directed, why, mirrored = _direction(listed, rows, weights, reading)
     if not directed:  # the two listings of an undirected edge are one row
         rows = rows.without(mirrored & (rows.sources > rows.destinations))
@@ -216,8 +220,11 @@ def connect(
     if weights:
         values = features[_VALUE].to_numpy()
         structure = replace(structure, weights=1 / values if weights.are_lengths else values.copy())
-        features = features.drop(_VALUE) if features.width > 1 else pl.DataFrame()
-    features = pl.DataFrame([*features, pl.Series(ROW_COUNT, counts, pl.Float32)])
+        features = dropping(features, _VALUE) if features.width > 1 else pl.DataFrame()
+    varies = bool(repeats) and counts.min() < counts.max() and not reading.select("ignore", [ROW_COUNT])
+    counts_rows = varies and reading.settles_roles
+    if counts_rows or (reading.known or reading.schema).edges.counts_rows:
+        features = frame_of([*features, pl.Series(ROW_COUNT, counts, pl.Float32)])
     if structure.weights is not None:
         structure, features = _keeping(structure, features, structure.weights != 0)  # opposite signs may cancel
     if reading.options.keep_edges is not None:
@@ -225,12 +232,9 @@ def connect(
     if structure.weights is not None:
         signed = bool((structure.weights < 0).any())
 
-    varies = bool(repeats) and counts.min() < counts.max() and not reading.select("ignore", [ROW_COUNT])
-    schema = _settle(EdgeSchema(directed, weights, signed, varies and reading.settles_roles), reading)
+    schema = _settle(EdgeSchema(directed, weights, signed, counts_rows), reading)
     reading.edge_reading = reading.edge_reading or _in_words(why, schema, reading)
     _note_dropped(int(loops.sum()), repeats, reading)
-    if not schema.counts_rows:
-        features = features.drop(ROW_COUNT) if features.width > 1 else pl.DataFrame()
     return structure, features
 
 

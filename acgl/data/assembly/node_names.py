@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from acgl.data.assembly.listed import Listed
 from acgl.data.columns.cells import as_categories
+from acgl.data.frames import distinct, frame_of
 from acgl.data.parsing.context import Reading
 from acgl.data.parsing.raw_table import listing
 from acgl.data.schema import NodeNames
@@ -24,10 +26,10 @@ _NUMBERING = r"^(n|v|node[ _]?)?-?\d+$"
 def _is_one_set(names: pl.Series, listed: Listed) -> bool:
     """Say whether the graphs share one set of names, with no name twice in a graph."""
     graphs = pl.Series(listed.node_graphs).n_unique()
-    distinct = names.n_unique()
-    if graphs < 2 or names.has_nulls() or not 2 < distinct <= MAX_NAMES:
+    count = names.n_unique()
+    if graphs < 2 or names.has_nulls() or not 2 < count <= MAX_NAMES:
         return False
-    if len(names) < (1 if listed.from_matrices else _SHARED) * distinct * graphs or len(names) > distinct * graphs:
+    if len(names) < (1 if listed.from_matrices else _SHARED) * count * graphs or len(names) > count * graphs:
         return False
     return pl.DataFrame({"graph": listed.node_graphs, "name": names}).n_unique() == len(names)
 
@@ -53,6 +55,9 @@ def _found_names(listed: Listed, ids: pl.Series, features: pl.DataFrame, reading
 
 def _check_known(names: pl.Series, settled: NodeNames, listed: Listed) -> None:
     """Refuse graphs whose nodes are not those of training, such as the regions of another atlas."""
+    sizes_fit = not listed.from_matrices or (np.bincount(listed.node_graphs) == len(settled.names)).all()
+    if sizes_fit and distinct(names.cast(pl.String)) <= set(settled.names):
+        return
     nodes = pl.DataFrame({"graph": listed.node_graphs, "name": names.cast(pl.String)})
     known = pl.col("name").is_in(settled.names).fill_null(False)
     graphs = nodes.group_by("graph").agg(pl.len(), known=known.sum(), unknown=pl.col("name").filter(~known).head(3))
@@ -80,7 +85,7 @@ def with_node_names(listed: Listed, features: pl.DataFrame, reading: Reading) ->
     if settled is None:
         return features
     if settled.feature == NAME_FROM_IDS:
-        features = pl.DataFrame([*features, as_categories(ids).cast(pl.String)])
+        features = frame_of([*features, as_categories(ids).cast(pl.String)])
     if reading.known:
         _check_known(features[settled.feature], settled, listed)
     return features

@@ -1,10 +1,12 @@
 """What cells mean: ids, categories, labels and vectors."""
 
+import re
 from dataclasses import replace
 
 import polars as pl
 
 from acgl.data.columns.numerals import MISSING, as_numbers, null_where, parse
+from acgl.data.frames import SHORT, distinct
 from acgl.data.parsing.context import Reading
 from acgl.data.parsing.raw_table import RawTable, counted, listing, numbered
 from acgl.errors import AcglError
@@ -12,6 +14,7 @@ from acgl.errors import AcglError
 _WHOLE_AS_FLOAT = r"^-?((0|[1-9]\d*)[.,]0{1,2}|[1-9](\.\d+)?e\+\d+)$"
 # `none` and `-` are left out, since they are often classes.
 _MISSING_LABELS = ["na", "n/a", "#n/a", "n.a.", "nan", "null", "?"]
+_MAY_BE_RESPELLED = re.compile(r"[^\x00-\x7f]|[.,]0$|True|TRUE|False|FALSE")
 _SHORT_WORDS = ["y", "n", "no", "t", "f", "m", "ok", "on"]
 
 
@@ -48,15 +51,18 @@ def as_categories(values: pl.Series) -> pl.Series:
     """Return categories, spelled alike whichever program saved them: `1.0` as `1`, `TRUE` as `true`."""
     if values.dtype.is_integer():
         return values
-    text = as_text(values).str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0$", "${1}")
+    text = as_text(values)
+    if len(text) <= SHORT and not any(map(_MAY_BE_RESPELLED.search, filter(None, distinct(text)))):
+        return text
+    text = text.str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0$", "${1}")
     return text.replace({spelling: spelling.lower() for spelling in ("True", "TRUE", "False", "FALSE")})
 
 
 def note_lookalikes(values: pl.Series, reading: Reading) -> None:
     """Point out categories that may be slips: `Co` beside `CO`, or `NA`. Either may be meant, so they stay."""
-    distinct = values.drop_nulls().unique(maintain_order=True)
-    folded = distinct.str.normalize("NFKC").str.to_lowercase()
-    if len(odd := distinct.filter(folded.is_in(MISSING) | folded.str.strip_suffix(".").is_duplicated())):
+    categories = values.drop_nulls().unique(maintain_order=True)
+    folded = categories.str.normalize("NFKC").str.to_lowercase()
+    if len(odd := categories.filter(folded.is_in(MISSING) | folded.str.strip_suffix(".").is_duplicated())):
         reading.note(
             f"Each of these values of {values.name!r} is a category of its own: {listing(map(repr, odd), 6)}. "
             "Only an empty cell counts as missing there."

@@ -8,6 +8,7 @@ import polars as pl
 from acgl.data.columns.cells import as_categories, as_vectors, note_lookalikes, vector_parts
 from acgl.data.columns.numerals import as_numbers
 from acgl.data.columns.patterns import comparable, holds_dates
+from acgl.data.frames import frame_of
 from acgl.data.parsing.context import Reading
 from acgl.data.parsing.raw_table import RawTable, listing, plain
 from acgl.data.schema import Feature
@@ -55,6 +56,8 @@ def settle_features(table: RawTable, columns: Sequence[str], level: str, reading
 
 def find_features(table: RawTable, wanted: Mapping[str, Feature], reading: Reading) -> RawTable:
     """Return the `wanted` features that a table has, under the schema's names. No other column is looked at."""
+    if table.columns == list(wanted) and all(kind.is_numeric() for kind in table.frame.dtypes):
+        return table
     found: dict[str, pl.Series] = {}
     for column in table.columns:
         name = column if column in wanted or f"{column}_0" in wanted else plain(column)
@@ -66,19 +69,22 @@ def find_features(table: RawTable, wanted: Mapping[str, Feature], reading: Readi
         if may_be_vector and (vectors := as_vectors(table, column, reading, is_vector)) is not None:
             parts = vector_parts(table, vectors.alias(name))
         found |= {part.name: part for part in parts if part.name in wanted and not part.dtype.is_nested()}
-    return table.holding(pl.DataFrame(list(found.values())))
+    return table.holding(frame_of(list(found.values())))
 
 
-def read_features(table: RawTable, wanted: Mapping[str, Feature], reading: Reading) -> list[pl.Series]:
+def read_features(table: RawTable, wanted: Mapping[str, Feature], reading: Reading) -> pl.DataFrame:
     """Read the columns that `find_features` returned just as training read them."""
+    kinds = zip(table.columns, table.frame.dtypes, strict=True)
+    if all(wanted[column].categorical and kind.is_integer() for column, kind in kinds):
+        return table.frame
     features = []
     for column in table.columns:
-        if wanted[column] == Feature(unit=_DAYS):
+        if wanted[column].unit == _DAYS:
             features.append(as_days(table, column))
             continue
         read = None if wanted[column].categorical else as_numbers(table, column, reading, wanted[column])
         features.append(as_categories(table.frame[column]) if read is None else read[0])
-    return features
+    return frame_of(features)
 
 
 def check_present(found: Sequence[str], wanted: Mapping[str, Feature], level: str, table: RawTable, name: str) -> None:

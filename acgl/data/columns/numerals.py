@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from acgl.data.parsing.context import Purpose, Reading
@@ -213,6 +214,8 @@ def checked_numbers(
 
 
 def _finite(numbers: pl.Series, reading: Reading) -> pl.Series:
+    if np.isfinite(numbers.to_numpy()).all():
+        return numbers
     if infinite := int(numbers.is_infinite().sum()):
         reading.note(f"Took {counted(infinite, 'infinite value')} in {numbers.name!r} as missing.")
     return null_where(~numbers.is_finite(), numbers)

@@ -148,11 +148,12 @@ def _edges(matrix: Matrix, are_lengths: bool) -> _Cells:
         )
     transposed = np.argsort(columns, kind="stable")
     is_mirrored = np.array_equal(rows, columns[transposed]) and np.array_equal(columns, rows[transposed])
-    if not (is_mirrored and np.allclose(values, values[transposed], _EQUAL, 0)):
+    mirrored = values[transposed]
+    if not (is_mirrored and (np.abs(values - mirrored) <= _EQUAL * np.abs(mirrored)).all()):
         return _Cells(rows, columns, values, False)
     upper = rows < columns
     # With the mean, the order of the nodes does not choose between two roundings.
-    return _Cells(rows[upper], columns[upper], values[upper] / 2 + values[transposed[upper]] / 2, True)
+    return _Cells(rows[upper], columns[upper], values[upper] / 2 + mirrored[upper] / 2, True)
 
 
 def _check_names(matrix: Matrix, first: Matrix) -> None:
@@ -245,6 +246,6 @@ def list_matrices(matrices: Iterable[Matrix], count: int, reading: Reading) -> L
         destinations=destinations,
         arrows=np.zeros(len(sources), bool) if is_halved else Arrows.UNLESS_SYMMETRIC,
         graphs=RawTable(reading.name),
-        edges=RawTable(reading.name, pl.DataFrame({column: values} if is_weighted else None), place),
+        edges=RawTable(reading.name, pl.Series(column, values).to_frame() if is_weighted else pl.DataFrame(), place),
         from_matrices=True,
     )

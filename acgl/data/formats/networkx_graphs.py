@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,13 @@ from numpy.typing import NDArray
 from acgl.data.assembly.assemble import assemble
 from acgl.data.assembly.listed import Arrows, Listed
 from acgl.data.formats.rows import Rows, identified
+from acgl.data.frames import frame_of
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Reading
 from acgl.data.parsing.raw_table import RawTable, column_of
 from acgl.data.structure import Indices, offsets_of, owners
+
+_WHOLE = (int, np.integer)
 
 Attributes = dict[Any, Any]
 
@@ -41,7 +45,7 @@ class ListedGraph:
         return cls(
             ids=list(graph),
             nodes=[node_default | attributes for _, attributes in graph.nodes(data=True)],
-            pairs=np.array([(position[one], position[other]) for one, other, _ in edges], np.int64).reshape(-1, 2),
+            pairs=np.array([position[end] for edge in edges for end in edge[:2]], np.int64).reshape(-1, 2),
             edges=[edge_default | attributes for _, _, attributes in edges],
             attributes=attributes,
             arrows=np.full(len(edges), graph.is_directed()),
@@ -50,8 +54,8 @@ class ListedGraph:
 
 def attribute_frame(records: Sequence[Mapping[Any, Any]]) -> pl.DataFrame:
     """Return attribute dictionaries as columns, with null wherever one lacks a key."""
-    keys = {str(key): key for record in records for key in record}
-    return pl.DataFrame([column_of(name, [record.get(key) for record in records]) for name, key in keys.items()])
+    keys = {str(key): key for key in dict.fromkeys(chain.from_iterable(records))}
+    return frame_of([column_of(name, [record.get(key) for record in records]) for name, key in keys.items()])
 
 
 def _attributes(kind: str, by_graph: list[list[Attributes]], rows: Rows) -> RawTable:
@@ -72,7 +76,7 @@ def _arrows(networks: Sequence[ListedGraph]) -> Arrows | NDArray[np.bool_]:
 def list_networks(networks: Sequence[ListedGraph], rows: Rows) -> Listed:
     """Join graphs that were read one by one."""
     ids = [node for network in networks for node in network.ids]
-    numbered = all(isinstance(node, int | np.integer) and abs(int(node)) < 2**63 for node in ids)
+    numbered = all(isinstance(node, _WHOLE) and abs(int(node)) < 2**63 for node in ids)
     node_counts = np.array([len(network.ids) for network in networks])
     firsts = offsets_of(node_counts)[:-1]
     sources, destinations = np.concatenate(

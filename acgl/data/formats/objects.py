@@ -1,8 +1,9 @@
 """Python objects. Each kind is known by its attributes, so that none of their libraries is imported."""
 
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,25 @@ from acgl.data.assembly.assemble import assemble
 from acgl.data.formats.matrices import Matrix, list_matrices, named_matrix
 from acgl.data.formats.networkx_graphs import read_networkx
 from acgl.data.formats.records import read_records, table_of_records
-from acgl.data.formats.smiles import read_smiles
+from acgl.data.formats.smiles import read_rdkit_molecules, read_smiles
 from acgl.data.formats.tables.recognise import read_table
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading
 from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, column_of, in_chunks
 from acgl.errors import AcglError
 
-_EXPECTED = "a path, a dataset's name, a data frame, or a list of PyG or NetworkX graphs, square matrices or SMILES"
+_EXPECTED = (
+    "a path, a dataset's name, a data frame, or a list of PyG or NetworkX graphs, square matrices, SMILES "
+    "or RDKit molecules"
+)
+_WARNINGS_LOCK = threading.Lock()  # The process has one set of filters.
 
 
 def _kind(item: object) -> str | None:
     if isinstance(item, str):
         return "SMILES"
+    if hasattr(item, "GetAtomWithIdx"):
+        return "RDKit molecule"
     if hasattr(item, "adj") and hasattr(item, "is_multigraph"):
         return "NetworkX graph"
     if hasattr(type(item), "edge_index") and hasattr(item, "to_dict") and not hasattr(item, "node_types"):
@@ -34,9 +41,13 @@ def _kind(item: object) -> str | None:
     return "record" if isinstance(item, Mapping) and "edge_index" in item else None
 
 
+def _is_missing(item: object) -> bool:
+    return item is None or (isinstance(item, float) and np.isnan(item))
+
+
 def _alike(items: Iterable[Any], kind: str) -> Iterator[Any]:
     for position, item in enumerate(items):
-        missing = kind == "SMILES" and (item is None or (isinstance(item, float) and np.isnan(item)))
+        missing = kind in ("SMILES", "RDKit molecule") and _is_missing(item)
         if _kind(item) != kind and not missing:
             raise AcglError(f"Item {position} is a {type(item).__name__}, unlike the first, which is a {kind}.")
         yield None if missing else item
@@ -53,7 +64,10 @@ def _pyg_record(data: Any, reading: Reading) -> dict[str, Any]:
     stored = data.to_dict()
     if "edge_index" not in stored and ("adj_t" in stored or "adj" in stored):
         raise AcglError("These graphs hold a sparse adjacency matrix. Pass them with their edge_index.")
-    with warnings.catch_warnings(action="ignore"):  # PyG warns when it has only the edges to count nodes by.
+    with (
+        _WARNINGS_LOCK,
+        warnings.catch_warnings(action="ignore"),
+    ):  # PyG warns when it has only the edges to count nodes by.
         record = {"edge_index": [], "num_nodes": data.num_nodes}
     for key, value in stored.items():
         if key in ("edge_index", "x", "edge_attr", "edge_weight", "y") or isinstance(value, str | int | float):
@@ -101,13 +115,19 @@ def read_objects(source: Any, reading: Reading) -> Iterator[GraphSet]:
         raise AcglError(f"Cannot read graphs from a {type(source).__name__}. Pass {_EXPECTED}.") from error
     except StopIteration:
         raise AcglError("The list of graphs is empty.") from None
+    head = [first]
+    while _is_missing(head[-1]) and (following := list(islice(items, 1))):  # as RDKit gives for what it cannot read
+        head += following
+    first = head[-1]
     kind = "SMILES" if first is None else _kind(first)
     if kind is None:
         raise AcglError(f"Cannot read graphs from items of type {type(first).__name__}. Pass {_EXPECTED}.")
-    items = _alike(chain([first], items), kind)
+    items = _alike(chain(head, items), kind)
     if kind == "SMILES":
-        frames = (pl.DataFrame({"smiles": chunk}, {"smiles": pl.String}) for chunk in in_chunks(items))
+        frames = (pl.Series("smiles", chunk, pl.String).to_frame() for chunk in in_chunks(items))
         yield from read_smiles((RawTable(reading.name, frame) for frame in frames), reading)
+    elif kind == "RDKit molecule":
+        yield from read_rdkit_molecules(items, reading)
     elif kind == "matrix":
         matrices = [_matrix(item, number) for number, item in enumerate(items)]
         yield assemble(list_matrices(matrices, len(matrices), reading), reading)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from acgl.data.assembly.assemble import assemble
 from acgl.data.assembly.listed import MAX_UNLISTED_NODES, Arrows, Listed
 from acgl.data.formats.rows import Rows, identified
+from acgl.data.frames import frame_of, matrix_frame
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading, known_column
 from acgl.data.parsing.input_files import InputFile, only_dataset
@@ -41,7 +42,7 @@ def table_of_records(label: str, records: Sequence[Mapping[str, Any]], start: in
             columns.append(pl.Series(name, boxed, dtype=pl.Object))
         else:
             columns.append(column_of(name, values))
-    return RawTable.of_frame(label, pl.DataFrame(columns), start, unit)
+    return RawTable.of_frame(label, frame_of(columns), start, unit)
 
 
 def _arrays(table: RawTable, column: str | None) -> list[NDArray[Any] | None]:
@@ -91,15 +92,13 @@ def _node_counts(table: RawTable, pairs: list[Indices], feature_rows: list[int |
         written = table.frame[column]
         if written.dtype.is_nested():
             raise AcglError(f"{table.label}: {column} should be one number per graph.")
-        stated = written.cast(pl.Float64, strict=False)
+        stated = written.cast(pl.Float64, strict=False).to_numpy()
+        is_given = written.is_not_null().to_numpy() if written.has_nulls() else True
         table.refuse(
-            (stated.is_null() & written.is_not_null())
-            | (stated < 0)
-            | (stated > MAX_UNLISTED_NODES)
-            | (stated % 1 != 0),
+            is_given & ~((stated >= 0) & (stated <= MAX_UNLISTED_NODES) & (stated == stated.round())),
             lambda row: f"{column} should be a whole number from 0 to {MAX_UNLISTED_NODES:,}, not {written[row]!r}.",
         )
-        counts = stated.cast(pl.Int64).fill_null(pl.Series(counts)).to_numpy()
+        counts = np.where(is_given, stated, counts).astype(np.int64)
     table.refuse(
         needed > counts,
         lambda row: f"edge_index names node {needed[row] - 1}, out of range for {counted(counts[row], 'node')}.",
@@ -122,7 +121,7 @@ def _features(table: RawTable, name: str, arrays: list[NDArray[Any] | None], cou
             raise table.error(row, f"{name} has shape {list(array.shape)} where [{counts[row]}, {width}] is needed.")
     names = numbered(name, width)
     stacked = np.concatenate([array.reshape(-1, width) for array in given.values()])
-    frame = pl.DataFrame(dict(zip(names, stacked.T, strict=True)))
+    frame = matrix_frame(stacked, names)
     if len(stacked) < counts.sum():
         present = np.repeat([row in given for row in range(len(counts))], counts)
         frame = frame.select(pl.all().gather(pl.Series(np.cumsum(present) - 1).set(pl.Series(~present), None)))

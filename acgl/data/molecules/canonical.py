@@ -1,5 +1,6 @@
 """One spelling for each molecule, so that neither its atom order nor its drawing style reaches a model."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -29,6 +30,10 @@ _HYDROGENS.removeDefiningBondStereo = True  # a 3D file fixes the side of an imi
 _CIP_STEPS = 200_000  # Symmetric cages can take hours; a protein takes under a thousand steps.
 _CHIRALITY = {label: Chem.ChiralType.values[code] for code, label in enumerate("RSrs", start=1)}
 _STEREO = {"Z": Chem.BondStereo.STEREOZ, "E": Chem.BondStereo.STEREOE}
+_HAS_LABEL = rdqueries.HasPropQueryAtom("_CIPCode")
+# One piece of ordinary atoms: in brackets only a pyrrole's nitrogen, a chiral carbon or a nitro group.
+_PLAIN = re.compile(r"(?:O=\[N\+\]\(\[O-\]\)|\[N\+\]\(=O\)\[O-\]|\[nH\]|\[C@@?H?\]|[-=#/\\()%\dBCNOPSFIlrcnos])*+")
+_MOST_PLAIN_RINGS = 6  # In cages and large fused systems, what RDKit takes as aromatic may depend on the atoms' order.
 _TETRAHEDRAL = (Chem.ChiralType.CHI_TETRAHEDRAL_CW, Chem.ChiralType.CHI_TETRAHEDRAL_CCW)
 
 
@@ -41,21 +46,26 @@ class Canonical(NamedTuple):
     """Each atom's index in the user's structure."""
 
     @classmethod
-    def of(cls, molecule: Chem.Mol, origins: Sequence[int], read_from: str = "") -> Self:
+    def of(cls, molecule: Chem.Mol, origins: Sequence[int], read_from: str = "", before: Self | None = None) -> Self:
+        """Return the canonical form of a molecule. It is not parsed again if it was `read_from` that, or `before`."""
         smiles = Chem.MolToSmiles(molecule)
         if smiles == read_from:
             return cls(molecule, smiles, origins)
-        order = molecule.GetProp("_smilesAtomOutputOrder").strip("[,]").split(",")
-        reread = Chem.MolFromSmiles(smiles)
+        reread = before.molecule if before and before.smiles == smiles else Chem.MolFromSmiles(smiles)
         if reread is None or reread.GetNumAtoms() != len(origins):
             raise ValueError(f"it cannot read back {smiles!r}")
-        return cls(reread, smiles, [origins[int(index)] for index in order])
+        return cls(reread, smiles, [origins[index] for index in _written_order(molecule)])
 
     def edited(self, molecule: Chem.Mol) -> Self:
         """Return the canonical form of a copy whose bonds or charges were changed, and whose atoms kept their order."""
         Chem.SanitizeMol(molecule)
         Chem.AssignStereochemistry(molecule, cleanIt=True, force=True)  # an amine without its proton is not chiral
-        return self.of(molecule, self.origins)
+        return self.of(molecule, self.origins, before=self)
+
+
+def _written_order(molecule: Chem.Mol) -> list[int]:
+    """Return the atoms in the order of the SMILES that was last written for the molecule."""
+    return list(map(int, molecule.GetProp("_smilesAtomOutputOrder").strip("[,]").split(",")))
 
 
 def _atoms(molecule: Chem.Mol) -> list[Chem.Atom]:
@@ -155,23 +165,53 @@ def canonical(molecule: Chem.Mol, read_from: str) -> Canonical:
     return _without_polar_oxides(result)
 
 
+def _label_stereo(molecule: Chem.Mol, smiles: str) -> bool:
+    """Turn the chiral tags into R, S, r and s as 1 to 4, and mark double bonds Z or E. Say whether all got a label."""
+    if "@" not in smiles and "/" not in smiles and "\\" not in smiles:
+        return True
+    rdCIPLabeler.AssignCIPLabels(molecule, maxRecursiveIterations=_CIP_STEPS)
+    centres = 0
+    for atom in molecule.GetAtomsMatchingQuery(_HAS_LABEL) if "@" in smiles else ():
+        label = atom.GetProp("_CIPCode")
+        atom.SetChiralTag(_CHIRALITY.get(label, atom.GetChiralTag()))
+        centres += label in _CHIRALITY
+    is_complete = centres == smiles.count("@") - smiles.count("@@")
+    if "/" in smiles or "\\" in smiles:
+        for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())):
+            if bond.HasProp("_CIPCode"):
+                bond.SetStereo(_STEREO.get(bond.GetProp("_CIPCode").upper(), bond.GetStereo()))
+            elif bond.GetStereo():
+                is_complete = False
+    return is_complete
+
+
 def with_cip_labels(structure: Canonical) -> Chem.Mol:
     """Return the molecule with R, S, r and s as chiral tags 1 to 4, and Z or E on its double bonds.
 
     RDKit's own tags say how the neighbours are listed, which tells a model little. Where the labeller gives up, the
     tags of the canonical SMILES stay: they too tell stereoisomers apart.
     """
-    if not any(mark in structure.smiles for mark in "@/\\"):
-        return structure.molecule
     molecule = Chem.Mol(structure.molecule)
     try:
-        rdCIPLabeler.AssignCIPLabels(molecule, maxRecursiveIterations=_CIP_STEPS)
+        _label_stereo(molecule, structure.smiles)
     except RuntimeError:
         return structure.molecule
-    for atom in molecule.GetAtomsMatchingQuery(rdqueries.HasPropQueryAtom("_CIPCode")):
-        atom.SetChiralTag(_CHIRALITY.get(atom.GetProp("_CIPCode"), atom.GetChiralTag()))
-    if "/" in structure.smiles or "\\" in structure.smiles:
-        for bond in molecule.GetBonds():
-            if bond.HasProp("_CIPCode"):
-                bond.SetStereo(_STEREO.get(bond.GetProp("_CIPCode").upper(), bond.GetStereo()))
     return molecule
+
+
+def if_plain(molecule: Chem.Mol, read_from: str) -> Canonical | None:
+    """Return a molecule in canonical order with its CIP labels, if its SMILES shows that nothing else would change it.
+
+    That is so for most molecules, and it saves parsing the canonical SMILES. Otherwise return None.
+    """
+    if not _PLAIN.fullmatch(read_from):
+        return None
+    smiles = Chem.MolToSmiles(molecule)
+    if not _PLAIN.fullmatch(smiles) or molecule.GetRingInfo().NumRings() > _MOST_PLAIN_RINGS:
+        return None
+    order = _written_order(molecule) if smiles != read_from else list(range(molecule.GetNumAtoms()))
+    ordered = Chem.RenumberAtoms(molecule, order)
+    try:
+        return Canonical(ordered, smiles, order) if _label_stereo(ordered, smiles) else None
+    except RuntimeError:
+        return None

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
@@ -19,6 +19,7 @@ from acgl.runtime.paths import PathLike
 from acgl.runtime.processes import map_blocks
 
 Job = Callable[..., chemistry.Columns]
+Texts = Sequence[str | bytes]
 
 _VERSION = 1  # Raise it when any job's results change.
 _BLOCK = 250
@@ -43,27 +44,37 @@ def rdkit_version(cache: PathLike | None = None) -> str | None:
     return " or ".join(sorted({found[1] for name in names if (found := _PARSED_BY.search(name))})) or None
 
 
-def _compute(job: Job, texts: list[str], jobs: int | None, advance: Callable[[float], None]) -> pl.DataFrame:
+def _compute(job: Job, texts: Texts, jobs: int | None, advance: Callable[[float], None]) -> chemistry.Columns:
     if find_spec("rdkit") is None:
         raise AcglError("Reading molecules needs RDKit. Install it with: pip install rdkit")
-    frames = []
-    for columns in map_blocks(job, texts, _BLOCK, jobs if len(texts) >= _WORTH_PROCESSES else 1):
-        frames.append(pl.DataFrame(columns, schema={name: _TYPES.get(name, pl.String) for name in columns}))
-        advance(frames[-1].height)
-    return pl.concat(frames)
+    if len(texts) >= _WORTH_PROCESSES:
+        blocks = map_blocks(job, texts, _BLOCK, jobs)
+    else:
+        blocks = (job(texts[start : start + _BLOCK]) for start in range(0, len(texts), _BLOCK))
+    columns: chemistry.Columns = {}
+    for number, block in enumerate(blocks):
+        _append(columns, block)
+        advance(min(_BLOCK, len(texts) - number * _BLOCK))
+    return columns
 
 
-def _load(folder: Folder, names: list[str], key: str) -> pl.DataFrame | None:
+def _append(columns: chemistry.Columns, block: chemistry.Columns) -> None:
+    for name, values in block.items():
+        columns.setdefault(name, []).extend(values)
+
+
+def _load(folder: Folder, names: list[str], key: str) -> chemistry.Columns | None:
     """Return a stored result. Its name ends in the hash of its bytes, so a damaged file is passed over."""
     for name in names:
         if name.startswith(f"{key}-"):
             with suppress(OSError):
                 if name == _name(name.rpartition("-")[0], content := folder.read(name)):
-                    return pl.read_parquet(content)
+                    return pl.read_parquet(content).to_dict(as_series=False)
     return None
 
 
-def _store(folder: Folder, key: str, frame: pl.DataFrame) -> None:
+def _store(folder: Folder, key: str, columns: chemistry.Columns) -> None:
+    frame = pl.DataFrame(columns, schema={name: _TYPES.get(name, pl.String) for name in columns})
     frame.write_parquet(buffer := io.BytesIO())
     with suppress(OSError):  # A read-only cache serves what it has.
         folder.write(_name(key, buffer.getvalue()), buffer.getvalue())
@@ -73,7 +84,7 @@ def _name(key: str, content: bytes) -> str:
     return f"{key}-{xxhash.xxh3_64_hexdigest(content)}.parquet"
 
 
-def run_cached(job: Job, texts: pl.Series, jobs: int | None, cache: PathLike | None, **options: bool) -> pl.DataFrame:
+def run_cached(job: Job, texts: Texts, jobs: int | None, cache: PathLike | None, **options: bool) -> chemistry.Columns:
     """Return a row of a `chemistry` function's results for each text.
 
     Pieces are keyed by their texts, the options and RDKit's version. Without RDKit, the newest version's piece serves.
@@ -83,26 +94,27 @@ def run_cached(job: Job, texts: pl.Series, jobs: int | None, cache: PathLike | N
     title = "-".join([job.__name__, *(name for name, chosen in sorted(options.items()) if chosen)])
     installed = _installed_rdkit()
     parser = f"-rdkit{installed}" if installed else ""
-    frames = []
-    with progress("Reading molecules", len(texts)) as advance:
+    columns: chemistry.Columns = {}
+    with progress("Reading molecules", len(texts), "molecules") as advance:
         for start in range(0, len(texts), CHUNK_ROWS):
-            chunk = texts.slice(start, CHUNK_ROWS).fill_null("").to_list()
+            chunk = list(texts[start : start + CHUNK_ROWS])
             key = f"{title}-v{_VERSION}-{xxhash.xxh3_128_hexdigest(repr(chunk).encode())}{parser}"
-            if (frame := _load(folder, names, key)) is None:
-                _store(folder, key, frame := _compute(partial(job, **options), chunk, jobs, advance))
+            if (piece := _load(folder, names, key)) is None:
+                _store(folder, key, piece := _compute(partial(job, **options), chunk, jobs, advance))
             else:
                 advance(len(chunk))
-            frames.append(frame)
-    return pl.concat(frames)
+            _append(columns, piece)
+    return columns
 
 
-def run_uncached(job: Job, texts: pl.Series, jobs: int | None, **options: bool) -> pl.DataFrame:
+def run_uncached(job: Job, texts: Texts, jobs: int | None, **options: bool) -> chemistry.Columns:
     """Return what `run_cached` does, without touching the disk or the screen."""
-    return _compute(partial(job, **options), texts.fill_null("").to_list(), jobs, lambda _: None)
+    return _compute(partial(job, **options), texts, jobs, lambda _: None)
 
 
 def scaffolds(smiles: pl.Series, jobs: int | None = None, cache: PathLike | None = None) -> pl.Series:
     """Return each molecule's Bemis-Murcko scaffold as SMILES: empty if it has no ring, null if RDKit rejects it."""
     if smiles.is_empty():
         return pl.Series("scaffold", dtype=pl.String)
-    return run_cached(chemistry.murcko_scaffolds, smiles, jobs, cache)["scaffold"]
+    found = run_cached(chemistry.murcko_scaffolds, smiles.fill_null("").to_list(), jobs, cache)
+    return pl.Series("scaffold", found["scaffold"], pl.String)

@@ -4,6 +4,7 @@ from functools import cache, lru_cache
 
 from rdkit import Chem
 from rdkit.Chem.MolStandardize import rdMolStandardize
+from rdkit.Chem.rdMolDescriptors import CalcMolFormula
 
 from acgl.data.molecules.canonical import Canonical, with_charges_placed
 
@@ -102,9 +103,10 @@ def _neutral(fragment: Canonical) -> Canonical:
     result = fragment.edited(molecule)
     if (charge := Chem.GetFormalCharge(result.molecule)) <= 0:
         return result
-    for oxygen in _acid_oxygens(result.molecule)[:charge]:
+    molecule = Chem.Mol(result.molecule)
+    for oxygen in _acid_oxygens(molecule)[:charge]:
         _set_charge(oxygen, -1)
-    return result.edited(result.molecule)
+    return result.edited(molecule)
 
 
 def _fragments(structure: Canonical) -> list[Canonical]:
@@ -155,3 +157,12 @@ def parent(structure: Canonical) -> Canonical:
     placed = with_charges_placed(stripped)
     # A charge that has moved may now sit beside a proton that can leave.
     return placed if placed.smiles == stripped.smiles else with_charges_placed(_stripped(placed))
+
+
+def differs_from_parent(structure: Canonical, its_parent: Canonical) -> bool:
+    """Say whether `parent` removed a salt, a solvent or a charge, and did not just move a charge."""
+    if its_parent.smiles == structure.smiles:
+        return False
+    if CalcMolFormula(its_parent.molecule) != CalcMolFormula(structure.molecule):
+        return True
+    return its_parent.smiles != with_charges_placed(structure).smiles

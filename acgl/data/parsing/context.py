@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from acgl.config.fields import option_names
@@ -20,13 +21,18 @@ def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
+@lru_cache(8192)
+def _vector_name(column: str) -> str:
+    return re.sub(r"_\d+$", "", plain(column))
+
+
 def named_by(pattern: str, columns: Sequence[str]) -> list[str]:
     """Return the columns that a name picks: itself, else the parts of a vector by that name, else glob matches."""
     wanted = plain(pattern)
     return (
         [column for column in columns if column == pattern]
         or [column for column in columns if plain(column) == wanted]
-        or [column for column in columns if re.sub(r"_\d+$", "", plain(column)) == wanted]
+        or [column for column in columns if _vector_name(column) == wanted]
         or [column for column in columns if fnmatchcase(plain(column), wanted)]
     )
 
@@ -37,12 +43,15 @@ def named_outright(patterns: Iterable[str], columns: Sequence[str]) -> list[str]
     return [column for name in names for column in named_by(name, columns)]
 
 
+@lru_cache(8192)
 def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
 def known_column(columns: Sequence[str], names: Sequence[str]) -> str | None:
     """Return the column with the earliest of the usual `names`, however it is cased or punctuated."""
+    if not columns:
+        return None
     bare = {_bare(column): column for column in reversed(columns)}
     return next((bare[key] for name in names if (key := _bare(name)) in bare), None)
 
@@ -139,7 +148,8 @@ class Reading:
     def uses(self, column: str) -> bool:
         """Say whether the command may use a column or a vector, so that a reader can leave the others unread."""
         if self.known is not None:
-            return any(named_by(column, list(features)) for features in self.known.features.values())
+            names = [name for features in self.known.features.values() for name in features]
+            return plain(column) in map(_vector_name, names) or plain(column) in map(plain, names)
         return self.settles_roles and not self.select("ignore", [column])
 
     def streams(self, is_large: bool) -> bool:

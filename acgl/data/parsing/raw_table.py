@@ -1,8 +1,10 @@
 """A table on its way in, which still knows where each row came from."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import islice
 from typing import Any, Self, TypeVar
 
@@ -10,6 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from acgl.data.frames import dropping
 from acgl.data.structure import offsets_of
 from acgl.errors import AcglError
 
@@ -27,6 +30,7 @@ def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
         yield chunk
 
 
+@lru_cache(8192)
 def plain(name: str) -> str:
     """Return a column name without the differences that people overlook: case, and spaces against underscores."""
     return re.sub(r"[\s_]+", "_", name.strip().lower())
@@ -53,13 +57,16 @@ def _plain_value(value: Any) -> Any:
     if isinstance(value, list | tuple) or hasattr(value, "tolist"):
         flat = np.asarray(value.tolist() if hasattr(value, "tolist") else value, dtype=object).ravel().tolist()
         value = flat if len(flat) > 1 else flat[0] if flat else None
-    return None if isinstance(value, float) and np.isnan(value) else value
+    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def column_of(name: str, values: Sequence[Any]) -> pl.Series:
     """Return Python values as a column of the narrowest kind that holds them all: numbers, vectors or text."""
-    values = [value if type(value) in (int, str) else _plain_value(value) for value in values]
-    kinds = {type(value) for value in values} - {type(None)}
+    values = [
+        value if type(value) in (int, str) or (type(value) is float and not math.isnan(value)) else _plain_value(value)
+        for value in values
+    ]
+    kinds = set(map(type, values)) - {type(None)}
     try:
         if kinds <= {int, float}:
             return pl.Series(name, values, dtype=pl.Float64 if float in kinds else pl.Int64)
@@ -100,9 +107,11 @@ class RawTable:
     @classmethod
     def of_frame(cls, label: str, frame: pl.DataFrame, start: int, unit: str = "row") -> Self:
         """Wrap typed columns whose first row messages should call number `start`."""
-        coded = (column.cast(pl.String) for column in frame if column.dtype in (pl.Categorical, pl.Enum))
-        seconds = (column.dt.total_microseconds() / 1e6 for column in frame if column.dtype == pl.Duration)
-        frame = frame.with_columns(*coded, *seconds)
+        for name, kind in zip(frame.columns, frame.dtypes, strict=True):
+            if isinstance(kind, pl.Categorical | pl.Enum):
+                frame = frame.with_columns(frame[name].cast(pl.String))
+            elif isinstance(kind, pl.Duration):
+                frame = frame.with_columns(frame[name].dt.total_microseconds() / 1e6)
         return cls(label, frame, lambda row: f"{unit} {start + row}")
 
     @staticmethod
@@ -121,7 +130,7 @@ class RawTable:
         )
         blank = [column.name for column in frame if column.name.startswith("unnamed:") and not column.count()]
         faults = {column: fault for piece in reversed(pieces) for column, fault in piece.faults.items()}
-        return replace(pieces[0], frame=frame.drop(blank), place=place, faults=faults)
+        return replace(pieces[0], frame=dropping(frame, *blank), place=place, faults=faults)
 
     @property
     def columns(self) -> list[str]:
@@ -150,10 +159,11 @@ class RawTable:
         return replace(self, frame=self.frame.slice(start, length), place=lambda row: place(start + row))
 
     def without(self, *columns: str | None) -> Self:
-        return self.holding(self.frame.drop([column for column in columns if column]))
+        names = [column for column in columns if column]
+        return self.holding(dropping(self.frame, *names)) if names else self
 
     def beside(self, other: "RawTable") -> "RawTable":
         """Return both tables' columns, for the same rows."""
-        if not self.columns:
-            return other
+        if not self.columns or not other.columns:
+            return self if self.columns else other
         return replace(self, frame=self.frame.hstack(other.frame.get_columns()), codes=self.codes | other.codes)
