@@ -86,7 +86,10 @@ def test_embed_and_explain_name_the_member_they_use(capsys):
     assert acgl.embed(best, networks()).equals(acgl.embed(plain, networks()))
     assert "only the member sage + acread" in capsys.readouterr().err
     explained = acgl.explain(best, networks(4))
-    assert "only the member" in explained.models and explained.nodes.equals(acgl.explain(plain, networks(4)).nodes)
+    assert "only the member" in explained.models
+    assert explained.nodes["contribution"].equals(acgl.explain(plain, networks(4)).nodes["contribution"])
+    predicted = acgl.predict(best, networks(4)).select("prediction", "probability_ring")
+    assert explained.predictions.select(predicted.columns).equals(predicted)
 
 
 def test_trees_beside_a_network_are_scored_but_change_nothing():

@@ -17,12 +17,12 @@ from acgl.data.guard import OutputGuard
 from acgl.data.structure import Floats, Indices, owners
 from acgl.data.write import TABLE_SUFFIXES, check_output_path, write_table
 from acgl.errors import AcglError, check_choice
+from acgl.reporting.drawing.layout import is_dense
 from acgl.reporting.explanation import PICTURE_SUFFIXES, Explanation
-from acgl.reporting.matrices import is_dense
 from acgl.runs.record import Run
-from acgl.runtime.console import note
+from acgl.runtime.console import note, progress
 from acgl.runtime.paths import PathLike
-from acgl.trainer.models.attribution import measure_importance, node_contributions, node_weights
+from acgl.trainer.models.attribution import NodeShares, measure_importance, node_shares
 from acgl.trainer.models.cohort import DIRECTIONS, MIN_GRAPHS, cohort_table, feature_values
 from acgl.trainer.models.run_models import RunModels
 from acgl.trainer.nn.network import check_attention
@@ -49,7 +49,8 @@ def explain(
 ) -> Explanation:
     """Explain which nodes and which centralities a run's predictions rest on.
 
-    If the nodes have names, such as brain regions, the result's `cohort` also ranks them over all the graphs.
+    It explains the graphs that `graph` names, or else a sample. If a sample's nodes have names, such as brain regions,
+    the result's `cohort` also ranks them over its graphs.
 
     Args:
         run: A finished run, or its folder.
@@ -57,7 +58,7 @@ def explain(
 
     Example:
         >>> run = acgl.train("demo", folds=2, epochs=1, width=8, jobs=1)
-        >>> explanation = acgl.explain(run, "demo", graph=[0, 7], limit=5, jobs=1)
+        >>> explanation = acgl.explain(run, "demo", graph=[0, 7], jobs=1)
         >>> explanation.predictions["graph_id"].to_list()
         [0, 7]
     """
@@ -89,8 +90,8 @@ def explain_with(
     wanted = _wanted(graph)
     if limit < 1:
         raise AcglError(f"limit must be at least 1, not {limit}.")
-    opened, described = opened.main_networks()
     trained = opened.trained
+    described = _describe(trained)
     note(f"Explaining with {described}.")
     targets = trained.task.targets
     if target is not None:
@@ -99,38 +100,46 @@ def explain_with(
         note(f"Explaining the target {targets[0]!r}. Pick another with --target.")
     place = targets.index(target or targets[0])
 
-    graphs = opened.read(data)
-    sample = graphs.take(_sample(len(graphs), limit))
-    if len(sample) < len(graphs):
-        note(f"Using a seeded sample of {len(sample):,} of the {len(graphs):,} graphs. --limit sets how many.")
-    chosen = graphs.take(_positions(graphs, wanted)) if wanted else sample
-
-    settings = trained.settings
-    check_attention(settings, chosen)
-    check_attention(settings, sample)
+    graphs = _choose(opened.read(data), wanted, limit)
+    check_attention(trained.settings, graphs)
     with opened.centralities() as source:
-        of_sample = _Attributions(trained, sample, source.of(sample.structure), place)
-        of_chosen = _Attributions(trained, chosen, source.of(chosen.structure), place) if wanted else of_sample
-    predictions = of_chosen.predictions()
-    note_unseen(opened.unseen(chosen))
-    changes = measure_importance(trained, sample, of_sample.centrality, place)
-    importance = pl.DataFrame({"measure": trained.measures, "change": changes.mean(0), "deviation": changes.std(0)})
+        found = _Attributions(trained, graphs, source.of(graphs.structure), place)
+    note_unseen(opened.unseen(graphs))
+    cohort = None if wanted or graphs.node_names is None else found.cohort()
     return Explanation(
-        graphs=chosen,
-        drawn=np.arange(min(len(chosen), MAX_DRAWN)) if wanted else _to_draw(chosen, predictions),
+        graphs=graphs,
+        drawn=np.arange(min(len(graphs), MAX_DRAWN)) if wanted else _to_draw(graphs, found.predictions),
         target=targets[place],
+        classes=found.classes,
         models=described,
-        predictions=predictions,
-        nodes=of_chosen.nodes(),
-        importance=importance.sort("change", descending=True, maintain_order=True),
-        cohort=None if sample.node_names is None else of_sample.cohort(),
-        cohort_size=len(sample),
+        predictions=found.predictions,
+        nodes=found.nodes(),
+        importance=found.importance(),
+        cohort=cohort,
+        cohort_size=0 if cohort is None else len(graphs),
     )
 
 
-def _sample(count: int, most: int) -> Indices:
-    """Return the positions of a seeded sample. Files are often sorted by class, so the first graphs would not do."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+def _describe(trained: RunModels) -> str:
+    """Say which models predict and, of an ensemble, which member the contributions come from."""
+    described = trained.describe()
+    settings = trained.models[0].settings
+    if not settings.ensemble:
+        return described
+    share = np.mean([fold.weights["network"] for fold in trained.folds])
+    return (
+        f"{described}. The whole ensemble predicts, but contributions and measures explain only the member "
+        f"{settings.encoder} + {settings.readout}, which has {share:.0%} of its weight"
+    )
+
+
+def _choose(graphs: GraphSet, wanted: list[str], limit: int) -> GraphSet:
+    """Return the graphs with these ids, or else a seeded sample: files are often sorted by class."""
+    if wanted:
+        return graphs.take(_positions(graphs, wanted))
+    if len(graphs) > limit:
+        note(f"Using a seeded sample of {limit:,} of the {len(graphs):,} graphs. --limit sets how many.")
+    return graphs.take(np.sort(np.random.default_rng(0).permutation(len(graphs))[:limit]))
 
 
 def _to_draw(graphs: GraphSet, predictions: pl.DataFrame) -> Indices:
@@ -175,41 +184,79 @@ class _Attributions:
         return self.trained.task.target_classes[self.place]
 
     @cached_property
+    def networks(self) -> RunModels:
+        """The models that are explained: each fold's main network, without an ensemble's other members."""
+        return RunModels.of_networks(self.trained.models, self.trained.device)
+
+    @cached_property
     def outputs(self) -> Floats:
-        """[folds, graphs, classes], or [folds, graphs, 1] for a quantity."""
-        width = len(self.classes) if self.classes else 1
-        return self.trained.outputs(self.graphs, self.centrality)[:, :, self.place, :width]
+        """The networks' own [folds, graphs, classes], or [folds, graphs, 1] for a quantity."""
+        with progress("Predicting"):
+            outputs = self.networks.outputs(self.graphs, self.centrality)
+        return outputs[:, :, self.place, : self.trained.task.widths[self.place]]
+
+    @cached_property
+    def answers(self) -> pl.DataFrame:
+        """What `predict` gives for this target, without the target in the columns' names."""
+        task = self.trained.task
+        with progress("Predicting"):
+            table = self.trained.predictions(self.graphs, self.centrality)
+        names = ["prediction", *(f"probability_{label}" for label in self.classes or ())]
+        return pl.DataFrame({name: table[task.column(name, task.targets[self.place])] for name in names})
 
     @cached_property
     def predicted(self) -> Indices:
-        """The number of each graph's predicted class, or 0 for a quantity."""
-        return self.outputs.mean(0).argmax(1)
+        """The number of each graph's predicted class."""
+        assert self.classes is not None
+        return (
+            self.answers["prediction"]
+            .replace_strict(self.classes, range(len(self.classes)), return_dtype=pl.Int64)
+            .to_numpy()
+        )
 
     @cached_property
-    def contributions(self) -> Floats:
-        """Each node's contribution to its graph's predicted class or value."""
-        return self._contributions_to(self.predicted)
+    def towards(self) -> Indices:
+        """The number of the output that each graph's contributions are towards."""
+        width = self.trained.task.widths[self.place]
+        return self.predicted if width > 2 else np.full(len(self.graphs), width - 1)
 
-    def _contributions_to(self, classes: Indices) -> Floats:
-        return node_contributions(self.trained, self.graphs, self.centrality, self.place, classes)
+    @cached_property
+    def shares(self) -> NodeShares:
+        return self._shares_in(self.towards)
 
+    def _shares_in(self, classes: Indices) -> NodeShares:
+        return node_shares(self.networks, self.graphs, self.centrality, self.place, classes)
+
+    @cached_property
     def predictions(self) -> pl.DataFrame:
-        """Return a row per graph."""
-        outputs = self.outputs.mean(0)
-        table = pl.DataFrame({"graph_id": self.graphs.graph_ids, "prediction": outputs[:, 0]})
-        if self.classes is None:
-            return table
-        return table.with_columns(prediction=pl.Series(self.classes).gather(self.predicted), probability=outputs.max(1))
+        """A row per graph."""
+        rows = np.arange(len(self.graphs))
+        table = pl.DataFrame({"graph_id": self.graphs.graph_ids}).hstack(self.answers)
+        if self.classes is not None:
+            probabilities = self.answers.drop("prediction").to_numpy()
+            table = table.insert_column(2, pl.Series("probability", probabilities[rows, self.predicted]))
+        table = table.with_columns(towards=pl.Series(self.classes or DIRECTIONS).gather(self.towards))
+        if self.trained.settings.ensemble:
+            table = table.with_columns(network_alone=self.outputs.mean(0)[rows, self.towards])
+        return table
 
     def nodes(self) -> pl.DataFrame:
         """Return a row per node."""
-        weights = node_weights(self.trained, self.graphs, self.centrality)
+        of_graph = self.predictions[owners(self.graphs.structure.node_counts)]
+        weights = self.shares.weights
         return self.graphs.node_table().with_columns(
-            prediction=self.predictions()["prediction"].gather(owners(self.graphs.structure.node_counts)),
+            prediction=of_graph["prediction"],
             adaptive_centrality=pl.lit(None, pl.Float64) if weights is None else weights,
-            contribution=self.contributions,
+            contribution=self.shares.contributions,
+            towards=of_graph["towards"],
             **self._measures(),
         )
+
+    def importance(self) -> pl.DataFrame:
+        """Return a row per measure, the most important first."""
+        changes = measure_importance(self.networks, self.graphs, self.centrality, self.place)
+        table = pl.DataFrame({"measure": self.trained.measures, "change": changes.mean(0), "deviation": changes.std(0)})
+        return table.sort("change", descending=True, maintain_order=True)
 
     def _measures(self) -> dict[str, Floats]:
         return dict(zip(self.trained.measures, self.centrality.T, strict=True))
@@ -219,22 +266,21 @@ class _Attributions:
         table = None
         if len(self.graphs) >= MIN_GRAPHS:
             table = cohort_table(self.graphs, *self._by_outcome(), self._measures() | feature_values(self.graphs))
-        if table is None:
+        if table is None and len(self.graphs) > 1:
             note(f"Ranking the named nodes takes at least {MIN_GRAPHS} graphs whose predictions differ.")
         return table
 
     def _by_outcome(self) -> tuple[Floats, Floats, Sequence[Any]]:
         """Return the contributions as [nodes, outcomes], the evidence as [graphs, outcomes], and the outcomes."""
         if self.classes is None:
-            return np.outer(self.contributions, [1, -1]), self.outputs.mean(0) * [1, -1], DIRECTIONS
+            return np.outer(self.shares.contributions, [1, -1]), self.outputs.mean(0) * [1, -1], DIRECTIONS
         count = len(self.classes)
         logits = np.log(self.outputs.clip(np.finfo(float).tiny)).mean(0)
         evidence = logits - (logits.sum(1, keepdims=True) - logits) / (count - 1)
         if count == 2:  # what speaks for one class speaks as much against the other
-            signs = np.where(self.predicted[:, None] == [0, 1], 1, -1)[owners(self.graphs.structure.node_counts)]
-            return self.contributions[:, None] * signs, evidence, self.classes
+            return np.outer(self.shares.contributions, [-1, 1]), evidence, self.classes
         varying = np.argsort(-self.outputs.mean(0).std(0), kind="stable")[:_MOST_COHORT_CLASSES]
-        contributions = [self._contributions_to(np.full(len(self.graphs), number)) for number in varying]
+        contributions = [self._shares_in(np.full(len(self.graphs), number)).contributions for number in varying]
         return np.stack(contributions, 1), evidence[:, varying], [self.classes[number] for number in varying]
 
 

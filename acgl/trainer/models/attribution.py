@@ -1,11 +1,14 @@
 """Explaining predictions: how much each node and each centrality contributes."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from acgl.data.graphset import GraphSet
-from acgl.data.structure import Floats, Indices, rows_of
+from acgl.data.structure import Floats, Indices, Structure, rows_of
+from acgl.runtime.console import progress
 from acgl.trainer.inputs.batch import Batch
 from acgl.trainer.models.network_model import NetworkModel
 from acgl.trainer.models.run_models import RunModels
@@ -17,35 +20,43 @@ _EDGES_PER_SHUFFLE = 60_000
 _MIN_GRAPHS_PER_SHUFFLE = 10
 
 
-def node_weights(run: RunModels, graphs: GraphSet, centrality: Floats) -> Floats | None:
-    """Return the readout's weight of each node, scaled to (0, 1) within its graph. None if it has no such weights."""
-    if not hasattr(run.models[0].network.readout, "node_weights"):
-        return None
-    by_model = [
-        model.evaluate(model.network.readout.node_weights, loader).cpu().numpy()  # type: ignore[arg-type]
-        for model, loader in run.loaders(graphs, centrality)
-    ]
-    weights = np.mean(by_model, axis=0, dtype=np.float64)
+class NodeShares(NamedTuple):
+    """Two figures for each node, as means over a run's models."""
+
+    contributions: Floats
+    """Its share of its graph's evidence for a class, or of the predicted value."""
+    weights: Floats | None
+    """The readout's weight of it, scaled to (0, 1) within its graph. None if the readout has no such weights."""
+
+
+def node_shares(run: RunModels, graphs: GraphSet, centrality: Floats, target: int, classes: Indices) -> NodeShares:
+    """Return each node's part in the prediction of one target. `classes` has the class to explain in each graph."""
     structure = graphs.structure
+    contributions = np.zeros(structure.num_nodes)
+    weights = np.zeros(structure.num_nodes)
+    has_weights = hasattr(run.models[0].network.readout, "node_weights")
+    with progress("Contributions", len(run.models) * structure.num_nodes, unit="%") as advance:
+        for model, loader in run.loaders(graphs, centrality):
+            model.eval()
+            for positions in loader.in_order(np.arange(len(graphs))):
+                batch = loader.batch(positions)
+                rows = rows_of(structure.node_offsets, positions)
+                chosen = torch.from_numpy(classes[positions])
+                contributions[rows] += _integrated_gradients(model, batch, target, chosen).cpu().numpy()
+                if has_weights:
+                    with torch.no_grad():
+                        weights[rows] += model.network.readout.node_weights(batch).cpu().numpy()  # type: ignore[operator]
+                advance(len(rows))
+    return NodeShares(contributions / len(run.models), _scaled(weights, structure) if has_weights else None)
+
+
+def _scaled(weights: Floats, structure: Structure) -> Floats:
     low, high = (
         np.repeat(end.reduceat(weights, structure.node_offsets[:-1]), structure.node_counts)
         for end in (np.minimum, np.maximum)
     )
     varies = high - low > 1e-5 * np.abs(high)  # or else rounding noise would be stretched to the whole range
     return np.where(varies, (weights - low) / np.where(varies, high - low, 1), 0.5)
-
-
-def node_contributions(run: RunModels, graphs: GraphSet, centrality: Floats, target: int, classes: Indices) -> Floats:
-    """Return each node's share of its graph's evidence for `classes`, or of its predicted value, over all models."""
-    total = np.zeros(graphs.structure.num_nodes)
-    for model, loader in run.loaders(graphs, centrality):
-        model.eval()
-        parts = [
-            _integrated_gradients(model, loader.batch(positions), target, torch.from_numpy(classes[positions]))
-            for positions in loader.in_order(np.arange(len(graphs)))
-        ]
-        total += torch.cat(parts).cpu().numpy()
-    return total / len(run.models)
 
 
 def evidence(model: NetworkModel, h: Tensor, batch: Batch, target: int, classes: Tensor) -> Tensor:

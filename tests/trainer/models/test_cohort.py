@@ -70,7 +70,7 @@ def test_three_planted_regions_of_a_hundred_come_first():
             weights[:, PLANTED] += 0.08
         graphs.append(subject(weights, label))
     run = acgl.train(graphs, measures=["strength", "closeness"], **QUICK | {"epochs": 15})
-    explanation = acgl.explain(run, graphs, graph=0)
+    explanation = acgl.explain(run, graphs)
     cohort = explanation.cohort
     assert cohort.height == 100 and explanation.cohort_size == 32
     assert set(cohort["node"][:3]) == {f"area {node}" for node in PLANTED}
@@ -94,13 +94,14 @@ def test_each_of_several_classes_has_its_node(three_groups):
     run = acgl.train(three_groups, **QUICK | {"epochs": 30, "width": 64})
     cohort = acgl.explain(run, three_groups).cohort
     assert sorted(cohort.select("node", "speaks_for").rows()[:3]) == [(f"area {group}", group) for group in range(3)]
+    assert acgl.explain(run, three_groups, graph=[0, 1, 2]).cohort is None
     assert acgl.explain(run, three_groups[:2]).cohort is None
     assert acgl.explain(run, three_groups[:1] * 4).cohort is None
 
 
 def test_a_quantity_has_directions_and_the_table_is_written_beside_the_picture(three_groups):
     run = acgl.train(three_groups, task="regression", **QUICK | {"epochs": 30, "width": 64})
-    cohort = acgl.explain(run, three_groups, graph=0, out="why.svg").cohort
+    cohort = acgl.explain(run, three_groups, out="why.svg").cohort
     assert sorted(cohort.select("node", "speaks_for").rows()[:2]) == [("area 0", "lower"), ("area 2", "higher")]
     assert_allclose(pl.read_csv("why.cohort.csv")["importance"], cohort["importance"])
     assert "high strength: higher" in Path("why.svg").read_text(encoding="utf-8")

@@ -2,27 +2,35 @@
 
 import numpy as np
 import polars as pl
-from matplotlib import colormaps
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from acgl.reporting.drawing import shortened
+from acgl.reporting.drawing.colours import BLUE_TO_RED
+from acgl.reporting.drawing.networks import shortened
 
 COHORT_INCHES = 4.8
 _MOST_BARS = 20
 _MOST_CHARACTERS = 36
+# Neither red nor blue, which mean for and against.
+_CLASS_COLOURS = ("#1b9e77", "#e6ab02", "#7570b3", "#8c564b", "#e377c2", "#bcbd22", "#333333", "#98df8a")
 _NO_SIDE_COLOUR = "#b8b8b8"
 
 
-def draw_cohort(figure: FigureBase, cohort: pl.DataFrame, graphs: int) -> None:
-    """Draw the leading nodes as bars in the colour of what they speak for, and beside them all nodes by rank."""
+def draw_cohort(figure: FigureBase, cohort: pl.DataFrame, graphs: int, red: str | None = None) -> None:
+    """Draw the leading nodes as bars in the colour of what they speak for, and beside them all nodes by rank.
+
+    Of two outcomes, `red` is the one that is red elsewhere on the page, and the other is blue.
+    """
     bars, ranks = figure.subplots(1, 2, width_ratios=(2, 1))
     leading = cohort.head(_MOST_BARS)
     # Chance alone gives correlations of about one over the root of the number of graphs.
     is_clear = pl.col("correlation") > 2 / np.sqrt(graphs)
     sides = leading.select(pl.when(is_clear).then(pl.col("speaks_for").cast(pl.String))).to_series()
-    palette = {side: colormaps["tab10"](number % 10) for number, side in enumerate(sides.drop_nulls().unique().sort())}
+    palette = {
+        side: _CLASS_COLOURS[number % len(_CLASS_COLOURS)] if red is None else BLUE_TO_RED(float(side == red))
+        for number, side in enumerate(sides.drop_nulls().unique().sort())
+    }
     places = np.arange(leading.height)
     bars.barh(
         places,

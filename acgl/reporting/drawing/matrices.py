@@ -6,27 +6,16 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, LogNorm, Normalize
 from matplotlib.figure import FigureBase
-from numpy.typing import NDArray
 
 from acgl.data.graphset import GraphSet
-from acgl.data.structure import Floats, Indices, Structure
-from acgl.reporting.drawing import Colouring, node_labels, spans_magnitudes
+from acgl.data.structure import Floats, Indices
+from acgl.reporting.drawing.colours import Colouring
+from acgl.reporting.drawing.networks import node_labels, shortened, spans_magnitudes
 
-_FEWEST_NODES = 12
-_EDGES_PER_NODE = 4
-_FILLED_SHARE = 0.04
 _MOST_LABELS = 120
 _INCHES_PER_NODE = 0.17
 _LARGEST_SIDE_INCHES = 6.6
 _MARGIN_INCHES = 2.0
-
-
-def is_dense(structure: Structure) -> NDArray[np.bool_]:
-    """Say for each graph whether it has so many edges that lines would hide each other."""
-    nodes = structure.node_counts
-    return (nodes >= _FEWEST_NODES) & (
-        structure.edge_counts >= nodes * np.maximum(_EDGES_PER_NODE, _FILLED_SHARE * nodes)
-    )
 
 
 def matrix_inches(size: int) -> float:
@@ -65,13 +54,12 @@ def draw_matrix(figure: FigureBase, graph: GraphSet, colourings: list[Colouring]
     if structure.directed:
         axes.set(xlabel="To", ylabel="From")
     labels = node_labels(graph)
-    _name_rows_and_columns(axes, [labels[node] for node in order])
+    _name_rows_and_columns(axes, [shortened(labels[node]) for node in order])
     for bars, colouring in zip(beside, colourings, strict=True):
-        values = colouring.values[order]
-        fills = colormaps[colouring.colours](np.where(values < 0, 0.12, 0.85))
-        bars.barh(np.arange(size), values, color=fills)
-        bars.set(ylim=axes.get_ylim(), xlim=(colouring.low, colouring.high), yticks=[])
-        bars.set_title(colouring.title.replace(": ", ":\n").replace(" or ", " or\n"), fontsize=7)
+        scale = colouring.scale
+        bars.barh(np.arange(size), colouring.values[order], color=colouring.fills[order], edgecolor="#777777", lw=0.2)
+        bars.set(ylim=axes.get_ylim(), xlim=(scale.low, scale.high), yticks=[])
+        bars.set_title(scale.title, fontsize=8)
         bars.tick_params(labelsize=7)
 
 
