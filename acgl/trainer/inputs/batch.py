@@ -5,15 +5,40 @@ from functools import cached_property
 from typing import Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from acgl.trainer.inputs.segments import Segments
 
-Senders = tuple[int, ...]
-"""The ends of each edge that send a message to the other end: 0 for the source, and 1 for the target."""
-BOTH_ENDS: Senders = (0, 1)
-SOURCES: Senders = (0,)
-TARGETS: Senders = (1,)
+NOWHERE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Routes:
+    """Which messages each node adds up, in one or more separate sums.
+
+    Sum s of node i is self_weights[i, s] · h[i] + scales[i, s] · Σ weights[e] · message, over the edges e that send
+    to it. `self_weights` and `scales` are constants: they get no gradient.
+    """
+
+    edges: Tensor
+    """[edges, 2], each edge once."""
+    weights: Tensor
+    """[edges]"""
+    into: tuple[int, int]
+    """The sum that gets an edge's message from its source and the one that gets it from its target, or `NOWHERE`."""
+    self_weights: Tensor
+    """[nodes, sums]"""
+    scales: Tensor
+    """[nodes, sums]"""
+
+    def only(self, chosen: int) -> Self:
+        """Return the routes of one of the sums."""
+        forwards, backwards = (0 if place == chosen else NOWHERE for place in self.into)
+        column = slice(chosen, chosen + 1)
+        return replace(
+            self, into=(forwards, backwards), self_weights=self.self_weights[:, column], scales=self.scales[:, column]
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,6 +58,8 @@ class Batch:
     """[edges], where edges have weights: signed, and compressed so that a typical one has size 1."""
     edge_x: Tensor | None
     """[edges, features], where edges have any."""
+    edge_repeats: Tensor | None = None
+    """[edges], where nodes that are alike were merged: how many edges each row stands for."""
     graph_x: Tensor
     """[graphs, features], for the head."""
     centrality: Tensor
@@ -48,11 +75,6 @@ class Batch:
     def batch(self) -> Tensor:
         return self.segments.index
 
-    @property
-    def directions(self) -> tuple[Senders, ...]:
-        """The ways in which messages travel: along directed edges and against them, or both ways at once."""
-        return (SOURCES, TARGETS) if self.directed else (BOTH_ENDS,)
-
     @cached_property
     def edge_index(self) -> Tensor:
         return (self.edges if self.directed else torch.cat([self.edges, self.edges.flip(1)])).T.contiguous()
@@ -66,29 +88,47 @@ class Batch:
         return self.weights if self.weights is None or self.directed else self.weights.repeat(2)
 
     @cached_property
-    def weights_or_ones(self) -> Tensor:
-        return self.x.new_ones(len(self.edges)) if self.weights is None else self.weights
-
-    @cached_property
-    def degrees(self) -> list[Tensor]:
-        """For each of the `directions`, the number of messages that each node gets."""
-        receivers = self.edges.flip(1).T if self.directed else [self.edges.flatten()]
-        return [self.x.new_zeros(len(self.x)).scatter_add_(0, ends, self.x.new_ones(len(ends))) for ends in receivers]
-
-    @cached_property
     def degree(self) -> Tensor:
-        """The number of edges at each node."""
-        return torch.stack(self.degrees).sum(0)
+        """[nodes]: the number of edges at each node."""
+        return self._degrees.sum(1)
 
     @cached_property
-    def gcn_weights(self) -> tuple[Tensor, list[Tensor]]:
-        """The entries of D^-½ (A + I) D^-½: one per edge, and the diagonal for each of the `directions`.
+    def sum_routes(self) -> Routes:
+        """A node's own state plus its neighbours' messages. Directed edges give a sum along them and one against."""
+        weights = self._edge_repeats if self.weights is None else self._edge_repeats * self.weights
+        ones = self.x.new_ones(len(self.x), 1 + self.directed)
+        # A merged row gets the messages to all of its nodes.
+        return Routes(self.edges, weights, (0, int(self.directed)), ones, ones / self.segments.repeats_or_ones[:, None])
+
+    @cached_property
+    def mean_routes(self) -> Routes:
+        """A node's own state, and beside it the mean of its neighbours' messages in each direction."""
+        sums = self.sum_routes
+        self_weights = F.pad(sums.self_weights[:, :1], (0, 1 + self.directed))
+        scales = F.pad(sums.scales / self._degrees.clamp(min=1), (1, 0))
+        return Routes(self.edges, sums.weights, (1, 1 + self.directed), self_weights, scales)
+
+    @cached_property
+    def gcn_routes(self) -> Routes:
+        """The product with D^-½ (A + I) D^-½, in each direction.
 
         D counts edges, a source's outgoing and a target's incoming ones. Dividing by their weights would hide those.
         """
-        scales = [(degree + 1).rsqrt() for degree in self.degrees]
-        weights = scales[-1].take(self.edges[:, 0]) * scales[0].take(self.edges[:, 1]) * self.weights_or_ones
-        return weights, [scale.square() for scale in scales]
+        sums = self.sum_routes
+        roots = (self._degrees + 1).rsqrt()
+        weights = roots[:, -1].take(self.edges[:, 0]) * roots[:, 0].take(self.edges[:, 1]) * sums.weights
+        return replace(sums, weights=weights, self_weights=roots.square())
+
+    @cached_property
+    def _edge_repeats(self) -> Tensor:
+        return self.x.new_ones(len(self.edges)) if self.edge_repeats is None else self.edge_repeats
+
+    @cached_property
+    def _degrees(self) -> Tensor:
+        """[nodes, directions]: the number of messages that each node gets along the edges, and against them."""
+        by_end = self.x.new_zeros(2, len(self.x)).scatter_add_(1, self.edges.T, self._edge_repeats.expand(2, -1))
+        totals = by_end.flip(0).T if self.directed else by_end.sum(0)[:, None]
+        return totals / self.segments.repeats_or_ones[:, None]
 
     def subgraph(self, keep: Tensor) -> Self:
         """Return the graphs induced by the nodes where `keep` is true. Nodes keep their centralities."""

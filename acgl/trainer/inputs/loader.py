@@ -5,17 +5,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from acgl.data.structure import Indices, rows_of, runs_within
 from acgl.trainer.inputs.batch import Batch
 from acgl.trainer.inputs.featurizer import EncodedGraphs, Featurizer
+from acgl.trainer.inputs.merging import MergedGraphs
 from acgl.trainer.inputs.problem import WINDOW_BYTES, Problem, bytes_of
 from acgl.trainer.inputs.segments import Segments
 from acgl.trainer.inputs.table_encoder import EncodedTable
 
 # Nodes per batch when no gradient is needed: small enough that the states stay in the processor's cache.
 _NODES_PER_EVALUATION = 8192
+# A table with up to this many values keeps its one-hot columns, so that a batch only copies rows.
+_MAX_DENSE_VALUES = 2**23
 
 
 class _DeviceTable:
@@ -26,15 +30,18 @@ class _DeviceTable:
         self.codes = torch.from_numpy(encoded.codes).to(device)
         self.categories = encoded.categories
         self.width = encoded.categories + encoded.numeric.shape[1]
+        if self.categories and len(encoded.numeric) * self.width <= _MAX_DENSE_VALUES:
+            self.numeric = self._with_one_hot(self.numeric, self.codes)
+            self.categories = 0
 
     def dense(self, rows: Tensor) -> Tensor:
-        """Return these rows with categories as one-hot columns, which are too large to keep for a whole dataset."""
-        dense = self.numeric.new_zeros(len(rows), self.width)
-        if self.categories:
-            codes = self.codes.index_select(0, rows).long()
-            dense.scatter_add_(1, codes.clamp(min=0), (codes >= 0).to(dense.dtype))
-        dense[:, self.categories :] = self.numeric.index_select(0, rows)
-        return dense
+        """Return these rows, with categories as one-hot columns."""
+        numeric = self.numeric.index_select(0, rows)
+        return self._with_one_hot(numeric, self.codes.index_select(0, rows)) if self.categories else numeric
+
+    def _with_one_hot(self, numeric: Tensor, codes: Tensor) -> Tensor:
+        known = (codes >= 0).to(numeric.dtype)
+        return F.pad(numeric, (self.categories, 0)).scatter_add_(1, codes.clamp(min=0).long(), known)
 
 
 class Batches(ABC):
@@ -59,7 +66,8 @@ class Loader(Batches):
     def __init__(self, encoded: EncodedGraphs, device: torch.device) -> None:
         self.structure = encoded.structure
         self.device = device
-        self.sizes = encoded.structure.node_counts
+        self.row_counts = encoded.structure.node_counts
+        self.sizes = self.row_counts
         self.edge_counts = encoded.structure.edge_counts
         self.node, self.edge, self.graph = (
             _DeviceTable(table, device) for table in (encoded.node, encoded.edge, encoded.graph)
@@ -68,20 +76,28 @@ class Loader(Batches):
         self.weights = None if encoded.weights is None else torch.from_numpy(encoded.weights).to(device)
         self.centrality = torch.from_numpy(encoded.centrality).to(device)
         self.standardized = torch.from_numpy(encoded.standardized).to(device)
+        self.node_repeats = None
+        self.edge_repeats = None
+        if isinstance(encoded, MergedGraphs):
+            self.sizes = np.add.reduceat(encoded.node_repeats, self.structure.node_offsets[:-1]).astype(np.int64)
+            self.node_repeats = torch.from_numpy(encoded.node_repeats).to(device)
+            self.edge_repeats = torch.from_numpy(encoded.edge_repeats).to(device)
 
     def batch(self, positions: Indices) -> Batch:
         """Return the graphs at `positions` as one batch."""
-        segments = Segments(self.sizes[positions], self.device)
+        segments = Segments(self.row_counts[positions], self.device)
         nodes = segments.tensor(rows_of(self.structure.node_offsets, positions))
         edges = segments.tensor(rows_of(self.structure.edge_offsets, positions))
         shifts = segments.tensor(np.repeat(segments.offsets[:-1], self.edge_counts[positions]))
+        segments.repeats = _rows(self.node_repeats, nodes)
         return Batch(
             segments=segments,
             x=self.node.dense(nodes),
             edges=self.edges.index_select(0, edges) + shifts[:, None],
             directed=self.structure.directed,
-            weights=None if self.weights is None else self.weights.index_select(0, edges),
+            weights=_rows(self.weights, edges),
             edge_x=self.edge.dense(edges) if self.edge.width else None,
+            edge_repeats=_rows(self.edge_repeats, edges),
             graph_x=self.graph.dense(segments.tensor(positions)),
             centrality=self.centrality.index_select(0, nodes),
             standardized=self.standardized.index_select(0, nodes),
@@ -89,6 +105,10 @@ class Loader(Batches):
 
     def batches(self, parts: Sequence[Indices]) -> Iterator[Batch]:
         return map(self.batch, parts)
+
+
+def _rows(values: Tensor | None, rows: Tensor) -> Tensor | None:
+    return None if values is None else values.index_select(0, rows)
 
 
 class SpillLoader(Batches):

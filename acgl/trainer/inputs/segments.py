@@ -40,11 +40,13 @@ class _Sum(torch.autograd.Function):
 class Segments:
     """Says which consecutive nodes of a batch form each graph, and sums or normalises within the graphs.
 
-    The sizes stay on the host, so that using them never waits for a GPU.
+    The sizes stay on the host, so that using them never waits for a GPU. Where nodes that are alike were merged,
+    `repeats` says how many nodes each row stands for, and sums, means and softmaxes count it that often.
     """
 
-    def __init__(self, sizes: Indices, device: torch.device) -> None:
+    def __init__(self, sizes: Indices, device: torch.device, repeats: Tensor | None = None) -> None:
         self.sizes = sizes
+        self.repeats = repeats
         self.offsets = offsets_of(sizes)
         self.device = device
 
@@ -66,8 +68,15 @@ class Segments:
 
     @cached_property
     def counts(self) -> Tensor:
-        """[graphs]: the nodes of each graph."""
+        """[graphs]: the rows of each graph."""
         return self.tensor(self.sizes)
+
+    @cached_property
+    def repeats_or_ones(self) -> Tensor:
+        """[nodes]: how many nodes each row stands for."""
+        if self.repeats is not None:
+            return self.repeats
+        return torch.ones(int(self.offsets[-1]), dtype=torch.float32, device=self.device)
 
     @cached_property
     def starts(self) -> Tensor:
@@ -81,11 +90,13 @@ class Segments:
 
     def sum(self, values: Tensor) -> Tensor:
         """Reduce [nodes, ...] to [graphs, ...]."""
+        if self.repeats is not None:
+            values = values * self.repeats.view(-1, *[1] * (values.dim() - 1))
         return _Sum.apply(values, self.index, len(self))
 
     def mean(self, values: Tensor) -> Tensor:
         """Reduce [nodes, channels] to [graphs, channels]."""
-        return self.sum(values) / self.counts[:, None].clamp(min=1)
+        return self.sum(values) / self.sum(values.new_ones(len(values), 1)).clamp(min=1)
 
     def softmax(self, scores: Tensor) -> Tensor:
         """Normalise each column of [nodes, channels] within each graph."""

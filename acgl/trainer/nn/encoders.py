@@ -12,16 +12,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from acgl.trainer.inputs.batch import SOURCES, Batch
+from acgl.trainer.inputs.batch import NOWHERE, Batch, Routes
 from acgl.trainer.nn.layers import BatchNorm, dropout, mlp
 from acgl.trainer.nn.ops.messages import propagate
+from acgl.trainer.nn.ops.residual import add_activated
 from acgl.trainer.nn.pooling import keep_top_half, within_two_hops
 
 Convolution = Callable[[int, int, bool], nn.Module]
-
-
-def _side_by_side(parts: list[Tensor]) -> Tensor:
-    return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
 
 
 class MessageLayer(nn.Module):
@@ -32,18 +29,9 @@ class MessageLayer(nn.Module):
         self.edge_linear = nn.Linear(edge_channels, width) if edge_channels else None
         self.gathered_channels = width * (1 + directed)
 
-    def gather(self, h: Tensor, batch: Batch, weights: Tensor, self_weights: list[Tensor]) -> list[Tensor]:
-        """Return, for each direction, the weighted sum of each node's own state and its neighbours' messages."""
-        edge_h = None if self.edge_linear is None else self.edge_linear(batch.edge_x)
-        return [
-            propagate(h, batch.edges, weights, diagonal, edge_h, senders)
-            for senders, diagonal in zip(batch.directions, self_weights, strict=True)
-        ]
-
-    def add_up(self, h: Tensor, batch: Batch, self_weight: float) -> list[Tensor]:
-        """Return what `gather` does with the edges' own weights."""
-        diagonal = h.new_full((len(h),), self_weight)
-        return self.gather(h, batch, batch.weights_or_ones, [diagonal] * len(batch.directions))
+    def gather(self, h: Tensor, batch: Batch, routes: Routes) -> Tensor:
+        """Return the sums that the routes describe, side by side."""
+        return propagate(h, routes, None if self.edge_linear is None else self.edge_linear(batch.edge_x))
 
 
 class GCNLayer(MessageLayer):
@@ -54,7 +42,7 @@ class GCNLayer(MessageLayer):
         self.linear = nn.Linear(self.gathered_channels, width, bias=False)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
-        return self.linear(_side_by_side(self.gather(h, batch, *batch.gcn_weights)))
+        return self.linear(self.gather(h, batch, batch.gcn_routes))
 
 
 class GINLayer(MessageLayer):
@@ -65,7 +53,7 @@ class GINLayer(MessageLayer):
         self.mlp = mlp(self.gathered_channels, width, width)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
-        return self.mlp(_side_by_side(self.add_up(h, batch, self_weight=1)))
+        return self.mlp(self.gather(h, batch, batch.sum_routes))
 
 
 class SAGELayer(MessageLayer):
@@ -77,9 +65,9 @@ class SAGELayer(MessageLayer):
         self.neighbours = nn.Linear(self.gathered_channels, width, bias=False)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
-        totals = self.add_up(h, batch, self_weight=0)
-        means = [total / degree.clamp(min=1)[:, None] for total, degree in zip(totals, batch.degrees, strict=True)]
-        return self.own(h) + self.neighbours(_side_by_side(means))
+        return F.linear(
+            self.gather(h, batch, batch.mean_routes), torch.cat([self.own.weight, self.neighbours.weight], 1)
+        )
 
 
 class GATLayer(nn.Module):
@@ -133,6 +121,7 @@ class _NeighbourAttention(nn.Module):
         sources, targets = ends
         edges = ends.T.contiguous()
         as_sender, as_receiver = self.node_scores(h).T.chunk(2)
+        zeros = h.new_zeros(len(h), 1)
         heads = []
         for head, values in enumerate(self.values(h).chunk(self.heads, dim=1)):
             scores = as_sender[head].index_select(0, sources) + as_receiver[head].index_select(0, targets)
@@ -141,7 +130,7 @@ class _NeighbourAttention(nn.Module):
             shares = softmax(F.leaky_relu_(scores, 0.2), targets, num_nodes=len(h))
             if batch.edge_weight is not None:
                 shares = shares * batch.edge_weight
-            heads.append(propagate(values, edges, shares, h.new_zeros(len(h)), senders=SOURCES))
+            heads.append(propagate(values, Routes(edges, shares, (0, NOWHERE), zeros, zeros + 1)))
         return torch.cat(heads, dim=1)
 
 
@@ -166,7 +155,9 @@ class Residual(nn.Module):
         self.dropout = dropout
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
-        return h + dropout(self.norm(self.layer(h, batch)).relu_(), self.dropout if self.training else 0)
+        if self.training and self.dropout:
+            return h + dropout(self.norm(self.layer(h, batch)).relu_(), self.dropout)
+        return add_activated(h, self.layer(h, batch), self.norm, batch.segments)
 
 
 class Stack(nn.Module):
@@ -216,14 +207,14 @@ class SGC(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         if not self.steps:
             return self.linear(batch.x)
-        weights, diagonals = batch.gcn_weights
         parts = []
-        for senders, diagonal in zip(batch.directions, diagonals, strict=True):
+        for direction in range(1 + batch.directed):
+            routes = batch.gcn_routes.only(direction)
             h = batch.x
             for _ in range(self.steps):
-                h = propagate(h, batch.edges, weights, diagonal, senders=senders)
+                h = propagate(h, routes)
             parts.append(h)
-        return self.linear(_side_by_side(parts))
+        return self.linear(torch.cat(parts, dim=1))
 
 
 class UNet(nn.Module):

@@ -11,9 +11,27 @@ _NOISE_LEVELS = 2**16
 class BatchNorm(nn.BatchNorm1d):
     """Batch normalisation that also trains on a single row, which has no variance of its own."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        from_batch = self.training and len(x) > 1
-        return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, from_batch, 0.1, self.eps)
+    momentum: float
+
+    def forward(self, x: Tensor, repeats: Tensor | None = None) -> Tensor:
+        """Normalise [rows, channels]. With `repeats`, each row counts that many times."""
+        learning = self.training and len(x) > 1
+        if repeats is None or not learning:
+            statistics = self.running_mean, self.running_var
+            return F.batch_norm(x, *statistics, self.weight, self.bias, learning, self.momentum, self.eps)
+        count, mean, variance = moments(x, repeats)
+        assert self.running_mean is not None and self.running_var is not None
+        self.running_mean.lerp_(mean.detach(), self.momentum)
+        self.running_var.lerp_(variance.detach() * count / (count - 1), self.momentum)
+        return (x - mean) * (self.weight * (variance + self.eps).rsqrt()) + self.bias
+
+
+def moments(rows: Tensor, repeats: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the number of rows, and each column's mean and variance, where each row counts `repeats` times."""
+    count = repeats.sum()
+    shares = repeats.to(rows.dtype) / count
+    mean = shares @ rows
+    return count, mean, shares @ (rows - mean).square()
 
 
 def mlp(in_channels: int, hidden: int, out_channels: int) -> nn.Sequential:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from acgl.data.structure import Indices, Structure
 from acgl.trainer.inputs.batch import Batch
+from acgl.trainer.nn.layers import BatchNorm, moments
 
 _NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 # Nodes and edges times channels: about 2,000 drug-like molecules at the default width.
@@ -67,13 +68,14 @@ class _Moments:
         self.variance: Tensor | float = 0.0
 
     def __call__(self, norm: Any, arguments: tuple[Tensor, ...], keywords: dict[str, Tensor]) -> None:
-        rows = (*arguments, *keywords.values())[0].movedim(1, -1).flatten(0, -2)
+        given, *others = *arguments, *keywords.values()
+        rows = given.movedim(1, -1).flatten(0, -2)
         if not len(rows):
             return
-        mean = rows.mean(0)
-        variance = (rows - mean).square_().mean(0)
-        self.count += len(rows)
-        share = len(rows) / self.count
+        repeats = others[0] if others and isinstance(norm, BatchNorm) else None
+        count, mean, variance = moments(rows, rows.new_ones(len(rows)) if repeats is None else repeats)
+        self.count += int(count)
+        share = int(count) / self.count
         shift = mean - self.mean
         self.variance = (1 - share) * self.variance + share * variance + share * (1 - share) * shift * shift
         self.mean = self.mean + share * shift

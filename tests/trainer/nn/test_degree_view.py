@@ -1,5 +1,7 @@
 """Section 2.2 of the paper: linear message passing and a plain readout are one weighted sum of the features."""
 
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -26,8 +28,9 @@ PROPAGATIONS = {
 def passed(batch, name, steps):
     left, right, _ = PROPAGATIONS[name]
     h, degree = batch.x, batch.degree.clamp(min=1)[:, None]
+    neighbours = replace(batch.sum_routes, self_weights=torch.zeros_like(degree))
     for _ in range(steps):
-        h = degree**left * propagate(degree**right * h, batch.edges, h.new_ones(len(batch.edges)), h.new_zeros(len(h)))
+        h = degree**left * propagate(degree**right * h, neighbours)
     return h
 
 

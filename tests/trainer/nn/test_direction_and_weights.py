@@ -14,7 +14,7 @@ from acgl.data.graphset import Fold
 from acgl.data.read import read_graphs
 from acgl.pipeline.centralities import uncached_centralities
 from acgl.trainer.evaluation.tasks import Task
-from acgl.trainer.inputs.batch import BOTH_ENDS, SOURCES, TARGETS
+from acgl.trainer.inputs.batch import NOWHERE, Routes
 from acgl.trainer.inputs.featurizer import Featurizer
 from acgl.trainer.inputs.loader import Loader
 from acgl.trainer.inputs.problem import Problem
@@ -109,27 +109,26 @@ def test_compressed_weights_keep_their_sign_and_stay_apart():
     assert_allclose(compress(weights, 7), [-2, 1, 0.1, 10, 0.05], rtol=1e-6)
 
 
-@pytest.mark.parametrize("senders", [BOTH_ENDS, SOURCES, TARGETS])
+@pytest.mark.parametrize("into", [(0, 0), (0, NOWHERE), (NOWHERE, 1), (2, 1)])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])  # the kernel, and plain torch
 @pytest.mark.parametrize("with_edge_states", [False, True])
-def test_propagation_is_a_product_with_the_adjacency_matrix(senders, dtype, with_edge_states):
+def test_propagation_is_a_product_with_the_adjacency_matrix(into, dtype, with_edge_states):
     torch.manual_seed(0)
     edges = torch.tensor(list(nx.gnm_random_graph(7, 20, seed=0, directed=True).edges))
     h, edge_h, weights = (torch.randn(size, dtype=dtype, requires_grad=True) for size in ((7, 5), (20, 5), (20,)))
-    diagonal = torch.randn(7, dtype=dtype)
+    diagonals, scales = torch.randn(2, 7, 1 + max(into), dtype=dtype)
     inputs = (h, edge_h) if with_edge_states else (h, weights)
     matrix = h.new_zeros(7, 7).index_put(tuple(edges.T), weights)
     states = h.new_zeros(7, 7, 5).index_put(tuple(edges.T), edge_h)
-    expected = diagonal[:, None] * h
-    for side in senders:
-        messages = h[:, None] + states.transpose(0, side) if with_edge_states else h[:, None].expand(7, 7, 5)
-        messages = messages.relu() if with_edge_states else messages
-        expected = expected + torch.einsum("ji,jic->ic", matrix.transpose(0, side), messages)
-    if with_edge_states:
-        found = propagate(h, edges, weights.detach(), diagonal, edge_h, senders)
-    else:
-        found = propagate(h, edges, weights, diagonal, senders=senders)
-    slopes = torch.randn_like(h)
+    sums = [diagonal[:, None] * h for diagonal in diagonals.T]
+    for side, place in enumerate(into):
+        messages = (h[:, None] + states.transpose(0, side)).relu() if with_edge_states else h[:, None].expand(7, 7, 5)
+        if place != NOWHERE:
+            sums[place] += torch.einsum("i,ji,jic->ic", scales[:, place], matrix.transpose(0, side), messages)
+    expected = torch.cat(sums, dim=1)
+    routes = Routes(edges, weights.detach() if with_edge_states else weights, into, diagonals, scales)
+    found = propagate(h, routes, edge_h if with_edge_states else None)
+    slopes = torch.randn_like(expected)
     assert_close(found, expected)
     assert_close(torch.autograd.grad(found, inputs, slopes), torch.autograd.grad(expected, inputs, slopes))
 

@@ -1,5 +1,7 @@
 """The fused kernels against plain torch in float64, in values and gradients."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -7,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from acgl.trainer.inputs.batch import Routes
 from acgl.trainer.inputs.segments import Segments
-from acgl.trainer.nn.layers import dropout
+from acgl.trainer.nn.layers import BatchNorm, dropout
 from acgl.trainer.nn.ops.attention import attend, attend_padded
 from acgl.trainer.nn.ops.gate import softmax_pool
 from acgl.trainer.nn.ops.messages import propagate
+from acgl.trainer.nn.ops.residual import add_activated
 from tests.graphs import CPU
 
 sizes = st.lists(st.integers(1, 70), min_size=1, max_size=5)
@@ -49,22 +53,40 @@ def test_attention(sizes, heads, columns, sharpness, seed):
 
 
 @given(sizes, seeds)
-def test_the_attention_operator_equals_torchs_own_attention(sizes, seed):
+def test_attention_over_merged_rows_equals_torchs_own_over_the_nodes(sizes, seed):
     torch.manual_seed(seed)
-    keys, segments = torch.randn(sum(sizes), 9), Segments(np.array(sizes), CPU)
-    assert_same(
-        lambda similarity: (
-            torch.ops.acgl.attend(keys, similarity, torch.from_numpy(segments.offsets), torch.ones(len(keys)))[0].T
-        ),
-        lambda similarity: attend_padded(keys.double(), similarity, segments),
-        torch.randn(4, 9, 9) / 3,
-    )
+    keys = torch.randn(sum(sizes), 9)
+    repeats = torch.randint(1, 4, (len(keys),))
+    merged = Segments(np.array(sizes), CPU, repeats.float())
+    nodes = Segments(np.array([int(part.sum()) for part in repeats.split(sizes)]), CPU)
+
+    def plain(similarity):
+        return attend_padded(keys.double().repeat_interleave(repeats, 0), similarity, nodes)[repeats.cumsum(0) - 1]
+
+    for function in (attend, attend_padded):
+        assert_same(partial(function, keys, segments=merged), plain, torch.randn(4, 9, 9) / 3)
 
 
-def test_the_attention_operator_keeps_torchs_contract():
-    """Its schema, its gradient's registration, its shapes without data, and its results when traced."""
-    inputs = torch.randn(20, 9), torch.randn(4, 9, 9, requires_grad=True), torch.tensor([0, 3, 20]), torch.ones(20)
-    assert set(torch.library.opcheck(torch.ops.acgl.attend.default, inputs).values()) == {"SUCCESS"}
+@given(st.integers(2, 30), st.integers(1, 40), st.booleans(), seeds)
+def test_a_residual_step_equals_torchs_normalisation_of_the_repeated_rows(rows, channels, fused, seed):
+    torch.manual_seed(seed)
+    repeats = torch.randint(1, 4, (rows,))
+    ours = BatchNorm(channels, dtype=torch.float32 if fused else torch.float64)
+    theirs = torch.nn.BatchNorm1d(channels).double()
+    del ours.weight, ours.bias, theirs.weight, theirs.bias
+
+    def merged(*inputs):
+        h, x, ours.weight, ours.bias = (tensor.to(ours.running_mean) for tensor in inputs)
+        return add_activated(h, x, ours, Segments(np.array([rows]), CPU, repeats.float()))
+
+    def plain(h, x, weight, bias):
+        theirs.weight, theirs.bias = weight, bias
+        return h + theirs(x.repeat_interleave(repeats, 0)).relu()[repeats.cumsum(0) - 1]
+
+    x = 5 + torch.rand(rows, channels).argsort(0).float()
+    assert_same(merged, plain, torch.randn(rows, channels), x, *torch.randn(2, channels))
+    assert_close(ours.running_mean.double(), theirs.running_mean, atol=1e-5, rtol=1e-5)
+    assert_close(ours.running_var.double(), theirs.running_var, atol=1e-5, rtol=1e-5)
 
 
 @given(sizes, seeds)
@@ -77,8 +99,9 @@ def test_sum_over_graphs(sizes, seed):
     assert_same(Segments(np.array(sizes), CPU).sum, plain, torch.randn(sum(sizes), 5))
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_attention_keeps_memory_linear_in_the_nodes_for_its_backward_pass(dtype):
+def test_torchs_attention_keeps_memory_linear_in_the_nodes_for_its_backward_pass():
+    dtype = torch.float64
+
     def saved_numbers(size):
         counts, segments = [], Segments(np.array([size, *[3] * 20]), CPU)
         with torch.autograd.graph.saved_tensors_hooks(
@@ -109,10 +132,10 @@ def test_softmax_pool(sizes, channels, sharpness, seed):
 @given(st.integers(1, 30), st.integers(0, 60), st.integers(1, 40), st.booleans(), seeds)
 def test_propagation(nodes, count, channels, with_edge_states, seed):
     torch.manual_seed(seed)
-    edges, weights, own = torch.randint(nodes, (count, 2)), torch.rand(count), torch.rand(nodes)
+    routes = Routes(torch.randint(nodes, (count, 2)), torch.rand(count), (1, 1), *torch.rand(2, nodes, 2))
 
     def either(h, edge_h=None):
-        return propagate(h, edges, weights.to(h.dtype), own.to(h.dtype), edge_h)
+        return propagate(h, routes, edge_h)
 
     assert_same(either, either, torch.randn(nodes, channels), *[torch.randn(count, channels)] * with_edge_states)
 
@@ -133,3 +156,4 @@ def test_not_a_number_is_not_swallowed():
     assert attend(torch.randn(3, 9), torch.full((1, 9, 9), torch.nan), segments).isnan().all()
     assert softmax_pool(broken, torch.ones(3, 9), segments).isnan().all()
     assert dropout(broken, 0.5).isnan().all()
+    assert add_activated(torch.ones(3, 9), broken, BatchNorm(9), segments).isnan().all()

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from acgl.data.structure import Indices
 from acgl.trainer.inputs.segments import Segments
 from acgl.trainer.nn.ops.simd import (
     LANES,
-    LOG2_E,
     Float32s,
     array,
-    exp2,
+    empty,
+    exp,
     has_kernel,
     kernel,
     load,
@@ -26,65 +26,79 @@ from acgl.trainer.nn.ops.simd import (
 def softmax_pool(scores: Tensor, h: Tensor, segments: Segments) -> Tensor:
     """Pool [nodes, channels] into [graphs, channels]. `scores` has one column, or one per channel."""
     if has_kernel(h) and has_kernel(scores) and scores.shape == h.shape:
-        return _FusedPool.apply(scores, h, segments.offsets)
+        return _FusedPool.apply(scores, h, segments.offsets, array(segments.repeats_or_ones))
     return segments.sum(segments.softmax(scores) * h)
 
 
 class _FusedPool(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, scores: Tensor, h: Tensor, offsets: NDArray[np.int64]) -> Tensor:
-        pooled = h.new_empty(len(offsets) - 1, h.shape[1])
-        weights = h.new_empty(h.shape)
-        _forward(array(scores), array(h), offsets, array(weights), array(pooled))
-        ctx.save_for_backward(weights, h, pooled)
-        ctx.offsets = offsets
+    def forward(ctx: Any, scores: Tensor, h: Tensor, offsets: Indices, repeats: Float32s) -> Tensor:
+        shape = len(offsets) - 1, h.shape[1]
+        ctx.arrays = offsets, repeats, empty(*shape), empty(*shape)
+        pooled = h.new_empty(shape)
+        _forward(*ctx.arrays, array(scores), array(h), array(pooled))
+        ctx.save_for_backward(scores, h, pooled)
         return pooled
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad_pooled: Tensor) -> tuple[Tensor, Tensor, None]:
-        weights, h, pooled = ctx.saved_tensors
-        grad_scores = torch.empty_like(weights)
-        grad_h = torch.empty_like(weights)
-        _backward(*map(array, (weights, h, pooled, grad_pooled)), ctx.offsets, array(grad_scores), array(grad_h))
-        return grad_scores, grad_h, None
+    def backward(ctx: Any, grad_pooled: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        scores, h, pooled = map(array, ctx.saved_tensors)
+        grad_scores = empty(*h.shape)
+        grad_h = empty(*h.shape)
+        _backward(*ctx.arrays, scores, h, pooled, array(grad_pooled), grad_scores, grad_h)
+        return torch.from_numpy(grad_scores), torch.from_numpy(grad_h), None, None
 
 
 @kernel
-def _forward(scores: Float32s, h: Float32s, offsets: Any, weights: Float32s, pooled: Float32s) -> None:
-    """Fill `weights` with the softmax of `scores` within each graph, and `pooled` with the weighted sums of `h`."""
+def _forward(
+    offsets: Indices,
+    repeats: Float32s,
+    peaks: Float32s,
+    shares: Float32s,
+    scores: Float32s,
+    h: Float32s,
+    pooled: Float32s,
+) -> None:
+    """Fill `pooled`, and for each softmax its largest score and the reciprocal of its denominator."""
     channels = h.shape[1]
     for graph in range(len(offsets) - 1):
+        nodes = range(offsets[graph], offsets[graph + 1])
         for c in range(0, channels, LANES):
             peak = splat(-np.inf)
             total = splat(0)
             weighted = splat(0)
-            for node in range(offsets[graph], offsets[graph + 1]):
+            for node in nodes:
                 peak = maximum(peak, load(scores, node, c, channels))
-            for node in range(offsets[graph], offsets[graph + 1]):
-                weight = exp2((load(scores, node, c, channels) - peak) * splat(LOG2_E))
-                store(weights, node, c, channels, weight)
+            for node in nodes:
+                weight = exp(load(scores, node, c, channels) - peak) * splat(repeats[node])
                 total += weight
                 weighted += weight * load(h, node, c, channels)
             share = splat(1) / maximum(splat(1), total)  # only a graph without nodes has less than 1
+            store(peaks, graph, c, channels, peak)
+            store(shares, graph, c, channels, share)
             store(pooled, graph, c, channels, weighted * share)
-            for node in range(offsets[graph], offsets[graph + 1]):
-                store(weights, node, c, channels, load(weights, node, c, channels) * share)
 
 
 @kernel
 def _backward(
-    weights: Float32s,
+    offsets: Indices,
+    repeats: Float32s,
+    peaks: Float32s,
+    shares: Float32s,
+    scores: Float32s,
     h: Float32s,
     pooled: Float32s,
     grad_pooled: Float32s,
-    offsets: Any,
     grad_scores: Float32s,
     grad_h: Float32s,
 ) -> None:
+    channels = h.shape[1]
     for graph in range(len(offsets) - 1):
         for node in range(offsets[graph], offsets[graph + 1]):
-            for c in range(h.shape[1]):
-                share = weights[node, c] * grad_pooled[graph, c]
-                grad_h[node, c] = share
-                grad_scores[node, c] = share * (h[node, c] - pooled[graph, c])
+            for c in range(0, channels, LANES):
+                weight = exp(load(scores, node, c, channels) - load(peaks, graph, c, channels)) * splat(repeats[node])
+                grad = weight * load(shares, graph, c, channels) * load(grad_pooled, graph, c, channels)
+                store(grad_h, node, c, channels, grad)
+                difference = load(h, node, c, channels) - load(pooled, graph, c, channels)
+                store(grad_scores, node, c, channels, grad * difference)

@@ -2,148 +2,163 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from acgl.trainer.inputs.batch import BOTH_ENDS, Senders
-from acgl.trainer.nn.ops.simd import Float32s, array, has_kernel, kernel
+from acgl.data.structure import Indices
+from acgl.trainer.inputs.batch import NOWHERE, Routes
+from acgl.trainer.nn.ops.simd import (
+    LANES,
+    Float32s,
+    array,
+    empty,
+    has_kernel,
+    kernel,
+    load,
+    maximum,
+    splat,
+    splat_at,
+    store,
+    where_positive,
+)
 
 
-def propagate(
-    h: Tensor,
-    edges: Tensor,
-    weights: Tensor,
-    self_weights: Tensor,
-    edge_h: Tensor | None = None,
-    senders: Senders = BOTH_ENDS,
-) -> Tensor:
-    """Return self_weights[i] · h[i] + Σ weights[e] · message, over the edges e on which some node j sends to i.
+def propagate(h: Tensor, routes: Routes, edge_h: Tensor | None = None) -> Tensor:
+    """Return each node's sums along the routes, side by side: [nodes, sums · channels].
 
-    The message is h[j], or relu(h[j] + edge_h[e]) where edges have states. `edges` is [edges, 2] with each edge once,
-    and `senders` says which of its ends send to the other. `self_weights` are constants: they get no gradient.
+    The message from node j is h[j], or relu(h[j] + edge_h[e]) where edges have states.
     """
-    if has_kernel(h) and (edge_h is None or not weights.requires_grad):
-        return _FusedPropagation.apply(h, edges, weights, self_weights, edge_h, senders)
-    result = self_weights[:, None] * h
-    for side in senders:
-        messages = h[edges[:, side]] if edge_h is None else torch.relu(h[edges[:, side]] + edge_h)
-        result = result.index_add(0, edges[:, 1 - side], (weights[:, None] * messages).to(result.dtype))
-    return result
+    if has_kernel(h) and (edge_h is None or not routes.weights.requires_grad):
+        return _FusedPropagation.apply(h, edge_h, routes.weights, routes)
+    totals = [torch.zeros_like(h)] * routes.scales.shape[1]
+    for side, place in enumerate(routes.into):
+        if place != NOWHERE:
+            sent = h[routes.edges[:, side]]
+            messages = routes.weights[:, None] * (sent if edge_h is None else torch.relu(sent + edge_h))
+            totals[place] = totals[place].index_add(0, routes.edges[:, 1 - side], messages.to(h.dtype))
+    return (routes.self_weights[..., None] * h[:, None] + routes.scales[..., None] * torch.stack(totals, 1)).flatten(1)
 
 
 class _FusedPropagation(torch.autograd.Function):
+    """The kernels see the result as [nodes · sums, channels]."""
+
     @staticmethod
-    def forward(
-        ctx: Any,
-        h: Tensor,
-        edges: Tensor,
-        weights: Tensor,
-        self_weights: Tensor,
-        edge_h: Tensor | None,
-        senders: Senders,
-    ) -> Tensor:
-        result = _scaled(h, self_weights)
-        if edge_h is None:
-            _spread(senders, *map(array, (h, edges, weights, result)))
-        else:
-            _spread_with_edges(senders, *map(array, (h, edge_h, edges, weights, result)))
-        needs_states = edge_h is not None or weights.requires_grad
-        ctx.save_for_backward(edges, weights, self_weights, h if needs_states else None, edge_h)
-        ctx.senders = senders
-        return result
+    def forward(ctx: Any, h: Tensor, edge_h: Tensor | None, weights: Tensor, routes: Routes) -> Tensor:
+        ctx.routes = (routes.into, *map(array, (routes.edges, weights, routes.self_weights, routes.scales)))
+        ctx.save_for_backward(h if edge_h is not None or weights.requires_grad else None, edge_h)
+        nodes, channels = h.shape
+        sums = routes.scales.shape[1]
+        result = empty(nodes * sums, channels)
+        _forward(*ctx.routes, array(h), None if edge_h is None else array(edge_h), result)
+        return torch.from_numpy(result.reshape(nodes, sums * channels))
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor | None, None, Tensor | None, None]:
-        edges, weights, self_weights, h, edge_h = ctx.saved_tensors
-        grad = grad.contiguous()
-        grad_h = _scaled(grad, self_weights)
-        grad_weights = None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None, None]:
+        h, edge_h = ctx.saved_tensors
+        into, edges, _, _, scales = ctx.routes
+        channels = grad.shape[1] // scales.shape[1]
+        by_sum = array(grad).reshape(-1, channels)
+        grad_h = empty(len(grad), channels)
         grad_edge_h = None
-        if edge_h is None:  # gradients flow against the messages
-            _spread(tuple(1 - side for side in ctx.senders), *map(array, (grad, edges, weights, grad_h)))
+        grad_weights = None
+        if edge_h is None:
+            _backward(*ctx.routes, by_sum, grad_h, None, None, None)
         else:
-            grad_edge_h = edge_h.new_empty(edge_h.shape)
-            arrays = map(array, (h, edge_h, edges, weights, grad, grad_h, grad_edge_h))
-            _spread_with_edges_backward(ctx.senders, *arrays)
-        if weights.requires_grad:
-            grad_weights = weights.new_empty(weights.shape)
-            _weights_backward(ctx.senders, *map(array, (h, edges, grad, grad_weights)))
-        return grad_h, None, grad_weights, None, grad_edge_h, None
-
-
-def _scaled(h: Tensor, weights: Tensor) -> Tensor:
-    result = h.new_empty(h.shape)
-    _scale(array(h), array(weights), array(result))
-    return result
+            grad_edge_h = torch.from_numpy(empty(*edge_h.shape))
+            _backward(*ctx.routes, by_sum, grad_h, *map(array, (h, edge_h, grad_edge_h)))
+        if ctx.needs_input_grad[2]:
+            grad_weights = grad.new_empty(len(edges))
+            _weights_backward(into, edges, scales, array(h), by_sum, array(grad_weights))
+        return torch.from_numpy(grad_h), grad_edge_h, grad_weights, None
 
 
 @kernel
-def _scale(h: Float32s, weights: Float32s, result: Float32s) -> None:
-    for node in range(len(h)):
-        for c in range(h.shape[1]):
-            result[node, c] = weights[node] * h[node, c]
-
-
-@kernel
-def _spread(senders: Senders, h: Float32s, edges: Any, weights: Float32s, result: Float32s) -> None:
-    """Add each node's weighted state to `result` at its neighbours."""
-    for edge in range(len(edges)):
-        weight = weights[edge]
-        for side in senders:
-            source = edges[edge, side]
-            target = edges[edge, 1 - side]
-            for c in range(h.shape[1]):
-                result[target, c] += weight * h[source, c]
-
-
-@kernel
-def _spread_with_edges(
-    senders: Senders, h: Float32s, edge_h: Float32s, edges: Any, weights: Float32s, result: Float32s
-) -> None:
-    """Add the weighted message relu(h[source] + edge_h) to `result`, at the other end of each edge."""
-    for edge in range(len(edges)):
-        weight = weights[edge]
-        for side in senders:
-            source = edges[edge, side]
-            target = edges[edge, 1 - side]
-            for c in range(h.shape[1]):
-                message = h[source, c] + edge_h[edge, c]
-                result[target, c] += np.float32(0) if message < 0 else weight * message
-
-
-@kernel
-def _spread_with_edges_backward(
-    senders: Senders,
-    h: Float32s,
-    edge_h: Float32s,
-    edges: Any,
+def _forward(
+    into: tuple[int, int],
+    edges: Indices,
     weights: Float32s,
+    self_weights: Float32s,
+    scales: Float32s,
+    h: Float32s,
+    edge_h: Float32s | None,
+    result: Float32s,
+) -> None:
+    nodes, sums = scales.shape
+    channels = h.shape[1]
+    for node in range(nodes):
+        for place in range(sums):
+            weight = splat_at(self_weights, node, place)
+            for c in range(0, channels, LANES):
+                store(result, node * sums + place, c, channels, weight * load(h, node, c, channels))
+    for edge in range(len(edges)):
+        for side in range(2):
+            if into[side] == NOWHERE:
+                continue
+            source = edges[edge, side]
+            target = edges[edge, 1 - side]
+            row = target * sums + into[side]
+            weight = splat(weights[edge]) * splat_at(scales, target, into[side])
+            for c in range(0, channels, LANES):
+                message = load(h, source, c, channels)
+                if edge_h is not None:
+                    message = maximum(splat(0), message + load(edge_h, edge, c, channels))
+                store(result, row, c, channels, load(result, row, c, channels) + weight * message)
+
+
+@kernel
+def _backward(
+    into: tuple[int, int],
+    edges: Indices,
+    weights: Float32s,
+    self_weights: Float32s,
+    scales: Float32s,
     grad: Float32s,
     grad_h: Float32s,
-    grad_edge_h: Float32s,
+    h: Float32s | None,
+    edge_h: Float32s | None,
+    grad_edge_h: Float32s | None,
 ) -> None:
+    nodes, sums = scales.shape
+    channels = grad.shape[1]
+    for node in range(nodes):
+        for c in range(0, channels, LANES):
+            total = splat(0)
+            for place in range(sums):
+                total += splat_at(self_weights, node, place) * load(grad, node * sums + place, c, channels)
+            store(grad_h, node, c, channels, total)
     for edge in range(len(edges)):
-        weight = weights[edge]
-        for c in range(h.shape[1]):
-            grad_edge_h[edge, c] = 0
-        for side in senders:
+        if edge_h is not None:
+            for c in range(0, channels, LANES):
+                store(grad_edge_h, edge, c, channels, splat(0))
+        for side in range(2):
+            if into[side] == NOWHERE:
+                continue
             source = edges[edge, side]
             target = edges[edge, 1 - side]
-            for c in range(h.shape[1]):
-                passed = weight * grad[target, c] * np.float32(h[source, c] + edge_h[edge, c] > 0)
-                grad_h[source, c] += passed
-                grad_edge_h[edge, c] += passed
+            row = target * sums + into[side]
+            weight = splat(weights[edge]) * splat_at(scales, target, into[side])
+            for c in range(0, channels, LANES):
+                passed = weight * load(grad, row, c, channels)
+                if edge_h is not None:
+                    passed = where_positive(load(h, source, c, channels) + load(edge_h, edge, c, channels), passed)
+                    store(grad_edge_h, edge, c, channels, load(grad_edge_h, edge, c, channels) + passed)
+                store(grad_h, source, c, channels, load(grad_h, source, c, channels) + passed)
 
 
 @kernel
-def _weights_backward(senders: Senders, h: Float32s, edges: Any, grad: Float32s, grad_weights: Float32s) -> None:
+def _weights_backward(
+    into: tuple[int, int], edges: Indices, scales: Float32s, h: Float32s, grad: Float32s, grad_weights: Float32s
+) -> None:
     for edge in range(len(edges)):
-        total = np.float32(0)
-        for side in senders:
+        grad_weights[edge] = 0
+        for side in range(2):
+            if into[side] == NOWHERE:
+                continue
             source = edges[edge, side]
             target = edges[edge, 1 - side]
+            row = target * scales.shape[1] + into[side]
+            total = h.dtype.type(0)
             for c in range(h.shape[1]):
-                total += h[source, c] * grad[target, c]
-        grad_weights[edge] = total
+                total += h[source, c] * grad[row, c]
+            grad_weights[edge] += scales[target, into[side]] * total

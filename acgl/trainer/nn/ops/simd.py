@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
@@ -24,12 +24,11 @@ from acgl.runtime import jit
 Float32s = NDArray[np.float32]
 
 LANES = 16
-LOG2_E = np.float32(math.log2(math.e))
+_CACHE_LINE = 64
 
 # Not `fastmath=True`: NaN and infinity must still come through, so that a diverged run is noticed.
 _FAST = ("contract", "nsz", "arcp")
 kernel = partial(jit.kernel, fastmath=set(_FAST))
-inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always")
 
 
 def has_kernel(tensor: Tensor) -> bool:
@@ -39,7 +38,16 @@ def has_kernel(tensor: Tensor) -> bool:
 
 def array(tensor: Tensor) -> NDArray[Any]:
     """Return a tensor's numbers as a contiguous NumPy array, without a copy if they already lie that way."""
-    return tensor.detach().contiguous().numpy()
+    return tensor.contiguous().numpy(force=True)
+
+
+def empty(*shape: int) -> Float32s:
+    """Return room for a kernel's result, starting at a cache line.
+
+    NumPy asks the system for huge pages and torch does not, so a large array of torch's takes far longer to fill.
+    """
+    room = np.empty(4 * math.prod(shape) + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, np.float32, room, -room.ctypes.data % _CACHE_LINE)
 
 
 class _Vector(types.Type):
@@ -70,6 +78,10 @@ def _larger(builder: Any, left: Any, right: Any, flags: Any = None) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
+def _where_positive(builder: Any, condition: Any, value: Any, flags: Any = None) -> Any:
+    return builder.select(builder.fcmp_ordered(">", condition, _FLOATS(None)), value, _FLOATS(None))
+
+
 def _lanewise(instruction: Callable[..., Any]) -> Any:
     """Wrap an LLVM instruction as a function of two vectors that kernels can call."""
 
@@ -94,6 +106,9 @@ def _define(operation: Callable[..., Any], instruction: Callable[..., Any]) -> N
 for _name, _instruction in {"add": "fadd", "iadd": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     _define(getattr(operator, _name), getattr(ir.IRBuilder, _instruction))
 maximum = _lanewise(_larger)
+"""The larger of two vectors in each lane. Where one is NaN, it is the second."""
+where_positive = _lanewise(_where_positive)
+"""The second vector in the lanes where the first is positive, and 0 in the others."""
 
 
 @intrinsic
@@ -112,13 +127,30 @@ def registers(typing: Any, count: Any) -> Any:
     return types.CPointer(_VECTOR)(count), generate
 
 
-def _lanes_at(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, start: Any, end: Any) -> tuple[Any, Any]:
-    """Return the address of matrix[row, start], and which lanes from there lie before column `end`."""
-    address = cgutils.get_item_pointer(
-        context, builder, kind, context.make_array(kind)(context, builder, matrix), [row, start]
-    )
-    left = _broadcast(builder, builder.trunc(builder.sub(end, start), _INT))
-    return builder.bitcast(address, _FLOATS.as_pointer()), builder.icmp_signed("<", _INTS(list(range(LANES))), left)
+def _address(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, column: Any) -> Any:
+    matrix = context.make_array(kind)(context, builder, matrix)
+    return cgutils.get_item_pointer(context, builder, kind, matrix, [row, column])
+
+
+@intrinsic
+def splat_at(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Return matrix[row, column] in every lane, without numba's check for negative indices."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _broadcast(builder, builder.load(_address(context, builder, matrix, *values)))
+
+    return _VECTOR(matrix, types.intp, types.intp), generate
+
+
+def _access(builder: Any, address: Any, count: Any, whole: Callable[..., Any], masked: Callable[..., Any]) -> None:
+    """Emit an access to the first `count` lanes at an address. Masks are slow, so whole vectors go without."""
+    address = builder.bitcast(address, _FLOATS.as_pointer())
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), likely=True) as (fits, sticks_out):
+        with fits:
+            whole(address)
+        with sticks_out:
+            counts = _broadcast(builder, builder.trunc(count, _INT))
+            masked(address, _INT(4), builder.icmp_signed("<", _INTS(list(range(LANES))), counts))
 
 
 @intrinsic
@@ -126,8 +158,17 @@ def load(typing: Any, matrix: Any, row: Any, start: Any, end: Any) -> Any:
     """Return the first lanes of matrix[row, start:end], filled up with zeros."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, mask = _lanes_at(context, builder, matrix, *values)
-        return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, address, _INT(4), mask, _FLOATS(None))
+        result = cgutils.alloca_once(builder, _FLOATS)
+
+        def whole(address: Any) -> None:
+            builder.store(builder.load(address, align=4), result)
+
+        def masked(*place: Any) -> None:
+            builder.store(_call(builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, *place, _FLOATS(None)), result)
+
+        address = _address(context, builder, matrix, *values[:3])
+        _access(builder, address, builder.sub(values[3], values[2]), whole, masked)
+        return builder.load(result)
 
     return _VECTOR(matrix, types.intp, types.intp, types.intp), generate
 
@@ -137,18 +178,20 @@ def store(typing: Any, matrix: Any, row: Any, start: Any, end: Any, vector: Any)
     """Write as many lanes as fit into matrix[row, start:end]."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address, mask = _lanes_at(context, builder, matrix, *values[:4])
-        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), values[4], address, _INT(4), mask)
+        whole = partial(builder.store, values[4], align=4)
+        masked = partial(_call, builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), values[4])
+        address = _address(context, builder, matrix, *values[:3])
+        _access(builder, address, builder.sub(values[3], values[2]), whole, masked)
 
     return types.void(matrix, types.intp, types.intp, types.intp, vector), generate
 
 
 @intrinsic
-def exp2(typing: Any, vector: Any) -> Any:
-    """Return 2**x to float32 precision, for x below 127. It is never less than 2**-60, so products stay normal."""
+def exp(typing: Any, vector: Any) -> Any:
+    """Return e**x to float32 precision, for x below 88. It is never less than 2**-60, so products stay normal."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        x = _larger(builder, _FLOATS(-60.0), values[0])
+        x = _larger(builder, _FLOATS(-60.0), builder.fmul(values[0], _FLOATS(math.log2(math.e))))
         # Adding 1.5 · 2**23 rounds to a whole number, and leaves that number in the lowest bits.
         rounder = _FLOATS(1.5 * 2**23 + 127)
         shifted = builder.fadd(x, rounder)
