@@ -1,7 +1,7 @@
 """Ranks for a numeric feature whose ordinary values would be lost beside its extreme ones."""
 
 from collections.abc import Callable
-from statistics import NormalDist
+from statistics import NormalDist, median_low
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def rank_curve(values: Floats, scale: Callable[[Floats], Floats]) -> list[list[f
 
     typical = np.unique(ends.searchsorted(_DECILES))
     spacing = np.diff(scale(distinct[typical])) / np.diff(_normal_scores(ranks[typical]))
-    if np.quantile(spacing, 0.5, method="lower") >= _SQUEEZED:
+    if median_low(spacing) >= _SQUEEZED:
         return None
     lowest, highest = _normal_scores(ranks[[0, -1]])
     levels = [NormalDist().cdf(score) for score in np.linspace(lowest, highest, _KNOTS)]

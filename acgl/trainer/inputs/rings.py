@@ -1,5 +1,7 @@
 """Finding the smallest ring through each edge, which message passing cannot do."""
 
+from typing import Any
+
 import numpy as np
 
 from acgl.data.adjacency import adjacency
@@ -19,19 +21,21 @@ def ring_sizes(structure: Structure) -> Indices:
     """
     edges = structure.union_edges()
     graph_sizes = np.repeat(structure.node_counts, structure.node_counts)
-    return _search(*adjacency(structure.num_nodes, edges), edges, graph_sizes)
+    sizes = np.zeros(len(edges), np.int64)
+    marks, queue = np.zeros((2, structure.num_nodes), np.int32)
+    _search(*adjacency(structure.num_nodes, edges), edges, graph_sizes, marks, queue, sizes)
+    return sizes
 
 
 @kernel
-def _search(pointers: Indices, neighbours: Indices, edges: Indices, graph_sizes: Indices) -> Indices:
-    """Find the shortest cycle through each edge by a breadth-first search from both of its ends.
+def _search(
+    pointers: Indices, neighbours: Indices, edges: Indices, graph_sizes: Indices, marks: Any, queue: Any, sizes: Indices
+) -> None:
+    """Put the shortest cycle through each edge into `sizes`, by a breadth-first search from both of its ends.
 
-    It takes a whole step at a time, so that giving up does not depend on the order of the nodes.
+    It takes a whole step at a time, so that giving up does not depend on the order of the nodes. A node's mark is one
+    more than its distance from the nearer end, negative on the second end's side, and 0 until it is reached.
     """
-    sizes = np.zeros(len(edges), np.int64)
-    # One more than the distance from the nearer end, negative on the second end's side. 0 is not reached yet.
-    marks = np.zeros(len(pointers) - 1, np.int64)
-    queue = np.empty(len(marks), np.int64)
     for edge in range(len(edges)):
         queue[0] = edges[edge, 0]
         queue[1] = edges[edge, 1]
@@ -41,29 +45,31 @@ def _search(pointers: Indices, neighbours: Indices, edges: Indices, graph_sizes:
         end = 2
         shortest = _LARGEST + 1
         for depth in range(1, _LARGEST // 2 + 1):
-            work = first_side = 0
-            for node in queue[start:end]:
-                work += pointers[node + 1] - pointers[node]
-                first_side += marks[node] > 0
-            if work > MAX_EDGES_PER_STEP or first_side in (0, end - start):
+            work = 0
+            for place in range(start, end):
+                work += pointers[queue[place] + 1] - pointers[queue[place]]
+            # The first end's side comes first in each step, so these say whether both sides go on.
+            if work > MAX_EDGES_PER_STEP or start == end or marks[queue[start]] < 0 or marks[queue[end - 1]] > 0:
                 break
             if depth == 1 and work > graph_sizes[queue[0]]:  # so many neighbours must include a shared one
                 sizes[edge] = 3
                 break
-            step = queue[start:end]
-            start = end
-            for node in step:
-                mark = marks[node]
-                for other in neighbours[pointers[node] : pointers[node + 1]]:
-                    if not marks[other]:
-                        marks[other] = mark + np.sign(mark)
+            step_end = end
+            for place in range(start, step_end):
+                node = queue[place]
+                side = 1 if marks[node] > 0 else -1
+                for slot in range(pointers[node], pointers[node + 1]):
+                    other = neighbours[slot]
+                    opposite = -side * marks[other]
+                    if opposite == 0:
+                        marks[other] = side * (depth + 1)
                         queue[end] = other
                         end += 1
-                    elif marks[other] * mark < -1:  # -1 is the edge itself
-                        shortest = min(shortest, depth + abs(marks[other]))
+                    elif opposite > 0 and 2 < depth + opposite < shortest:  # 2 is the edge itself
+                        shortest = depth + opposite
+            start = step_end
             if shortest <= _LARGEST:
                 sizes[edge] = shortest
                 break
-        for node in queue[:end]:
-            marks[node] = 0
-    return sizes
+        for place in range(end):
+            marks[queue[place]] = 0
