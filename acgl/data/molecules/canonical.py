@@ -1,6 +1,5 @@
 """One spelling for each molecule, so that neither its atom order nor its drawing style reaches a model."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -31,9 +30,6 @@ _CIP_STEPS = 200_000  # Symmetric cages can take hours; a protein takes under a 
 _CHIRALITY = {label: Chem.ChiralType.values[code] for code, label in enumerate("RSrs", start=1)}
 _STEREO = {"Z": Chem.BondStereo.STEREOZ, "E": Chem.BondStereo.STEREOE}
 _HAS_LABEL = rdqueries.HasPropQueryAtom("_CIPCode")
-# One piece of ordinary atoms: in brackets only a pyrrole's nitrogen, a chiral carbon or a nitro group.
-_PLAIN = re.compile(r"(?:O=\[N\+\]\(\[O-\]\)|\[N\+\]\(=O\)\[O-\]|\[nH\]|\[C@@?H?\]|[-=#/\\()%\dBCNOPSFIlrcnos])*+")
-_MOST_PLAIN_RINGS = 6  # In cages and large fused systems, what RDKit takes as aromatic may depend on the atoms' order.
 _TETRAHEDRAL = (Chem.ChiralType.CHI_TETRAHEDRAL_CW, Chem.ChiralType.CHI_TETRAHEDRAL_CCW)
 
 
@@ -54,7 +50,7 @@ class Canonical(NamedTuple):
         reread = before.molecule if before and before.smiles == smiles else Chem.MolFromSmiles(smiles)
         if reread is None or reread.GetNumAtoms() != len(origins):
             raise ValueError(f"it cannot read back {smiles!r}")
-        return cls(reread, smiles, [origins[index] for index in _written_order(molecule)])
+        return cls(reread, smiles, [origins[index] for index in written_order(molecule)])
 
     def edited(self, molecule: Chem.Mol) -> Self:
         """Return the canonical form of a copy whose bonds or charges were changed, and whose atoms kept their order."""
@@ -63,7 +59,7 @@ class Canonical(NamedTuple):
         return self.of(molecule, self.origins, before=self)
 
 
-def _written_order(molecule: Chem.Mol) -> list[int]:
+def written_order(molecule: Chem.Mol) -> list[int]:
     """Return the atoms in the order of the SMILES that was last written for the molecule."""
     return list(map(int, molecule.GetProp("_smilesAtomOutputOrder").strip("[,]").split(",")))
 
@@ -165,9 +161,13 @@ def canonical(molecule: Chem.Mol, read_from: str) -> Canonical:
     return _without_polar_oxides(result)
 
 
-def _label_stereo(molecule: Chem.Mol, smiles: str) -> bool:
+def _has_stereo(smiles: str) -> bool:
+    return "@" in smiles or "/" in smiles or "\\" in smiles
+
+
+def label_stereo(molecule: Chem.Mol, smiles: str) -> bool:
     """Turn the chiral tags into R, S, r and s as 1 to 4, and mark double bonds Z or E. Say whether all got a label."""
-    if "@" not in smiles and "/" not in smiles and "\\" not in smiles:
+    if not _has_stereo(smiles):
         return True
     rdCIPLabeler.AssignCIPLabels(molecule, maxRecursiveIterations=_CIP_STEPS)
     centres = 0
@@ -191,27 +191,9 @@ def with_cip_labels(structure: Canonical) -> Chem.Mol:
     RDKit's own tags say how the neighbours are listed, which tells a model little. Where the labeller gives up, the
     tags of the canonical SMILES stay: they too tell stereoisomers apart.
     """
-    molecule = Chem.Mol(structure.molecule)
+    molecule = Chem.Mol(structure.molecule) if _has_stereo(structure.smiles) else structure.molecule
     try:
-        _label_stereo(molecule, structure.smiles)
+        label_stereo(molecule, structure.smiles)
     except RuntimeError:
         return structure.molecule
     return molecule
-
-
-def if_plain(molecule: Chem.Mol, read_from: str) -> Canonical | None:
-    """Return a molecule in canonical order with its CIP labels, if its SMILES shows that nothing else would change it.
-
-    That is so for most molecules, and it saves parsing the canonical SMILES. Otherwise return None.
-    """
-    if not _PLAIN.fullmatch(read_from):
-        return None
-    smiles = Chem.MolToSmiles(molecule)
-    if not _PLAIN.fullmatch(smiles) or molecule.GetRingInfo().NumRings() > _MOST_PLAIN_RINGS:
-        return None
-    order = _written_order(molecule) if smiles != read_from else list(range(molecule.GetNumAtoms()))
-    ordered = Chem.RenumberAtoms(molecule, order)
-    try:
-        return Canonical(ordered, smiles, order) if _label_stereo(ordered, smiles) else None
-    except RuntimeError:
-        return None
