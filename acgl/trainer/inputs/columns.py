@@ -11,7 +11,7 @@ from acgl.errors import AcglError
 
 Column = pl.Series | NDArray[Any]
 # Whole numbers below this are counted in place, which is several times quicker than hashing their texts.
-_SMALL_NUMBERS = 4096
+_MOST_COUNTED = 4096
 
 
 class Categories(NamedTuple):
@@ -30,7 +30,7 @@ def categories_of(column: Column) -> Categories:
     """Find a column's distinct values. Their texts are what vocabularies and hashes are made of."""
     if isinstance(column, np.ndarray) or (column.dtype.is_integer() and not column.has_nulls()):
         numbers = column if isinstance(column, np.ndarray) else column.to_numpy()
-        if numbers.dtype == np.uint8 or (len(numbers) and numbers.min() >= 0 and numbers.max() < _SMALL_NUMBERS):
+        if numbers.dtype == np.uint8 or (len(numbers) and numbers.min() >= 0 and numbers.max() < _MOST_COUNTED):
             numbers = numbers.astype(np.intp, copy=False)
             counts = np.bincount(numbers)
             (distinct,) = counts.nonzero()
@@ -46,7 +46,7 @@ def numbers_of(column: Column) -> NDArray[np.floating]:
     if isinstance(column, np.ndarray):
         return column
     try:
-        return (column if column.dtype == pl.Float32 else column.cast(pl.Float64)).to_numpy()
+        return (column if isinstance(column.dtype, pl.Float32 | pl.Float64) else column.cast(pl.Float64)).to_numpy()
     except pl.exceptions.InvalidOperationError as error:
         text = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()[0]
         raise AcglError(f"The feature {column.name!r} was numeric in training, but here it holds {text!r}.") from error
@@ -66,6 +66,13 @@ class FeatureColumns:
 
     def numbers(self, name: str) -> NDArray[np.floating]:
         return numbers_of(self.columns[name])
+
+    def small_numbers(self, name: str) -> NDArray[np.uint8] | None:
+        """Return a column of whole numbers from 0 to 255 without gaps, as atoms and degrees have, or else None."""
+        column = self.columns[name]
+        if isinstance(column, np.ndarray):
+            return column if column.dtype == np.uint8 else None
+        return column.to_numpy() if isinstance(column.dtype, pl.UInt8) and not column.has_nulls() else None
 
     def categories(self, name: str) -> Categories:
         """Return a column's categories, which are found only once for all the models that ask."""

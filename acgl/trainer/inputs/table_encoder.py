@@ -127,6 +127,12 @@ class TableEncoder:
         return {name: {word: next(places) for word in words} for name, words in self.vocabularies.items()}
 
     @cached_property
+    def _codes_of_numbers(self) -> NDArray[np.int32]:
+        """The same as [columns, 256], for categories that are small whole numbers."""
+        words = list(map(str, range(256)))
+        return np.array([[known.get(word, -1) for word in words] for known in self._codes.values()], np.int32)
+
+    @cached_property
     def _scaling(self) -> tuple[Floats, Floats, list[int]]:
         """The means and the deviations as [columns, 1], and which of those columns may have gaps."""
         scales = np.reshape(list(self.scales.values()), (-1, 2, 1))
@@ -136,9 +142,12 @@ class TableEncoder:
     def encode(self, table: FeatureColumns) -> EncodedTable:
         """Return the table as numbers."""
         codes = np.empty((len(self._codes), table.height), np.int32)
-        for row, (name, known) in zip(codes, self._codes.items(), strict=True):
-            words, places = table.categories(name)
-            np.array([known.get(word, -1) for word in words], np.int32).take(places, out=row, mode="clip")
+        for row, (name, known) in enumerate(self._codes.items()):
+            if (numbers := table.small_numbers(name)) is not None:
+                codes[row] = self._codes_of_numbers[row].take(numbers)
+            else:
+                words, places = table.categories(name)
+                codes[row] = np.array([known.get(word, -1) for word in words], np.int32).take(places)
         categories = sum(map(len, self.vocabularies.values()))
         return EncodedTable(self._encode_numbers(table), np.ascontiguousarray(codes.T), categories)
 
