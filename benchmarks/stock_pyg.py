@@ -18,28 +18,33 @@ from acgl.config.settings import Settings
 from acgl.data.graphset import GraphSet
 from acgl.measures import DEFAULT_MEASURES
 from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.inputs.loader import Loader
 from acgl.trainer.inputs.problem import Problem
 from acgl.trainer.nn.readouts.acread import HEAD_SIZE
 from acgl.trainer.training.loop import TrainingLoop
 from acgl.trainer.training.optimizers import Muon
 
 
-def default_problem(graphs: GraphSet, centrality: np.ndarray) -> Problem:
+def default_problem(graphs: GraphSet, centrality: np.ndarray, **options: int) -> Problem:
     """Return the default preset's problem without edge features, which SAGEConv cannot take."""
     graphs = replace(graphs, edge_features=pl.DataFrame())
-    return Problem(
-        graphs=graphs, centrality=centrality, settings=Settings(measures=DEFAULT_MEASURES), task=Task.infer(graphs)
-    )
+    settings = Settings(measures=DEFAULT_MEASURES, **options)
+    return Problem(graphs=graphs, centrality=centrality, settings=settings, task=Task.infer(graphs))
 
 
 def as_pyg(loop: TrainingLoop, positions: Iterable[int]) -> list[Data]:
     """Return graphs with the inputs that acgl trains on: encoded features, extras and standardised centralities."""
     labels = loop.problem.task.labels(loop.problem.graphs.targets)
+    featurizer = loop.model.featurizer
+    # The loop's own loader has merged the nodes that are alike.
+    loader = Loader(
+        featurizer.encode(featurizer.derive(loop.problem.graphs, loop.problem.centrality)), torch.device("cpu")
+    )
     graphs = []
     for position in positions:
-        one = loop.loader.batch(np.array([position]))
+        one = loader.batch(np.array([position]))
         label = torch.tensor([int(labels[position, 0])])
-        graphs.append(Data(one.x, one.edge_index, y=label, centrality=one.standardized, graph_x=one.graph_x).cpu())
+        graphs.append(Data(one.x, one.edge_index, y=label, centrality=one.standardized, graph_x=one.graph_x))
     return graphs
 
 

@@ -70,44 +70,47 @@ class Muon:
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float, spared: Iterable[Tensor] = ()) -> None:
         """Sort the parameters into matrices and others. Those in `spared` get no weight decay."""
         self.weight_decay = weight_decay
-        self.spared = set(spared)
+        self.decaying: list[Tensor] = []
         self.by_shape: dict[torch.Size, list[Tensor]] = {}
         others: list[Tensor] = []
+        spared = set(spared)
         for parameter in parameters:
             is_matrix = parameter.dim() == 2 and len(parameter) >= _MIN_ROWS
             (self.by_shape.setdefault(parameter.shape, []) if is_matrix else others).append(parameter)
+            if parameter not in spared:
+                self.decaying.append(parameter)
         self.momenta = [matrices[0].new_zeros(len(matrices), *shape) for shape, matrices in self.by_shape.items()]
-        self.adams = [
-            Adam([parameter for parameter in others if parameter not in self.spared], weight_decay, decoupled=True),
-            Adam([parameter for parameter in others if parameter in self.spared], 0, decoupled=True),
-        ]
+        self.adam = Adam(sorted(others, key=spared.__contains__), 0, decoupled=True)  # the order in checkpoints
 
     @property
     def tensors(self) -> list[Tensor]:
-        return [*self.momenta, *(tensor for optimizer in self.adams for tensor in optimizer.tensors)]
+        return [*self.momenta, *self.adam.tensors]
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> None:
         """Move the parameters that have a gradient, and clear it. Matrices of one shape are handled together."""
+        kept_share = torch.tensor(1 - learning_rate * self.weight_decay)
+        for parameter in self.decaying:
+            if parameter.grad is not None:
+                parameter.mul_(kept_share)
         for (shape, matrices), momentum in zip(self.by_shape.items(), self.momenta, strict=True):
             gradients = [torch.zeros_like(matrix) if matrix.grad is None else matrix.grad for matrix in matrices]
             stacked = torch.stack(gradients)
             momentum.lerp_(stacked, 1 - _MOMENTUM)
-            for matrix, direction in zip(matrices, orthogonalize(stacked.lerp_(momentum, _MOMENTUM)), strict=True):
+            directions = orthogonalize(stacked.lerp_(momentum, _MOMENTUM)).unbind()
+            for matrix, direction in zip(matrices, directions, strict=True):
                 if matrix.grad is not None:
-                    matrix.mul_(1 - learning_rate * self.weight_decay * (matrix not in self.spared))
                     matrix.sub_(direction, alpha=learning_rate * _STEP * max(shape) ** 0.5)
                     matrix.grad = None
-        for optimizer in self.adams:
-            optimizer.step(learning_rate)
+        self.adam.step(learning_rate)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
     """Bring the singular values of [count, rows, columns] near 1, by five of Jordan's Newton-Schulz steps."""
     if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalize(matrices.mT).mT
-    result = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)
+        return orthogonalize(matrices.mT.contiguous()).mT
+    result = matrices / torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).add_(1e-7)
     for _ in range(5):
-        gram = result @ result.mT
+        gram = torch.bmm(result, result.mT)
         result = torch.baddbmm(result, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), result, beta=3.4445)
     return result
