@@ -86,7 +86,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             getattr(acgl, function.__name__)
         function(**given)
 
-    signature = signature_with(function, map(_parameter, OPTIONS[function.__name__]))
+    typed = [option for option in OPTIONS[function.__name__] if option.kind is not dict]  # a table needs a file
+    signature = signature_with(function, map(_parameter, typed))
     run.__signature__ = signature  # type: ignore[attr-defined]
     run.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
     app.command(cls=TopicalCommand)(run)

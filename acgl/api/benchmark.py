@@ -4,7 +4,7 @@ import itertools
 import json
 import shutil
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -25,7 +25,7 @@ from acgl.runs import layout
 from acgl.runs.provenance import Provenance
 from acgl.runs.publish import safe_name
 from acgl.runs.record import FORMAT_VERSION, Run, write_json
-from acgl.runtime.console import note, progress, quiet
+from acgl.runtime.console import Step, note, progress, quiet
 from acgl.runtime.dask import Scheduler, connected
 from acgl.runtime.paths import PathLike
 from acgl.runtime.plugins import search_in
@@ -186,10 +186,10 @@ def _plan(grid: Grid, out: Path, jobs: int | None, cache: PathLike | None) -> li
 
 def _run_cells(jobs: list[_Job], workers: Workers, scheduler: Scheduler | None) -> None:
     """Train the unfinished cells one dataset at a time, so that only one dataset's centralities are in memory."""
-    left = sum(len(layout.folds_left(job.folder, job.plan.to_train)) for job in jobs)
-    total = sum(len(job.plan.to_train) for job in jobs)
+    left = sum(len(layout.folds_left(job.folder, job.plan.numbers)) for job in jobs)
+    total = sum(len(job.plan.numbers) for job in jobs)
     note(f"{len(jobs):,} cells with {total:,} folds, of which {total - left:,} are already done.")
-    with progress("Benchmark", left) as advance:
+    with progress("Benchmark", left, "folds") as step:
         for dataset, group in itertools.groupby(jobs, key=lambda job: job.plan.dataset):
             experiments = {}
             for job in (job for job in group if not job.finished):
@@ -198,17 +198,15 @@ def _run_cells(jobs: list[_Job], workers: Workers, scheduler: Scheduler | None) 
                     experiments[job] = job.plan.experiment(job.folder, scheduler)
                 except AcglError as error:
                     job.fail(str(error))
-            _train(experiments, workers, advance)
+            _train(experiments, workers, step)
             dataset.release()
 
 
-def _train(
-    experiments: dict[_Job, Experiment], workers: Workers, advance: Callable[[float], None], retry: bool = True
-) -> None:
+def _train(experiments: dict[_Job, Experiment], workers: Workers, step: Step, retry: bool = True) -> None:
     """Train cells together. If a worker dies, train the rest one by one, to find the cell that killed it."""
     by_folder = {str(job.folder): job for job in experiments}
     try:
-        for outcome in complete_runs(list(experiments.values()), workers, advance):
+        for outcome in complete_runs(list(experiments.values()), workers, step):
             if isinstance(outcome, FoldDone):
                 by_folder[outcome.folder].fail(str(outcome.error))
             else:
@@ -217,7 +215,7 @@ def _train(
     except WorkerLostError as error:
         for job in (job for job in experiments if not job.finished and job.error is None):
             if retry:
-                _train({job: experiments[job]}, workers, advance, retry=False)
+                _train({job: experiments[job]}, workers, step, retry=False)
             else:
                 job.fail(str(error))
 

@@ -1,5 +1,6 @@
 """scikit-learn estimators that take a list of NetworkX graphs, PyG graphs or SMILES as `X`."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,9 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
+from acgl.api.applying.explain import SAMPLE_SIZE, explain_with
+from acgl.api.applying.opened import OpenedRun
+from acgl.api.prepare import Dataset, Plan
 from acgl.config.commands import CACHE, CENTRALITY_OPTIONS, DEVICE, PRESET, settings_for
 from acgl.config.fields import Option, Topic, Use, option_names, options_of
 from acgl.config.read_options import ReadOptions
@@ -26,17 +30,19 @@ from acgl.data.structure import Floats
 from acgl.errors import AcglError
 from acgl.measures import check_measures
 from acgl.pipeline.centralities import centralities
+from acgl.reporting.explanation import Explanation
+from acgl.runs.publish import check_destination, new_fold, new_run
+from acgl.runs.record import Run
 from acgl.runtime.paths import PathLike
 from acgl.runtime.processes import refusing_forks
 from acgl.trainer.device import choose_device
-from acgl.trainer.evaluation.groups import groups_of
-from acgl.trainer.evaluation.positive import class_named
-from acgl.trainer.evaluation.splits import with_validation
+from acgl.trainer.evaluation.splits import final_fold
 from acgl.trainer.evaluation.tasks import Task
-from acgl.trainer.inputs.problem import Problem
+from acgl.trainer.models.network_model import NetworkModel
 from acgl.trainer.models.run_models import RunModels
 from acgl.trainer.nn.network import check_attention, check_names
-from acgl.trainer.training.fit_fold import fit_blend
+from acgl.trainer.training.finish import describe_run
+from acgl.trainer.training.run_folds import Experiment, FoldResult
 from acgl.trainer.trees.profile import Profile
 
 Estimator = TypeVar("Estimator", bound=type)
@@ -69,6 +75,11 @@ def _with_training_parameters(use: Use) -> Callable[[Estimator], Estimator]:
     return _with_parameters([PRESET, _RANDOM_STATE, DEVICE, _N_JOBS, CACHE], unset)
 
 
+def _as_list(X: Any) -> Any:
+    """Unpack the array that scikit-learn's splitters make of SMILES or graphs. A stack of matrices stays one."""
+    return X.ravel().tolist() if isinstance(X, np.ndarray) and X.ndim < 3 else X
+
+
 class _GraphEstimator(BaseEstimator):
     """What all estimators share: reading `X` and computing its centralities."""
 
@@ -86,8 +97,7 @@ class _GraphEstimator(BaseEstimator):
     @refusing_forks
     def _read(self, X: Any, options: ReadOptions, known: Schema | None) -> GraphSet:
         """Read as for prediction, so that labels stored in the graphs are not looked at: only `y` counts."""
-        data = X.ravel().tolist() if isinstance(X, np.ndarray) and X.ndim < 3 else X
-        graphs = read_graphs(data, options, Purpose.FEATURES, known=known, jobs=self.n_jobs, cache=self.cache)
+        graphs = read_graphs(_as_list(X), options, Purpose.FEATURES, known=known, jobs=self.n_jobs, cache=self.cache)
         if graphs.rejected.height:  # an array has no room for an error
             row, _, error = graphs.rejected.row(0)
             others = graphs.rejected.height - 1
@@ -122,35 +132,98 @@ class _ModelEstimator(_GraphEstimator):
         check_attention(settings, graphs)
         return graphs, self._centralities(graphs, settings.measures, settings.samples)
 
-    def _fit(self, X: Any, settings: Settings, labels: Floats | None = None, kind: str | None = None) -> Self:
-        graphs, centrality = self._inputs(X, None, settings)
+    def _train(self, graphs: GraphSet, settings: Settings, task: Task | None = None) -> tuple[Experiment, FoldResult]:
+        """Train `model_` on all the graphs, as a run of one fold without test graphs would."""
+        check_attention(settings, graphs)
         self.schema_ = graphs.schema
         settings = replace(settings, measures=graphs.schema.edges.measures(settings.measures))
-        fold = Fold(np.arange(len(graphs)), np.arange(0))
-        task = metric = None
-        if labels is not None:
-            if len(labels) != len(graphs):
-                raise AcglError(f"There are {len(graphs)} graphs but {len(labels)} labels.")
-            graphs = replace(graphs, targets=pl.DataFrame(labels.reshape(len(labels), -1), orient="row").fill_nan(None))
-            check_leaks(graphs.take(graphs_to_check(graphs.structure)), self.read_options_)
-            task = Task.infer(graphs, kind)
-            metric = task.choose_metric(graphs, settings.metric)
-            fold = with_validation(fold, task.strata(task.labels(graphs.targets)), groups_of(graphs), settings)
-        problem = Problem(graphs=graphs, centrality=centrality, settings=settings, task=task, metric=metric)
-        self.model_ = fit_blend(problem, fold, choose_device(self.device)).blend
-        return self
+        fold = final_fold(graphs, task, settings) if task else Fold(np.arange(len(graphs)), np.arange(0))
+        metric = task.choose_metric(graphs, settings.metric) if task else None
+        dataset = Dataset(graphs, None, self.read_options_, self.n_jobs, self.cache)
+        plan = Plan(dataset, settings, check_names(settings, Path.cwd()), [fold], "all graphs", task, metric)
+        experiment = plan.experiment(Path())
+        result, self.model_ = FoldResult.train(experiment.problem, fold, choose_device(self.device), 0)
+        return experiment, result
 
     def _models(self, device: str) -> RunModels:
         check_is_fitted(self, "model_")
         return RunModels([self.model_], choose_device(device))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Move the networks to the CPU first, so that the pickle opens on any machine."""
+        for member in self.model_.members.values() if hasattr(self, "model_") else ():
+            if isinstance(member, NetworkModel):
+                member.cpu()
+        return super().__getstate__()
+
+
+class _Predictor(_ModelEstimator):
+    """An estimator that learns from labels, and so can be explained and saved as a run."""
+
+    def _fit(self, X: Any, targets: pl.DataFrame, sample_weight: ArrayLike | None, kind: str) -> Self:
+        settings = self._settle()
+        graphs = self._read(X, self.read_options_, None)
+        if targets.height != len(graphs):
+            raise AcglError(f"There are {len(graphs)} graphs but {targets.height} labels.")
+        graphs = replace(graphs, targets=targets)
+        if sample_weight is not None:
+            weights = np.asarray(sample_weight, np.float64)
+            if (
+                weights.shape != (len(graphs),)
+                or not (np.isfinite(weights) & (weights >= 0)).all()
+                or not weights.any()
+            ):
+                raise AcglError(f"sample_weight must hold {len(graphs)} numbers: none negative, and not all 0.")
+            graphs = replace(
+                graphs, annotations=pl.DataFrame([pl.Series("sample_weight", weights), *graphs.annotations])
+            )
+        check_leaks(graphs.take(graphs_to_check(graphs.structure)), self.read_options_)
+        experiment, result = self._train(graphs, settings, Task.infer(graphs, kind, settings.positive))
+        # scikit-learn expects the most probable class, and has its own tools for other thresholds.
+        self.model_ = replace(self.model_, thresholds={})
+        self.contents_ = describe_run(experiment, {0: replace(result, record=result.record | {"thresholds": {}})})
+        return self
+
     def _outputs(self, X: Any) -> Floats:
         models = self._models(self.device)
         return models.outputs(*self._inputs(X, self.schema_, models.settings))[0]
 
+    def save(self, out: PathLike, overwrite: bool = False) -> Run:
+        """Save the fitted model as a run, for `load`, `predict`, `evaluate`, `embed` and `explain`.
+
+        No graphs were held out, so the run has no score and no intervals.
+
+        Args:
+            out: The run's folder.
+            overwrite: Replace an earlier run there.
+        """
+        check_is_fitted(self, "model_")
+        check_destination(out, overwrite)
+        with new_run(out, overwrite, "", secrets.token_hex(6)) as (scratch, publish):
+            with new_fold(scratch, 0) as fold:
+                self.model_.save(fold)
+            self.contents_.save(scratch)
+            return publish()
+
+    def explain(
+        self, X: Any, *, graph: int | Sequence[int] = (), target: str | None = None, limit: int = SAMPLE_SIZE
+    ) -> Explanation:
+        """Explain which nodes and which centralities the predictions for `X` rest on.
+
+        Args:
+            X: Graphs, as `predict` takes them.
+            graph: The positions of the graphs to explain. By default a sample.
+            target: Which column of `y` to explain, as `y0`, `y1` and so on. The first by default.
+            limit: The most graphs in the sample.
+        """
+        models = self._models(self.device)
+        of_molecules = "rdkit" in self.contents_.record
+        opened = OpenedRun(models, self.read_options_, self.schema_, of_molecules, self.n_jobs, self.cache)
+        return explain_with(opened, _as_list(X), graph=graph, target=target, limit=limit)
+
 
 @_with_training_parameters(Use.CLASSIFIER)
-class ACGLClassifier(ClassifierMixin, _ModelEstimator):
+class ACGLClassifier(ClassifierMixin, _Predictor):
     """A scikit-learn classifier that predicts one class per graph.
 
     A parameter that is None is as the preset has it. `fit` trains one model, so `metric` only chooses the
@@ -166,26 +239,19 @@ class ACGLClassifier(ClassifierMixin, _ModelEstimator):
 
     class_weights = False
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Train on the graphs in `X` and their classes in `y`."""
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on the graphs in `X` and their classes in `y`. A graph counts as much as its `sample_weight`."""
         labels = np.asarray(y)
         if (kind := type_of_target(labels)) not in ("binary", "multiclass"):
             raise AcglError(f"y must hold one class per graph, but it is {kind}.")
-        self.classes_, numbers = np.unique(labels.ravel(), return_inverse=True)
-        settings = self._settle()
-        # The model's number for each class. Of two classes, it takes number 1 as the hit.
-        self.class_numbers_ = np.arange(len(self.classes_))
-        if settings.positive is not None:
-            classes = self.classes_.tolist()
-            positive = class_named(settings.positive, classes)
-            if positive is None or len(classes) != 2:
-                raise AcglError(f"positive must be one of two classes, but it is {settings.positive!r} of {classes}.")
-            self.class_numbers_ = (self.classes_ == positive).astype(np.int64)
-        return self._fit(X, settings, self.class_numbers_[numbers].astype(np.float64), "classification")
+        self.classes_ = np.unique(labels)
+        return self._fit(X, pl.DataFrame({"y": labels.ravel().tolist()}), sample_weight, "classification")
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the probabilities as [graphs, classes], in the order of `classes_`."""
-        return self._outputs(X)[:, 0, self.class_numbers_]
+        (classes,) = self._models("cpu").task.target_classes
+        numbers = {label: number for number, label in enumerate(classes or ())}
+        return self._outputs(X)[:, 0, [numbers[label] for label in self.classes_.tolist()]]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each graph's most probable class."""
@@ -194,7 +260,7 @@ class ACGLClassifier(ClassifierMixin, _ModelEstimator):
 
 
 @_with_training_parameters(Use.REGRESSOR)
-class ACGLRegressor(RegressorMixin, _ModelEstimator):
+class ACGLRegressor(RegressorMixin, _Predictor):
     """A scikit-learn regressor that predicts one value per graph, or several.
 
     A parameter that is None is as the preset has it. `fit` trains one model, so `metric` only chooses the
@@ -207,11 +273,16 @@ class ACGLRegressor(RegressorMixin, _ModelEstimator):
         (4,)
     """
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Train on the graphs in `X` and their values in `y`, where NaN is a missing label."""
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on the graphs in `X` and their values in `y`, where NaN is a missing label.
+
+        A graph counts as much as its `sample_weight`.
+        """
         labels = np.asarray(y, np.float64)
         self.target_shape_ = labels.shape[1:]
-        return self._fit(X, self._settle(), labels, "regression")
+        columns = labels.reshape(len(labels), -1).T
+        targets = {f"y{place}" if labels.ndim > 1 else "y": column for place, column in enumerate(columns)}
+        return self._fit(X, pl.DataFrame(targets).fill_nan(None), sample_weight, "regression")
 
     def predict(self, X: Any) -> Floats:
         """Return the predicted values, with as many columns as `y` had."""
@@ -235,7 +306,9 @@ class ACGLTransformer(TransformerMixin, _ModelEstimator):
 
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Train on the graphs in `X`. `y` is ignored."""
-        return self._fit(X, self._settle(CLUSTER_DEFAULTS))
+        settings = self._settle(CLUSTER_DEFAULTS)
+        self._train(self._read(X, self.read_options_, None), settings)
+        return self
 
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Return the embeddings as [graphs, channels]."""

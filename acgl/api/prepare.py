@@ -29,7 +29,8 @@ from acgl.runtime.console import note, progress
 from acgl.runtime.dask import Scheduler, release
 from acgl.runtime.paths import PathLike
 from acgl.runtime.plugins import Plugin
-from acgl.trainer.evaluation.groups import count_copies, with_groups_only
+from acgl.trainer.evaluation.groups import count_copies, for_training
+from acgl.trainer.evaluation.permutations import shuffled
 from acgl.trainer.evaluation.scaffolds import grouped_by_scaffold
 from acgl.trainer.evaluation.splits import final_fold, folds_as_json, make_folds
 from acgl.trainer.evaluation.tasks import Task
@@ -110,7 +111,10 @@ class Dataset:
             if settings.split == "scaffold":
                 graphs = grouped_by_scaffold(graphs, settings.folds, self.jobs, self.cache)
             folds, split = make_folds(graphs, task, settings)
-            return Plan(self, settings, list(plugins), folds, split, task, task.choose_metric(graphs, settings.metric))
+            metric = task.choose_metric(graphs, settings.metric)
+            if any(settings.values_of("loss")) and task.kind == "classification":
+                raise AcglError("--loss is for quantities, and these labels are classes. Drop it, or see --task.")
+            return Plan(self, settings, list(plugins), folds, split, task, metric, graphs)
         classes = Task.classes_of(graphs)
         clusters = settings.clusters or (classes.width if classes else None)
         if clusters is None:
@@ -175,6 +179,19 @@ class Plan:
     split: str
     task: Task | None = None
     metric: str | None = None
+    as_split: GraphSet | None = None
+    """The graphs as the folds were made from them, which is with their scaffolds for a scaffold split."""
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        """The numbers of all pieces of work: those of `to_train`, then one for each permutation."""
+        return [*self.to_train, *range(FINAL + 1, FINAL + 1 + self.settings.permutations)]
+
+    def shuffle(self, number: int) -> tuple[GraphSet, list[Fold]]:
+        """Return the graphs and the folds of the permutation with this number."""
+        assert self.as_split is not None and self.task is not None
+        graphs, folds = shuffled(self.as_split, self.task, self.settings, self.folds, number)
+        return for_training(graphs), folds
 
     @cached_property
     def to_train(self) -> dict[int, Fold]:
@@ -225,15 +242,22 @@ class Plan:
         }
         if "smiles" in dataset.graphs.annotations.columns:
             about["rdkit"] = rdkit_version(dataset.cache)
-        problem = self._problem(centrality)
         return Experiment(
-            problem=problem, to_train=self.to_train, hashes=hashes, folder=folder, about=about, plugins=self.plugins
+            problem=self._problem(centrality),
+            to_train=self.to_train,
+            numbers=self.numbers,
+            shuffle=self.shuffle,
+            hashes=hashes,
+            smiles=dataset.graphs.annotations.get_column("smiles", default=None),
+            folder=folder,
+            about=about,
+            plugins=self.plugins,
         )
 
     def _problem(self, centrality: Floats | RowFile) -> Problem:
         dataset = self.dataset
         # Every worker gets a copy, and none needs the SMILES.
-        graphs = with_groups_only(dataset.graphs)
+        graphs = for_training(dataset.graphs)
         return Problem(
             graphs=graphs,
             centrality=centrality,

@@ -14,47 +14,48 @@ from acgl.errors import AcglError
 from acgl.runs.layout import REJECTED, fold_name, folds_left, has_saved_work, run_parts
 from acgl.runs.publish import check_destination, new_run
 from acgl.runs.record import Run
-from acgl.runtime.console import note, progress
+from acgl.runtime.console import Step, note, progress
 from acgl.runtime.paths import PathLike
 from acgl.runtime.processes import usable_cores
 from acgl.trainer.device import choose_device, worker_devices
 from acgl.trainer.nn.network import check_names
 from acgl.trainer.training.finish import finish
 from acgl.trainer.training.run_folds import Experiment, FoldDone, run_folds
+from acgl.trainer.training.watcher import FoldWatcher
 
 Workers = Callable[[Iterable[tuple[Experiment, int]]], Iterator[FoldDone]]
 """Trains the given folds of experiments, in local processes or on a cluster, and yields each as it ends."""
 
 
-def complete_runs(
-    experiments: list[Experiment], workers: Workers, advance: Callable[[float], None]
-) -> Iterator[Run | FoldDone]:
+def complete_runs(experiments: list[Experiment], workers: Workers, step: Step) -> Iterator[Run | FoldDone]:
     """Train the folds that the experiments lack, and finish each run as its last fold ends.
 
     Both `train` and `benchmark` train through this function. For each experiment it yields the finished run, or else
-    the first fold that failed, after which no more of its folds are started. `advance` is called for every fold.
+    the first fold that failed, after which no more of its folds are started. `step` counts the folds.
     """
     pending = {}
     for experiment in experiments:
-        if folds_left(experiment.folder, experiment.to_train):
+        if folds_left(experiment.folder, experiment.numbers):
             pending[str(experiment.folder.absolute())] = experiment
         else:  # it was killed after its last fold
             yield finish(experiment)
+    watcher = FoldWatcher(step)
     work = (
-        (experiment, number)
+        watcher.begin(experiment, number)
         for folder, experiment in list(pending.items())
-        for number in folds_left(experiment.folder, experiment.to_train)
+        for number in folds_left(experiment.folder, experiment.numbers)
         if folder in pending
     )
-    for done in workers(work) if pending else ():
-        advance(1)
-        if done.folder not in pending:
-            continue
-        if done.error is not None:
-            del pending[done.folder]
-            yield done
-        elif not folds_left(Path(done.folder), pending[done.folder].to_train):
-            yield finish(pending.pop(done.folder))
+    with watcher.watching():
+        for done in workers(work) if pending else ():
+            watcher.end(done)
+            if done.folder not in pending:
+                continue
+            if done.error is not None:
+                del pending[done.folder]
+                yield done
+            elif not folds_left(Path(done.folder), pending[done.folder].numbers):
+                yield finish(pending.pop(done.folder))
 
 
 def run_training(
@@ -80,16 +81,18 @@ def run_training(
     task = f"{plan.task.describe()}, scored by {plan.metric}; {plan.split}" if plan.task else settings.method
     note(f"Task: {task}")
     note(f"Model: {settings.describe()}; on {device}")
+    if settings.permutations:
+        note(f"Then all folds are trained {counted(settings.permutations, 'more time')}, on shuffled labels.")
 
     name = "-".join(filter(None, (plan.dataset.graphs.name, settings.method, settings.name)))
     with new_run(out, overwrite, name, plan.provenance.identity) as (scratch, publish):
         experiment = plan.experiment(scratch)
-        left = len(folds_left(scratch, plan.to_train))
+        left = len(folds_left(scratch, plan.numbers))
         if has_saved_work(scratch):
-            note(f"Resuming an unfinished run, with {len(plan.to_train) - left} of {len(plan.to_train)} folds done.")
+            note(f"Resuming an unfinished run, with {len(plan.numbers) - left} of {len(plan.numbers)} folds done.")
         workers = partial(run_folds, devices=devices[: 1 if experiment.is_brief else left])
-        with progress("Training", left) as advance:
-            for outcome in complete_runs([experiment], workers, advance):
+        with progress("Training", left, "%") as step:
+            for outcome in complete_runs([experiment], workers, step):
                 if isinstance(outcome, FoldDone):
                     raise AcglError(f"Fold {fold_name(outcome.number)} failed. {outcome.error}")
         run = publish()

@@ -13,7 +13,14 @@ from typing import Any, get_args, get_origin
 
 from acgl.errors import AcglError, check_choice
 
-_TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text", tuple: "a list of names"}
+_TYPE_NAMES = {
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    str: "text",
+    tuple: "a list of names",
+    dict: "a table",
+}
 
 
 class Use(Flag):
@@ -70,7 +77,7 @@ class Option:
 
     @functools.cached_property
     def kind(self) -> Any:
-        """The type of a value that is given: int, float, bool, str or tuple."""
+        """The type of a value that is given: int, float, bool, str, tuple or dict."""
         given = get_args(self.type)[0] if isinstance(self.type, UnionType) else self.type
         return get_origin(given) or given
 

@@ -13,7 +13,7 @@ from acgl.config.settings import CLUSTER_DEFAULTS, PLAIN, Settings, read_toml, r
 from acgl.errors import AcglError, check_keys
 
 _AXES = {"encoders": "encoder", "readouts": "readout", "seeds": "seed"}
-_KEYS = ("title", "datasets", *_AXES, "settings", "vary")
+_KEYS = ("title", "datasets", *_AXES, "settings", "vary", "tune")
 MAX_CELLS = 100_000
 
 
@@ -55,6 +55,7 @@ def read_grid(path: str | os.PathLike[str]) -> Grid:
         check_keys(content, _KEYS, "key")
     fixed = _table(path, content, "settings")
     vary = _table(path, content, "vary")
+    tuned = {"tune": _table(path, content, "tune")} if "tune" in content else {}
     if repeated := vary.keys() & {*fixed, *_AXES.values()}:
         name = min(repeated)
         raise AcglError(f"{path}, vary.{name}: {name} also belongs elsewhere in the grid. Give it in one place.")
@@ -66,7 +67,8 @@ def read_grid(path: str | os.PathLike[str]) -> Grid:
         if not isinstance(data, str):
             raise AcglError(f'{path}, datasets[{place}]: expected a name, a path or a table with data = "...".')
         # Where each option stands in the file, for error messages.
-        keys = {name: f"settings.{name}" for name in fixed} | {name: f"datasets[{place}].{name}" for name in dataset}
+        keys = {"tune": "tune"} | {name: f"settings.{name}" for name in fixed}
+        keys |= {name: f"datasets[{place}].{name}" for name in dataset}
         axes = {}
         for key, name in _AXES.items():
             if key in dataset or key in content:
@@ -79,7 +81,7 @@ def read_grid(path: str | os.PathLike[str]) -> Grid:
             keys[name] = f"vary.{name}"
             axes[name] = _values(path, keys[name], values)
         for values in itertools.product(*axes.values()):
-            options = fixed | dataset | dict(zip(axes, values, strict=True))
+            options = tuned | fixed | dataset | dict(zip(axes, values, strict=True))
             if isinstance(split := options.get("split"), str) and split not in ("official", "scaffold"):
                 options["split"] = _located(path, split.replace("{dataset}", Path(data).stem))
             settings, read_options = _resolve_by_key(path, options, keys)

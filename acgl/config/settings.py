@@ -1,10 +1,11 @@
 """The settings of a training run, and the presets that name common ones."""
 
+import itertools
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from math import inf
+from math import inf, prod
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -25,6 +26,11 @@ METRICS = {
 # The one score of targets that are partly classes and partly quantities: 0 for a constant answer, 1 for a perfect one.
 SKILL = "skill"
 LOWER_IS_BETTER = ("rmse", "mae")
+TUNABLE = (
+    *("encoder", "readout", "width", "layers", "heads", "combine", "softmax", "extras", "dropout"),
+    *("epochs", "batch_size", "learning_rate", "weight_decay", "optimizer", "schedule", "loss", "class_weights"),
+)
+MAX_CANDIDATES = 1000
 
 _model = partial(option, topic=Topic.MODEL)
 _training = partial(option, topic=Topic.TRAINING)
@@ -83,6 +89,12 @@ class Settings:
     patience: int | None = _training(
         None, "Stop after this many epochs with no better validation score.", between=(1, inf), applies=Use.SUPERVISED
     )
+    loss: str | None = _training(
+        None,
+        "The loss for quantities. By default mae if that is the metric, and otherwise mse.",
+        choices=("mse", "mae", "huber"),
+        applies=Use.TRAINING | Use.REGRESSOR,
+    )
     class_weights: bool = _training(
         False, "Weight each class by the inverse of its share in training.", applies=Use.TRAINING | Use.CLASSIFIER
     )
@@ -100,6 +112,17 @@ class Settings:
     )
     refit: bool = option(
         False, "After the folds, train one model on all graphs, to predict with.", applies=Use.TRAINING
+    )
+    permutations: int = _training(
+        0,
+        "Train this many more times on shuffled labels, for a p-value.",
+        between=(0, 100_000),
+        applies=Use.TRAINING,
+    )
+    tune: dict[str, list[Any]] | None = _training(  # noqa: RUF009 (its default is None)
+        None,
+        "Values to choose among inside each fold, by setting, as in {'width': [32, 64]}. In a file, the table [tune].",
+        applies=Use.TRAINING,
     )
     task: str | None = option(
         None,
@@ -146,19 +169,52 @@ class Settings:
             raise AcglError("The centrality readout weights nodes by one measure. Name it, as in --measures pagerank.")
         if self.folds is not None and self.split not in (None, "scaffold"):
             raise AcglError(f"The split {self.split} fixes the folds, so give --folds or --split, not both.")
+        object.__setattr__(self, "tune", self._checked_tune() if self.tune else None)
+
+    def _checked_tune(self) -> dict[str, list[Any]]:
+        """Return the values to choose among in their stored form, or refuse them."""
+        tune = underscored(self.tune or {})
+        check_keys(tune, TUNABLE, "setting to tune")
+        untuned = replace(self, tune=None)
+        for name, values in tune.items():
+            values = values.tolist() if hasattr(values, "tolist") else values
+            if not isinstance(values, list | tuple | range) or not values:
+                raise AcglError(f"tune.{name} must be a list of values, not {values!r}.")
+            changes: list[dict[str, Any]] = [{name: value} for value in values[: MAX_CANDIDATES + 1]]
+            tune[name] = list(dict.fromkeys(getattr(replace(untuned, **change), name) for change in changes))
+        if TREES in (self.encoder, *tune.get("encoder", ())):
+            raise AcglError("tune chooses a network's settings, so it does not go with the encoder trees.")
+        if prod(map(len, tune.values())) > MAX_CANDIDATES:
+            raise AcglError(f"tune has more than {MAX_CANDIDATES:,} combinations, and each is trained in every fold.")
+        return tune
+
+    def values_of(self, name: str) -> list[Any]:
+        """Return the values that a setting may take: those that `tune` lists, or else its own."""
+        return (self.tune or {}).get(name) or [getattr(self, name)]
+
+    def candidates(self) -> "list[Settings]":
+        """Return the settings with each combination of the values in `tune`."""
+        tune = self.tune or {}
+        combinations = (dict(zip(tune, values, strict=True)) for values in itertools.product(*tune.values()))
+        return [replace(self, tune=None, **combination) for combination in combinations]
 
     @property
     def name(self) -> str:
         """The model's short name, as in the name of a run folder."""
         if self.ensemble:
             return "ensemble"
+        if self.tune:
+            return "tuned"
         return TREES if self.encoder == TREES else f"{self.encoder}-{self.readout}"
 
     def describe(self) -> str:
         """Return the model in words."""
         if self.encoder == TREES:
             return "trees on the centrality profile"
-        network = f"{self.encoder} + {self.readout}, extras: {', '.join(self.extras) or 'none'}"
+        encoder, readout = (" or ".join(self.values_of(part)) for part in ("encoder", "readout"))
+        network = f"{encoder} + {readout}, extras: {', '.join(self.extras) or 'none'}"
+        if self.tune:
+            network += f"; choosing {', '.join(self.tune)} inside each fold"
         return f"an ensemble of trees, ACGL and {network}" if self.ensemble else network
 
 
@@ -203,7 +259,12 @@ def read_toml(path: str | PathLike[str]) -> dict[str, Any]:
 
 def underscored(table: Mapping[str, Any]) -> dict[str, Any]:
     """Return a table whose keys are spelt as in Python: `batch-size` becomes `batch_size`."""
-    return {name.replace("-", "_"): value for name, value in table.items()}
+    return {str(name).replace("-", "_"): value for name, value in table.items()}
+
+
+def _tuned(options: Mapping[str, Any]) -> dict[str, Any]:
+    tune = options.get("tune")
+    return underscored(tune) if isinstance(tune, dict) else {}
 
 
 def resolve(
@@ -219,7 +280,13 @@ def resolve(
         given.pop("split", None)
     reading = option_names(ReadOptions)
     check_keys([*given, *options], ["preset", *option_names(Settings), *reading])
-    given |= {key: value for key, value in options.items() if value is not None}
+    direct = {key: value for key, value in options.items() if value is not None}
+    for source in (given, direct):
+        if repeated := sorted(_tuned(source).keys() & source.keys()):
+            raise AcglError(f"{repeated[0]} has a value of its own and is listed under tune. Give it in one place.")
+    if _tuned(given):
+        given["tune"] = {name: values for name, values in _tuned(given).items() if name not in direct}
+    given |= direct
     preset = given.pop("preset", "default")
     check_choice("preset", preset, PRESETS)
     read_options = ReadOptions(**{key: given.pop(key) for key in reading if key in given})

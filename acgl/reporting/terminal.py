@@ -1,7 +1,9 @@
 """Results as the command line shows them."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
+from math import nan
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -79,16 +81,35 @@ def _scored(facts: Mapping[str, Any], folds: int) -> str:
     return f"{facts['metric']} {_text(facts['mean'])}{spread}  ({trivial} baseline {_text(facts['baseline'])})"
 
 
+def _positive(facts: Mapping[str, Any]) -> str:
+    """Name a target's positive class, and the probability above which it is predicted if a class is rare."""
+    threshold = f", predicted above a probability of {fmean(facts['threshold']):.2f}" if "threshold" in facts else ""
+    return f"{facts['positive']}{threshold}"
+
+
+def _about_choices(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Say what tuning chose and how often, and what the permutations showed."""
+    details: dict[str, Any] = {}
+    if tuned := record.get("tuned"):
+        counts = Counter(", ".join(f"{name} {value}" for name, value in chosen.items()) for chosen in tuned)
+        details["tuned"] = [f"{choice} (in {count} of {len(tuned)} folds)" for choice, count in counts.most_common()]
+    if test := record.get("permutations"):
+        null = [score for score in test["scores"] if score is not None] or [nan]
+        spread = f"{_text(min(null))} to {_text(max(null))}, mean {_text(fmean(null))}"
+        details["p-value"] = f"{_text(test['p_value'])}  ({len(test['scores']):,} shuffles of the labels: {spread})"
+    return details
+
+
 def _about_targets(targets: dict[str, dict[str, Any]], metric: str, folds: int) -> dict[str, Any]:
     """Say which class is positive and, with several targets, what the headline averages and how each scored."""
     if len(targets) == 1:
         (facts,) = targets.values()
-        return {} if facts["positive"] is None else {"positive": str(facts["positive"])}
+        return {} if facts["positive"] is None else {"positive": _positive(facts)}
     averaged = "R² for a quantity and 2 · ROC-AUC - 1 for classes" if metric == SKILL else metric
     width = max(map(len, targets))
     lines = [
         f"{name:{width}}  {_scored(facts, folds)}"
-        + ("" if facts["positive"] is None else f"  positive: {facts['positive']}")
+        + ("" if facts["positive"] is None else f"  positive: {_positive(facts)}")
         for name, facts in targets.items()
     ]
     if len(lines) > _MOST_TARGETS_SHOWN:
@@ -102,7 +123,7 @@ def show_run(run: "Run") -> None:
     headline = _scored(record, len(run.scores))
     if record["kind"] == "train":
         details = _about_targets(record["targets"], run.metric, len(run.scores))
-        details |= {"split": record["split"], "scores": run.scores}
+        details |= {"split": record["split"], "scores": run.scores} | _about_choices(record)
     else:
         details = {"cluster sizes": record["cluster_sizes"]}
         if run.mean is None:

@@ -17,15 +17,28 @@ PREDICTIONS = "predictions.parquet"
 EMBEDDINGS = "embeddings.parquet"
 CLUSTERS = "clusters.parquet"
 HASHES = "hashes.parquet"
-RUN_FILES = (RECORD, FOLDS, CURVES, REJECTED, PREDICTIONS, EMBEDDINGS, CLUSTERS, HASHES)
+SKETCHES = "sketches.parquet"
+FAMILIARITY = "familiarity.json"
+RELIABILITY = "reliability.parquet"
+WORST = "worst.parquet"
+RUN_FILES = (
+    *(RECORD, FOLDS, CURVES, REJECTED, EMBEDDINGS, CLUSTERS),
+    *(PREDICTIONS, HASHES, SKETCHES, FAMILIARITY, RELIABILITY, WORST),
+)
 
 FINAL = 2**31
-"""The number of the model that --refit trains on all graphs. It is trained and saved as one more fold."""
+"""The number of the model that --refit trains on all graphs. It is trained and saved as one more fold.
+
+Higher numbers are those of --permutations. Each is a piece of work as a fold is, and leaves only its score.
+"""
 
 # In a fold's folder.
 FOLD_RECORD = "fold.json"
 FOLD_OUTPUTS = "outputs.safetensors"
 MEMBER_WEIGHTS = "members.json"
+THRESHOLDS = "thresholds.json"
+# In the folder of a fold's checkpoints.
+PROGRESS = ".progress"
 
 # In a member's folder.
 MODEL = "model.json"
@@ -50,6 +63,8 @@ def table_file(name: str) -> str:
 
 def fold_name(number: int) -> str:
     """Return what folders and messages call a fold."""
+    if number > FINAL:
+        return f"shuffle-{number - FINAL}"
     return "all" if number == FINAL else str(number)
 
 

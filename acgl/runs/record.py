@@ -15,6 +15,7 @@ from xxhash import xxh3_64_hexdigest
 
 from acgl.errors import AcglError
 from acgl.runs import layout
+from acgl.runs.display import headline, run_html
 from acgl.runs.provenance import Provenance, hash_of
 from acgl.runtime.paths import PathLike, atomic_path
 
@@ -56,6 +57,9 @@ class RunRecord(TypedDict):
     """The fields of `Settings`. Those named in `automatic` have the values of the first fold."""
     automatic: NotRequired[dict[str, list[float]]]
     """Each fold's value of the settings that were left to follow the data: epochs, batch size and weight decay."""
+    tuned: NotRequired[list[dict[str, Any]]]
+    """Each fold's choice among the values of `tune`. `settings` has the first fold's."""
+    refit_tuned: NotRequired[dict[str, Any]]
 
     metric: str
     scores: Scores
@@ -66,6 +70,7 @@ class RunRecord(TypedDict):
     targets: NotRequired[dict[str, dict[str, Any]]]
     target_scores: NotRequired[dict[str, Scores]]
     members: NotRequired[dict[str, dict[str, Any]]]
+    permutations: NotRequired[dict[str, Any]]
     cluster_sizes: NotRequired[list[int]]
 
     device: str
@@ -185,6 +190,12 @@ class Run:
             raise AcglError(f"{path / layout.RECORD} is damaged, or is not the record of an acgl run.") from error
         return cls(path, record)
 
+    def __repr__(self) -> str:
+        return f"<Run {str(self.path)!r} on {self.record['dataset']}: {headline(self)}>"
+
+    def _repr_html_(self) -> str:
+        return run_html(self)
+
     def __fspath__(self) -> str:
         return str(self.path)
 
@@ -215,8 +226,9 @@ class Run:
 
     @property
     def requested_settings(self) -> dict[str, Any]:
-        """The settings as they were asked for, with None for those that were left to follow the data."""
-        return self.record["settings"] | dict.fromkeys(self.record.get("automatic", ()))
+        """The settings as they were asked for, with None for those that were left to follow the data or were tuned."""
+        settings = self.record["settings"]
+        return settings | dict.fromkeys([*self.record.get("automatic", ()), *(settings.get("tune") or ())])
 
     @property
     def provenance(self) -> Provenance:
@@ -242,7 +254,7 @@ class Run:
                 raise AcglError(f"{self.path / name} is missing or damaged, or was edited. Copy the whole run again.")
 
     def table(self, name: str) -> pl.DataFrame:
-        """Read `curves`, `rejected`, `predictions` or `hashes` (train), or `embeddings` or `clusters` (cluster)."""
+        """Read one of the run's tables, such as `predictions`, `curves`, `rejected` or `clusters`."""
         path = self.path / layout.table_file(name)
         self.verify(path.name)
         try:
@@ -268,7 +280,9 @@ class Run:
             results |= {"method": record["settings"]["method"], "cluster_sizes": record["cluster_sizes"]}
         else:
             results = {key: record[key] for key in ("metric", "mean", "std", "scores", "baseline", "split", "twins")}
-            results |= {key: record[key] for key in ("targets", "copies") if record.get(key)}
+            results |= {key: record[key] for key in ("targets", "copies", "tuned", "permutations") if record.get(key)}
+            if "permutations" in record:
+                results["p_value"] = record["permutations"]["p_value"]
             if "members" in record:
                 results["members"] = {name: member["mean"] for name, member in record["members"].items()}
         return common | results | {"epoch_seconds": record["epoch_seconds"], "run": str(self.path)}

@@ -1,5 +1,6 @@
 """Loading a user's own class or function, so that every process runs the very code whose hash the run records."""
 
+import ast
 import importlib
 import inspect
 import pkgutil
@@ -44,6 +45,18 @@ def _importing(name: str) -> Iterator[None]:
         raise
     except Exception as error:  # the user's module may raise anything
         raise AcglError(f"Cannot import {name}: {error}. Is its folder on PYTHONPATH?") from error
+
+
+def split_arguments(spelled: str) -> tuple[str, dict[str, Any]]:
+    """Part `module:Class(size=2)` into the name and its arguments, which must be plain values. Nothing is run."""
+    name, bracket, rest = spelled.partition("(")
+    if not bracket:
+        return name, {}
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError):
+        match ast.parse(f"call({rest}".strip(), mode="eval").body:
+            case ast.Call(func=ast.Name(), args=[], keywords=keywords) if all(entry.arg for entry in keywords):
+                return name.strip(), {str(entry.arg): ast.literal_eval(entry.value) for entry in keywords}
+    raise AcglError(f"Cannot read the arguments of {spelled}. Name each, as in {name}(size=2, mode='max').")
 
 
 def find_plugin(name: str) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import logit
 
 import acgl
 from acgl.trainer.inputs import loader
@@ -21,13 +22,25 @@ def test_a_copied_fold_reproduces_its_out_of_fold_predictions_in_a_new_process(m
     )
 
 
-def test_predictions_are_the_folds_mean_with_their_spread(molecule_run):
+def test_predictions_are_the_folds_mean_calibrated_with_their_spread(molecule_run):
     smiles = ["ClCCCCc1ccccc1", "FC1CCC1", "O"]
     together = acgl.predict(molecule_run, smiles)
     each = np.array([acgl.predict(molecule_run, smiles, fold=fold)["probability_1"] for fold in range(3)])
-    answers = ["prediction", "probability_0", "probability_1", "spread", "plausible"]
+    answers = [
+        "prediction",
+        "probability_0",
+        "probability_1",
+        "spread",
+        "plausible",
+        "familiar",
+        "nearest",
+        "similarity",
+    ]
     assert together.columns == ["graph_id", "smiles", *answers, "error"]
-    assert_allclose(together.select("probability_1", "spread").to_numpy().T, [each.mean(0), each.std(0)], atol=1e-9)
+    assert_allclose(together["spread"], each.std(0), atol=1e-9)
+    # Calibration only stretches the log odds.
+    stretch = logit(together["probability_1"].to_numpy()) / logit(each.mean(0))
+    assert_allclose(stretch, stretch[0], rtol=0.01)
     assert together["prediction"].to_list()[:2] == [1, 0]
 
 

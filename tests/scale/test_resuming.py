@@ -63,7 +63,7 @@ def test_other_settings_or_a_damaged_checkpoint_start_afresh(monkeypatch):
         for changes in ({"seed": 1}, {}):
             with pytest.raises(KeyboardInterrupt):
                 acgl.train(networks(), out="run", **QUICK | changes)
-    checkpoints = list(Path().glob(".run.*/run/.checkpoints-0/network"))
+    checkpoints = list(Path().glob(".run.*/run/.checkpoints-0/1-network"))
     assert len(checkpoints) == 2
     for path in checkpoints:
         path.write_bytes(path.read_bytes()[:-4] + b"\x7f" * 4)

@@ -18,7 +18,7 @@ from acgl.runs.layout import FINAL
 from acgl.runs.record import Run
 from acgl.runtime.console import note
 from acgl.runtime.paths import PathLike
-from acgl.trainer.evaluation.intervals import Margins
+from acgl.trainer.evaluation.metrics import Answers
 from acgl.trainer.evaluation.positive import class_named
 from acgl.trainer.evaluation.score_sheet import score_sheet
 from acgl.trainer.evaluation.tasks import Task, labelled_positions
@@ -55,32 +55,32 @@ def evaluate(
     opened = OpenedRun.of(run, fold, **options)
     trained = opened.trained
     task = trained.task
-    margins = Margins.of_run(run, task, confidence)
     columns = (target,) if isinstance(target, str) else tuple(target)
     note(f"Scoring {trained.describe()}.")
+    trained.note_answers(confidence)
     pieces = opened.pieces(data, targets=RunTargets(task.targets, task.classifies.tolist(), columns))
-    labels, outputs, hashes = Pieces.retrying([pieces], lambda: _answers(opened, pieces))
-    scored = labelled_positions(labels)
+    answers, hashes = Pieces.retrying([pieces], lambda: _answers(opened, pieces))
+    scored = labelled_positions(answers.labels)
     if not len(scored):
         raise AcglError(f"{pieces.name} has no labels to score: {listing(columns or task.targets)} is empty.")
-    if len(scored) < len(labels):
-        note(f"Left out {counted(len(labels) - len(scored), 'graph')} without a label.")
-    labels, outputs, hashes = labels[scored], outputs[scored], hashes[scored]
+    if len(scored) < len(hashes):
+        note(f"Left out {counted(len(hashes) - len(scored), 'graph')} without a label.")
+    decided, coverage = trained.judge(answers.take(scored), confidence)
 
-    sheet = score_sheet(task, run.metric, run.record["settings"]["metric"], [(labels, outputs)])
+    sheet = score_sheet(task, run.metric, run.record["settings"]["metric"], [decided])
     if sheet["scores"] == [None]:
         note(f"{run.metric} is undefined here, since it needs labels that differ.")
     return {
         "dataset": pieces.name,
-        "graphs": len(labels),
-        "in_training": _count_seen(run, trained.numbers, hashes),
+        "graphs": len(scored),
+        "in_training": _count_seen(run, trained.numbers, hashes[scored]),
         "metric": run.metric,
         "mean": sheet["scores"][0],
         "baseline": sheet["baseline"],
         "metrics": {name: scores[0] for name, scores in sheet["metrics"].items()},
         "targets": sheet["targets"],
         "confidence": confidence,
-        "coverage": margins.coverage(labels, outputs),
+        "coverage": coverage,
     }
 
 
@@ -100,18 +100,21 @@ def _as_trained(graphs: GraphSet, task: Task) -> Floats:
     return np.stack(columns, axis=1)
 
 
-def _answers(opened: OpenedRun, pieces: Pieces) -> tuple[Floats, Floats, Hashes]:
-    """Return each readable graph's labels, the models' mean output for it, and its hash."""
+def _answers(opened: OpenedRun, pieces: Pieces) -> tuple[Answers, Hashes]:
+    """Return each readable graph's labels with the models' mean output for it, and its hash."""
     trained = opened.trained
     answers = []
+    hashes = []
     for graphs, centrality in opened.measured(pieces):
         if len(graphs):
             labels = _as_trained(graphs, trained.task)
-            answers.append((labels, trained.outputs(graphs, centrality).mean(0), graph_hashes(graphs, centrality)))
+            bounds = graphs.bounds(graphs.targets.columns)
+            outputs = trained.outputs(graphs, centrality).mean(0)
+            answers.append(Answers(labels, outputs, np.zeros(labels.shape, np.int8) if bounds is None else bounds))
+            hashes.append(graph_hashes(graphs, centrality))
     if not answers:
         pieces.checked(graphs)
-    labels, outputs, hashes = map(np.concatenate, zip(*answers, strict=True))
-    return labels, outputs, hashes
+    return Answers.joined(answers), np.concatenate(hashes)
 
 
 def _count_seen(run: Run, numbers: Sequence[int], hashes: Hashes) -> int | None:

@@ -20,7 +20,6 @@ from acgl.runs.record import Run
 from acgl.runtime.console import quiet
 from acgl.runtime.paths import PathLike
 from acgl.runtime.processes import refusing_forks
-from acgl.trainer.evaluation.intervals import Margins
 
 _FILE_EXTENSION = re.compile(r"\.[a-z]{2,}$", re.IGNORECASE)
 
@@ -45,9 +44,9 @@ def load(run: PathLike | Run, *, fold: int | None = None, allow_import: bool = F
     """
     run = Run.open(run)
     opened = replace(OpenedRun.of(run, fold, allow_import, device, jobs=1), is_loaded=True)
-    model = Model(opened, run.record["dataset"])
-    model._margins = opened.trained.first.task and Margins.of_run(run, opened.trained.task, CONFIDENCE)
-    return model
+    if opened.trained.first.task is not None:
+        opened.trained.note_answers(CONFIDENCE)
+    return Model(opened, run.record["dataset"])
 
 
 class Model:
@@ -86,7 +85,7 @@ class Model:
             confidence: How often an interval or set of classes should hold the truth.
         """
         opened = self._opened.reading_with(options)
-        compute = partial(opened.trained.predictions, margins=self._margins)
+        compute = partial(opened.trained.predictions, confidence=confidence)
         with quiet():
             return whole_table(opened, compute, self._graphs(data), keep)
 

@@ -21,7 +21,6 @@ from acgl.data.write import TableWriter, check_table_path
 from acgl.runs.record import Run
 from acgl.runtime.console import note
 from acgl.runtime.paths import PathLike
-from acgl.trainer.evaluation.intervals import Margins
 from acgl.trainer.models.run_models import RunModels, embedding_table
 
 Compute = Callable[[GraphSet, Floats], pl.DataFrame]
@@ -60,7 +59,8 @@ def predict(
     opened = OpenedRun.of(run, fold, **options)
     trained = opened.trained
     note(f"Predicting {listing(trained.task.targets)} with {trained.describe()}.")
-    compute = partial(trained.predictions, margins=Margins.of_run(run, trained.task, confidence))
+    trained.note_answers(confidence)
+    compute = partial(trained.predictions, confidence=confidence)
     return _deliver(run, opened, compute, data, keep, out)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from acgl.data.graphset import GraphSet
+from acgl.data.graphset import GraphSet, bounds_column
 from acgl.data.parsing.raw_table import counted, listing
 from acgl.data.structure import Indices
 from acgl.runtime.console import note
@@ -50,10 +50,13 @@ def groups_of(graphs: GraphSet) -> Indices | None:
     return _numbered(pl.Series(connected_components(links, directed=False)[1][named]))
 
 
-def with_groups_only(graphs: GraphSet) -> GraphSet:
-    """Return the graphs with their groups as their only annotation, which is all that training needs of them."""
-    groups = groups_of(graphs)
-    return replace(graphs, annotations=pl.DataFrame(None if groups is None else {"group": groups}))
+def for_training(graphs: GraphSet) -> GraphSet:
+    """Return the graphs with only those annotations that training needs: groups, weights and bounds."""
+    needed = ("sample_weight", *map(bounds_column, graphs.targets.columns))
+    columns = [graphs.annotations[name] for name in needed if name in graphs.annotations]
+    if (groups := groups_of(graphs)) is not None:
+        columns.append(pl.Series("group", groups))
+    return replace(graphs, annotations=pl.DataFrame(columns))
 
 
 def count_copies(graphs: GraphSet, task: Task) -> dict[str, Any] | None:

@@ -1,124 +1,190 @@
-"""Scores of outputs against labels, and of the trivial predictor that a model has to beat."""
+"""Scores of outputs against labels, and of the trivial predictor that a model has to beat.
+
+Targets with equally many classes are scored together, as the columns of one array, since a run may have hundreds.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from acgl.config.settings import METRICS, SKILL
+from acgl.config.settings import LOWER_IS_BETTER, METRICS, SKILL
 from acgl.data.structure import Floats, Indices
 from acgl.trainer.evaluation.tasks import Task
+
+Bounds = NDArray[np.int8]
+"""[graphs, targets]: 1 where the truth is at least the label, -1 where it is at most that, and otherwise 0."""
 
 # These measure agreement beyond what a constant answer has, which scores 0.
 _ZERO_FOR_A_CONSTANT = ("r2", "mcc", "spearman", "kendall", SKILL)
 _OF_HITS = ("precision", "recall", "f1")
 
 
-def can_score(metric: str, labels: Floats) -> bool:
-    """Tell whether a metric is defined on one target's labels. Some need labels that differ."""
-    known = labels[~np.isnan(labels)]
+class Answers(NamedTuple):
+    """A model's outputs for some graphs, with their labels."""
+
+    labels: Floats
+    outputs: Floats
+    bounds: Bounds | None = None
+
+    def take(self, rows: NDArray[Any]) -> "Answers":
+        return Answers(self.labels[rows], self.outputs[rows], None if self.bounds is None else self.bounds[rows])
+
+    @staticmethod
+    def joined(parts: "list[Answers]") -> "Answers":
+        labels, outputs, bounds = zip(*parts, strict=True)
+        return Answers(
+            np.concatenate(labels), np.concatenate(outputs), None if bounds[0] is None else np.vstack(bounds)
+        )
+
+
+def can_score(metric: str, labels: Floats) -> NDArray[np.bool_]:
+    """Tell for each column of labels whether a metric is defined on it. Some need labels that differ."""
+    lowest = np.fmin.reduce(labels, initial=np.inf)
+    highest = np.fmax.reduce(labels, initial=-np.inf)
     needs_variety = metric in ("roc_auc", "ap", *_OF_HITS, *_ZERO_FOR_A_CONSTANT)
-    return len(known) > 0 and (not needs_variety or known.min() < known.max())
+    return lowest < highest if needs_variety else lowest <= highest
 
 
-def score_target(metric: str, labels: Floats, outputs: Floats) -> float | None:
-    """Score [graphs, width] outputs on the graphs that have a label. None where the metric is undefined."""
-    if not can_score(metric, labels):
-        return None
+def errors_of(values: Floats, labels: Floats, bounds: Bounds | None) -> Floats:
+    """Return predicted values less their labels. A value on the right side of a bound has no error."""
+    errors = values - labels
+    return errors if bounds is None else np.where(errors * bounds > 0, 0, errors)
+
+
+def _ranks(values: Floats, among: NDArray[np.bool_], ties: str = "average") -> Floats:
+    """Rank each column's values from 1 among the chosen rows. The others get 0."""
+    from scipy.stats import rankdata
+
+    return rankdata(np.where(among, values, np.inf), ties, axis=0) * among
+
+
+def _score_quantities(metric: str, labels: Floats, values: Floats, bounds: Bounds | None) -> Floats:
     known = ~np.isnan(labels)
-    labels = labels[known]
-    outputs = outputs[known]
-    present = np.unique(labels)
-    errors = outputs[:, 0] - labels
-    correct = outputs.argmax(1) == labels
+    errors = errors_of(values, labels, bounds)
     match metric:
-        case "accuracy":
-            return float(correct.mean())
-        case "balanced_accuracy":
-            return float(np.mean([correct[labels == label].mean() for label in present]))
-        case "rmse":
-            return float(np.sqrt(np.mean(errors**2)))
         case "mae":
-            return float(np.abs(errors).mean())
+            return np.nanmean(np.abs(errors), 0)
+        case "rmse":
+            return np.sqrt(np.nanmean(errors**2, 0))
         case "r2":
-            return float(1 - np.mean(errors**2) / labels.var())
-        case "precision" | "recall" | "f1" | "mcc":
-            return _score_decisions(metric, labels.astype(np.int64), outputs.argmax(1), outputs.shape[1])
-        case "spearman" | "kendall":
-            from scipy.stats import kendalltau, spearmanr
+            return 1 - np.nanmean(errors**2, 0) / np.nanvar(labels, 0)
+        case "spearman":
+            middle = known * (known.sum(0) + 1) / 2
+            truth = _ranks(labels, known) - middle
+            answer = _ranks(values, known) - middle
+            return _ratio((truth * answer).sum(0), np.sqrt((truth**2).sum(0) * (answer**2).sum(0)))
+    from scipy.stats import kendalltau
 
-            correlate = spearmanr if metric == "spearman" else kendalltau
-            return float(correlate(labels, outputs[:, 0]).statistic) if np.ptp(outputs[:, 0]) else 0.0
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
-    rank = roc_auc_score if metric == "roc_auc" else average_precision_score
-    positives = present[1:] if outputs.shape[1] == 2 else present
-    return float(np.mean([rank(labels == label, outputs[:, int(label)]) for label in positives]))
+    pairs = ((truth[rows], answer[rows]) for truth, answer, rows in zip(labels.T, values.T, known.T, strict=True))
+    return np.array([kendalltau(truth, answer).statistic if np.ptp(answer) else 0.0 for truth, answer in pairs])
 
 
-def _score_decisions(metric: str, labels: Indices, answers: Indices, classes: int) -> float:
-    """Score the positive one of two classes, or average over the classes in `labels`. Nothing found scores 0.
+def _score_rankings(metric: str, labels: Floats, outputs: Floats) -> Floats:
+    """Score how well the positive one of two classes comes first, or average that over the classes in `labels`."""
+    classes = np.arange(outputs.shape[2])[int(outputs.shape[2] == 2) :]
+    hits = labels[..., None] == classes
+    known = np.broadcast_to(~np.isnan(labels)[..., None], hits.shape)
+    scores = outputs[..., classes]
+    count = hits.sum(0)
+    if metric == "ap":
+        precisions = _ratio(_ranks(-scores, hits, "max"), _ranks(-scores, known, "max"))
+        by_class = _ratio(precisions.sum(0), count)
+    else:
+        pairs_in_order = (_ranks(scores, known) * hits).sum(0) - count * (count + 1) / 2
+        by_class = _ratio(pairs_in_order, count * (known.sum(0) - count))
+    return by_class.sum(1) / (count > 0).sum(1)
 
-    scikit-learn gives the same, but its checks of the input would dominate a run with hundreds of targets.
-    """
-    actual, called, hits = (
-        np.bincount(part, minlength=classes).astype(float) for part in (labels, answers, labels[labels == answers])
-    )
+
+def _score_decisions(metric: str, labels: Floats, outputs: Floats) -> Floats:
+    """Score the positive one of two classes, or average over the classes in `labels`. Nothing found scores 0."""
+    _, targets, classes = outputs.shape
+    known = ~np.isnan(labels)
+    answers = outputs.argmax(2)
+
+    def counts(numbers: NDArray[Any], among: NDArray[np.bool_]) -> Floats:
+        cells = (numbers + classes * np.arange(targets))[among].astype(np.int64)
+        return np.bincount(cells, minlength=targets * classes).reshape(targets, classes).astype(float)
+
+    actual = counts(labels, known)
+    called = counts(answers, known)
+    hits = counts(answers, answers == labels)
+    total = actual.sum(1)
+    if metric == "accuracy":
+        return hits.sum(1) / total
     if metric == "mcc":
-        total = len(labels)
-        scale = np.sqrt((total**2 - called @ called) * (total**2 - actual @ actual))
-        return float((hits.sum() * total - called @ actual) / scale) if scale else 0.0
-    chances = {"precision": called, "recall": actual, "f1": (called + actual) / 2}[metric]
-    by_class = hits / np.where(chances > 0, chances, 1)
-    return float(by_class[1] if classes == 2 else by_class[actual > 0].mean())
+        scale = np.sqrt((total**2 - (called**2).sum(1)) * (total**2 - (actual**2).sum(1)))
+        return _ratio(hits.sum(1) * total - (called * actual).sum(1), scale)
+    by_class = _ratio(hits, {"precision": called, "f1": (called + actual) / 2}.get(metric, actual))
+    if classes == 2 and metric in _OF_HITS:
+        return by_class[:, 1]
+    return by_class.sum(1) / (actual > 0).sum(1)
 
 
-def _skill(labels: Floats, outputs: Floats) -> float | None:
-    """Return R² for a quantity and 2 · ROC-AUC - 1 for classes. Both are 0 for a constant answer and at most 1."""
-    if outputs.shape[1] == 1:
-        return score_target("r2", labels, outputs)
-    area = score_target("roc_auc", labels, outputs)
-    return None if area is None else 2 * area - 1
+def _ratio(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
+    """Divide, with 0 where there is no whole."""
+    return np.divide(part, whole, out=np.zeros(part.shape), where=whole > 0)
 
 
-def score_targets(metric: str, task: Task, labels: Floats, outputs: Floats) -> list[float | None]:
+def _score_alike(metric: str, labels: Floats, outputs: Floats, bounds: Bounds | None) -> Floats:
+    """Score targets of one width, on all of which the metric is defined."""
+    if outputs.shape[2] == 1:
+        return _score_quantities("r2" if metric == SKILL else metric, labels, outputs[..., 0], bounds)
+    if metric == SKILL:  # like R², it is 0 for a constant answer and at most 1
+        return 2 * _score_rankings("roc_auc", labels, outputs) - 1
+    return (_score_rankings if metric in ("roc_auc", "ap") else _score_decisions)(metric, labels, outputs)
+
+
+def score_targets(metric: str, task: Task, answers: Answers) -> list[float | None]:
     """Return each target's score: None where the metric is undefined, or is for the other kind of target."""
-    scores = []
-    for place, (kind, width) in enumerate(zip(task.kinds, task.widths, strict=True)):
-        answered = labels[:, place], outputs[:, place, :width]
-        if metric == SKILL:
-            scores.append(_skill(*answered))
-        else:
-            scores.append(score_target(metric, *answered) if metric in METRICS[kind] else None)
-    return scores
+    labels, outputs, bounds = answers
+    suits = [metric == SKILL or metric in METRICS[kind] for kind in task.kinds]
+    widths = np.where(can_score(metric, labels) & suits, task.widths, 0)
+    scores = np.full(len(widths), None)
+    for width in np.unique(widths[widths > 0]):
+        alike = widths == width
+        of_alike = None if bounds is None else bounds[:, alike]
+        scores[alike] = _score_alike(metric, labels[:, alike], outputs[:, alike, :width], of_alike).tolist()
+    return scores.tolist()
 
 
 def mean_of_defined(scores: list[float | None]) -> float | None:
     defined = [value for value in scores if value is not None]
-    return float(np.mean(defined)) if defined else None
+    return sum(defined) / len(defined) if defined else None
 
 
-def score(metric: str, task: Task, labels: Floats, outputs: Floats) -> float | None:
+def score(metric: str, task: Task, answers: Answers) -> float | None:
     """Return the mean over the targets for which the metric is defined."""
-    return mean_of_defined(score_targets(metric, task, labels, outputs))
+    return mean_of_defined(score_targets(metric, task, answers))
 
 
-def baseline_scores(metric: str, tested: list[Floats], width: int) -> list[float | None]:
-    """Return each fold's score for the best single answer to all test graphs, given one target's labels by fold.
+def merit(metric: str, value: float | None) -> float:
+    """Return a score signed so that more is better, and 0 if it is undefined."""
+    return (value or 0) * (-1 if metric in LOWER_IS_BETTER else 1)
+
+
+def baseline_scores(metric: str, task: Task, folds: list[Answers]) -> list[list[float | None]]:
+    """Return, by fold and target, the score of the best single answer to all test graphs.
 
     The answer is not taken from the training graphs. A class that is common in a test fold is rarer in that fold's
     training graphs, so their majority or mean would score below chance.
     """
-    known = [labels[~np.isnan(labels)] for labels in tested]
-    pooled = np.concatenate(known)
+    pooled = np.concatenate([fold.labels for fold in folds])
     if metric in _ZERO_FOR_A_CONSTANT or not len(pooled):
-        return [0.0 if can_score(metric, labels) else None for labels in known]
-    if metric in METRICS["regression"]:
-        answer = np.array([np.median(pooled) if metric == "mae" else pooled.mean()])
-    elif metric in _OF_HITS and width == 2:
-        answer = np.array([0, 1])
-    else:
-        counts = np.array([np.bincount(labels.astype(np.int64), minlength=width) for labels in known if len(labels)])
-        credit = counts > 0 if metric in ("balanced_accuracy", "recall") else counts
-        answer = np.arange(width) == (credit / credit.sum(1, keepdims=True)).sum(0).argmax()
-    return [score_target(metric, labels, np.broadcast_to(answer * 1.0, (len(labels), width))) for labels in known]
+        return [np.where(can_score(metric, fold.labels), 0.0, np.array(None)).tolist() for fold in folds]
+    answer = trivial_outputs(task, pooled)
+    if metric == "mae":
+        answer[:, 0] = np.ma.median(np.ma.masked_invalid(pooled), 0).filled(0)
+    elif metric in METRICS["classification"]:
+        credit = np.stack([trivial_outputs(task, fold.labels) for fold in folds])
+        if metric in ("balanced_accuracy", "recall"):
+            credit = _ratio(credit > 0, (credit > 0).sum(2, keepdims=True))
+        best = np.where((np.array(task.widths) == 2) & (metric in _OF_HITS), 1, credit.sum(0).argmax(1))
+        answer = np.arange(task.width) == best[:, None]
+    constant = (np.broadcast_to(answer * 1.0, (len(fold.labels), *answer.shape)) for fold in folds)
+    return [
+        score_targets(metric, task, fold._replace(outputs=same)) for fold, same in zip(folds, constant, strict=True)
+    ]
 
 
 def trivial_outputs(task: Task, labels: Floats) -> Floats:
@@ -129,23 +195,27 @@ def trivial_outputs(task: Task, labels: Floats) -> Floats:
     return totals / counts
 
 
-def perfect_outputs(task: Task, labels: Floats) -> Floats:
-    """Return [graphs, targets, width]: the outputs of a model that is always right, and NaN where a label is blank."""
+def output_errors(task: Task, answers: Answers) -> Floats:
+    """Return [graphs, targets, width]: the outputs less those of a model that is always right, and 0 for a blank."""
     places = np.arange(task.width)
-    labels = labels[..., None]
-    outputs = np.where(task.classifies[:, None], labels == places, labels * (places == 0))
-    return np.where(np.isnan(labels), np.nan, outputs)
+    labels = answers.labels[..., None]
+    perfect = np.where(task.classifies[:, None], labels == places, labels * (places == 0))
+    bounds = None if answers.bounds is None else answers.bounds[..., None]
+    return np.where(np.isnan(labels), 0, errors_of(answers.outputs, perfect, bounds))
 
 
-def label_weights(task: Task, labels: Floats, train: Indices, by_class: bool) -> Floats:
+def label_weights(task: Task, labels: Floats, of_graphs: Floats | None, train: Indices, by_class: bool) -> Floats:
     """Return each label's weight in the loss, as [graphs, targets].
 
-    A blank weighs 0 and any other label 1. With `by_class`, the weights instead even out the classes in `train`.
+    A blank weighs 0, and any other label as much as its graph, which is 1 on average. With `by_class`, the weights
+    also even out the classes in `train`.
     """
     weights = (~np.isnan(labels)).astype(np.float64)
-    if by_class:
-        typical = trivial_outputs(task, labels[train])
-        for place in np.flatnonzero(task.classifies):
-            shares = typical[place] * np.count_nonzero(typical[place])
-            weights[:, place] /= np.where(shares > 0, shares, 1)[np.nan_to_num(labels[:, place]).astype(np.int64)]
+    if of_graphs is not None:
+        weights *= of_graphs[:, None] / of_graphs[train].mean()
+    for place in np.flatnonzero(task.classifies & by_class):
+        numbers = np.nan_to_num(labels[:, place]).astype(np.int64)
+        totals = np.bincount(numbers[train], weights[train, place], task.width)
+        shares = totals / (totals.sum() or 1) * np.count_nonzero(totals)
+        weights[:, place] /= np.where(shares > 0, shares, 1)[numbers]
     return weights

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from acgl.config.settings import METRICS, SKILL
-from acgl.data.structure import Floats
-from acgl.trainer.evaluation.metrics import baseline_scores, mean_of_defined, score_targets
+from acgl.trainer.evaluation.metrics import Answers, baseline_scores, mean_of_defined, score_targets
 from acgl.trainer.evaluation.tasks import Task
 
 
@@ -15,25 +14,24 @@ def mean_and_std(scores: list[float | None]) -> dict[str, float | None]:
     return {"mean": mean_of_defined(scores), "std": float(np.std(defined)) if defined else None}
 
 
-def score_sheet(task: Task, metric: str, asked: str | None, folds: list[tuple[Floats, Floats]]) -> dict[str, Any]:
-    """Score each fold's labels and outputs by every metric that suits the task, overall and by target.
+def score_sheet(task: Task, metric: str, asked: str | None, folds: list[Answers]) -> dict[str, Any]:
+    """Score each fold's answers by every metric that suits the task, overall and by target.
 
     `metric` is the headline's, and `asked` is what the user gave as --metric.
     """
     suited = [name for kind in dict.fromkeys(task.kinds) for name in METRICS[kind]]
     # By metric, fold and target.
     scores = {
-        name: [score_targets(name, task, labels, outputs) for labels, outputs in folds]
+        name: [score_targets(name, task, answers) for answers in folds]
         for name in ([SKILL, *suited] if metric == SKILL else suited)
     }
     metrics = {name: list(map(mean_of_defined, by_fold)) for name, by_fold in scores.items()}
-
-    def baselines(name: str, place: int) -> list[float | None]:
-        return baseline_scores(name, [labels[:, place] for labels, _ in folds], task.widths[place])
+    target_metrics = task.target_metrics(metric, asked)
+    baselines = {name: baseline_scores(name, task, folds) for name in {metric, *target_metrics}}
 
     target_scores = {}
     targets = {}
-    for place, name in enumerate(task.target_metrics(metric, asked)):
+    for place, name in enumerate(target_metrics):
         target = task.targets[place]
         target_scores[target] = [by_target[place] for by_target in scores[name]]
         targets[target] = {
@@ -41,14 +39,13 @@ def score_sheet(task: Task, metric: str, asked: str | None, folds: list[tuple[Fl
             "positive": task.positives.get(target),
             "metric": name,
             **mean_and_std(target_scores[target]),
-            "baseline": mean_of_defined(baselines(name, place)),
+            "baseline": mean_of_defined([by_target[place] for by_target in baselines[name]]),
         }
 
-    trivial = zip(*(baselines(metric, place) for place in range(len(task.targets))), strict=True)
     return {
         "metric": metric,
         "scores": metrics[metric],
-        "baseline": mean_of_defined([mean_of_defined(list(by_target)) for by_target in trivial]),
+        "baseline": mean_of_defined(list(map(mean_of_defined, baselines[metric]))),
         "metrics": metrics,
         "targets": targets,
         "target_scores": target_scores,

@@ -69,7 +69,7 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
                 count = len(present)
                 folds = [Fold(labelled[groups[labelled] != one], labelled[groups[labelled] == one]) for one in present]
             else:
-                folds = _cross_validation(labelled, strata, groups, count, settings.seed)
+                folds = cross_validation(labelled, strata, groups, count, settings.seed)
             description = f"{count} {'scaffold' if settings.split else 'group'} folds"
 
     for number, fold in enumerate(folds):
@@ -84,6 +84,11 @@ def make_folds(graphs: GraphSet, task: Task, settings: Settings) -> tuple[list[F
     return folds, description
 
 
+def seen_in(fold: Fold) -> Indices:
+    """Return the graphs that a fold's model learns from or is chosen on."""
+    return fold.train if fold.valid is None else np.concatenate([fold.train, fold.valid])
+
+
 def final_fold(graphs: GraphSet, task: Task, settings: Settings) -> Fold:
     """Return what `--refit` trains on: every graph with a label, less any that `--validation` holds out."""
     labels = task.labels(graphs.targets)
@@ -96,7 +101,7 @@ def _check_parts(folds: list[Fold], description: str, task: Task, labels: Floats
     other_split = "Choose another split, such as --folds 5"
     for part, name in (("test", "test"), ("valid", "validation")):
         parts = [labels[positions] for fold in folds if (positions := getattr(fold, part)) is not None]
-        scored = [any(can_score(metric, column) for column in part_labels.T) for part_labels in parts]
+        scored = [bool(can_score(metric, part_labels).any()) for part_labels in parts]
         if parts and not any(scored):
             plainer = {"classification": "accuracy", "regression": "rmse"}.get(task.kind)
             raise AcglError(
@@ -106,7 +111,7 @@ def _check_parts(folds: list[Fold], description: str, task: Task, labels: Floats
         if part == "valid" and not all(scored):
             note(f"{metric} is undefined on the validation graphs of {scored.count(False)} folds, so the loss decides.")
     trained = [labels[fold.train] for fold in folds]
-    if task.kind == "classification" and not any(can_score("roc_auc", column) for part in trained for column in part.T):
+    if task.kind == "classification" and not any(can_score("roc_auc", part).any() for part in trained):
         note(f"The training graphs of the {description} teach nothing: {_all_alike(task, trained)}. {other_split}.")
 
 
@@ -224,16 +229,16 @@ def _folds_with_copies(
 ) -> list[Fold]:
     """Make folds of the first copy of each molecule, and put its other copies on the same side."""
     if copies is None:
-        return _cross_validation(positions, strata, None, count, seed)
+        return cross_validation(positions, strata, None, count, seed)
     molecules = copies[positions]
     firsts = positions[np.unique(molecules, return_index=True)[1]]
     if len(firsts) < count:
         raise AcglError(f"{count} folds need at least {count} different molecules, but there are {len(firsts)}.")
-    tested = (np.isin(molecules, copies[fold.test]) for fold in _cross_validation(firsts, strata, None, count, seed))
+    tested = (np.isin(molecules, copies[fold.test]) for fold in cross_validation(firsts, strata, None, count, seed))
     return [Fold(positions[~is_test], positions[is_test]) for is_test in tested]
 
 
-def _cross_validation(
+def cross_validation(
     positions: Indices, strata: NDArray[np.int64], groups: Indices | None, count: int, seed: int
 ) -> list[Fold]:
     """Split `positions` into `count` folds that keep the strata in proportion and each group whole."""

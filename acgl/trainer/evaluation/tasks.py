@@ -1,6 +1,7 @@
 """What is predicted: the targets as numbers, and numbers back as the user's labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,8 @@ from acgl.trainer.evaluation.positive import class_named, likely_positive
 # Whole numbers with more distinct values than this are taken for a quantity.
 MAX_INFERRED_CLASSES = 10
 MAX_CLASSES = 10_000
+# One of two classes is rare if it has less than this share of the labels.
+RARE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,15 @@ class Task:
         if not columns or not any(map(len, columns)):
             raise AcglError(f"{graphs.name} has no labels to learn from. Without labels, use acgl cluster.")
         stated = asked or graphs.task
+        bounded = [column.name for column in columns if graphs.bounds([column.name]) is not None]
+        if bounded and stated not in (None, "regression"):
+            raise AcglError(f"{bounded[0]!r} has bounds such as >10, which only a quantity can have. Drop --task.")
         beside_quantity = any(map(_is_quantity, columns))
         found: dict[str, list[Any] | None] = {}
         for column in columns:
             # Beside a quantity, one or two fractions are a sparsely measured quantity.
-            if stated == "regression" or (not stated and beside_quantity and _may_be_quantity(column)):
+            is_sparse = not stated and beside_quantity and _may_be_quantity(column)
+            if stated == "regression" or column.name in bounded or is_sparse:
                 _check_quantity(column)
                 found[column.name] = None
             elif column.n_unique() > 1:
@@ -72,41 +79,41 @@ class Task:
             return None
         return task if task.classes is not None and len(task.targets) == 1 else None
 
-    @property
+    @cached_property
     def target_classes(self) -> list[list[Any] | None]:
         """Each target's classes, or None for a quantity."""
         return self.classes or [None] * len(self.targets)
 
-    @property
+    @cached_property
     def classifies(self) -> NDArray[np.bool_]:
         """[targets]: whether each holds classes."""
         return np.array([classes is not None for classes in self.target_classes])
 
-    @property
+    @cached_property
     def kinds(self) -> list[str]:
         return ["classification" if classes else "regression" for classes in self.target_classes]
 
-    @property
+    @cached_property
     def kind(self) -> str:
         """The kind of the whole task: classification, regression, or mixed if the targets differ."""
         return self.kinds[0] if len(set(self.kinds)) == 1 else "mixed"
 
-    @property
+    @cached_property
     def widths(self) -> list[int]:
         """The number of outputs for each target: one per class, or one for a quantity."""
         return [len(classes) if classes else 1 for classes in self.target_classes]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return max(self.widths)
 
-    @property
+    @cached_property
     def positives(self) -> dict[str, Any]:
         """The positive class of each target that has two."""
         pairs = zip(self.targets, self.target_classes, strict=True)
         return {target: classes[1] for target, classes in pairs if classes and len(classes) == 2}
 
-    @property
+    @cached_property
     def stratified_by(self) -> int | None:
         """The place of the target whose classes the folds keep in proportion: the only one that has classes."""
         return int(self.classifies.argmax()) if self.classifies.sum() == 1 else None
@@ -148,7 +155,7 @@ class Task:
         if chosen := asked or (graphs.metric in suited and graphs.metric):
             return chosen
         if self.width == 2:
-            lopsided = not 0.2 <= np.nanmean(self.labels(graphs.targets)) <= 0.8
+            lopsided = not RARE_SHARE <= np.nanmean(self.labels(graphs.targets)) <= 1 - RARE_SHARE
             if lopsided or len(self.targets) > 1 or "smiles" in graphs.annotations.columns:
                 return "roc_auc"
         return suited[0]
@@ -167,21 +174,24 @@ class Task:
         """Name an output column. The target is part of the name only where there are several."""
         return prefix if len(self.targets) == 1 else f"{target}_{prefix}"
 
-    def table(self, outputs: Floats, spread: Floats | None = None) -> pl.DataFrame:
-        """Return predictions in the user's labels. `spread`, shaped like `outputs`, is reported at the prediction."""
+    def columns(self, outputs: Floats, tilted: Floats, spread: Floats | None = None) -> list[pl.Series]:
+        """Return predictions in the user's labels.
+
+        The largest of `tilted` is the predicted class, and `spread` is reported there. Both are shaped like `outputs`.
+        """
         columns = []
         for place, (target, classes) in enumerate(zip(self.targets, self.target_classes, strict=True)):
-            answers = outputs[:, place, : len(classes) if classes else 1]
-            best = answers.argmax(1)
+            best = tilted[:, place, : self.widths[place]].argmax(1)
             if classes is None:
-                columns.append(pl.Series(self.column("prediction", target), answers[:, 0]))
+                columns.append(pl.Series(self.column("prediction", target), outputs[:, place, 0]))
             else:
-                columns.append(pl.Series(self.column("prediction", target), classes).gather(best))
+                predicted = [classes[number] for number in best.tolist()]
+                columns.append(pl.Series(self.column("prediction", target), predicted, pl.Series(classes).dtype))
                 for number, label in enumerate(classes):
-                    columns.append(pl.Series(self.column(f"probability_{label}", target), answers[:, number]))
+                    columns.append(pl.Series(self.column(f"probability_{label}", target), outputs[:, place, number]))
             if spread is not None:
                 columns.append(pl.Series(self.column("spread", target), spread[np.arange(len(best)), place, best]))
-        return pl.DataFrame(columns)
+        return columns
 
 
 def labelled_positions(labels: Floats) -> Indices:

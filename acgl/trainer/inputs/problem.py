@@ -1,6 +1,7 @@
 """What a run learns from, and how to take it in pieces that fit in memory."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,10 @@ from acgl.config.settings import Settings
 from acgl.data.graphset import GraphSet
 from acgl.data.spill import RowFile, Spill
 from acgl.data.structure import Floats, Indices, rows_of, runs_within
+from acgl.errors import AcglError
+from acgl.trainer.evaluation.metrics import Answers, Bounds, label_weights
 from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.evaluation.thresholds import Thresholds, choose_thresholds, tilted
 
 WINDOW_BYTES = 150_000_000
 # Beside their features: centralities in several forms, and what is derived from the structure.
@@ -57,3 +61,45 @@ class Problem:
         if isinstance(self.centrality, RowFile):
             return graphs, self.centrality.gather(offsets, positions)
         return graphs, self.centrality[rows_of(offsets, positions)]
+
+    @cached_property
+    def labels(self) -> Floats:
+        assert self.task is not None
+        return self.task.labels(self.graphs.targets)
+
+    @cached_property
+    def bounds(self) -> Bounds | None:
+        assert self.task is not None
+        return self.graphs.bounds(self.task.targets)
+
+    @property
+    def sample_weights(self) -> Floats | None:
+        column = self.graphs.annotations.get_column("sample_weight", default=None)
+        return None if column is None else column.to_numpy()
+
+    @property
+    def loss(self) -> str:
+        """The loss for quantities, which follows the metric unless the user chose one."""
+        return self.settings.loss or ("mae" if "mae" in (self.metric, self.settings.metric) else "mse")
+
+    def weights(self, train: Indices) -> Floats:
+        """Return [graphs, targets]: each label's weight in the loss of a model that trains on the graphs at `train`."""
+        assert self.task is not None
+        if self.sample_weights is not None and not self.sample_weights[train].any():
+            raise AcglError("All its training graphs have a sample weight of 0.")
+        return label_weights(self.task, self.labels, self.sample_weights, train, self.settings.class_weights)
+
+    def thresholds(self, train: Indices) -> Thresholds:
+        """Return the decision thresholds of a model that trains on the graphs at `train`."""
+        assert self.task is not None and self.metric is not None
+        metrics = self.task.target_metrics(self.metric, self.settings.metric)
+        return choose_thresholds(self.task, metrics, self.labels[train], self.weights(train)[train])
+
+    def answers(self, positions: Indices, outputs: Floats) -> Answers:
+        """Pair the outputs for the graphs at `positions` with their labels."""
+        return Answers(self.labels[positions], outputs, None if self.bounds is None else self.bounds[positions])
+
+    def decided(self, positions: Indices, outputs: Floats, train: Indices) -> Answers:
+        """Return `answers` ready to be scored, with the thresholds of a model that trained on the graphs at `train`."""
+        assert self.task is not None
+        return self.answers(positions, tilted(self.task, outputs, self.thresholds(train)))

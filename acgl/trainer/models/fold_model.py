@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,6 +15,8 @@ from acgl.data.structure import Floats, Structure
 from acgl.measures import column_names
 from acgl.runs import layout
 from acgl.runs.record import Run, loading_model, write_json
+from acgl.runtime.plugins import split_arguments
+from acgl.trainer.evaluation.thresholds import Thresholds
 from acgl.trainer.models.network_model import NetworkModel
 from acgl.trainer.models.prepared import Member, Prepared
 from acgl.trainer.models.tree_model import TreeModel
@@ -29,6 +31,7 @@ class FoldModel:
     members: dict[str, Member]
     weights: dict[str, float]
     """They sum to 1. A member that is only there to be compared with has 0."""
+    thresholds: Thresholds = field(default_factory=dict)
 
     @cached_property
     def first(self) -> Member:
@@ -48,6 +51,7 @@ class FoldModel:
             layout.member_folder(folder, name).mkdir(exist_ok=True)
             member.save(layout.member_folder(folder, name))
         write_json(folder / layout.MEMBER_WEIGHTS, self.weights)
+        write_json(folder / layout.THRESHOLDS, self.thresholds)
 
     @classmethod
     def load(cls, run: Run, fold: int, admit: Callable[[str], None]) -> Self:
@@ -63,11 +67,12 @@ class FoldModel:
                     raise ValueError("its measures are not those of the run")
                 for part in (settings["encoder"], settings["readout"]):
                     if ":" in part and _KINDS[name] is NetworkModel:
-                        admit(part)
+                        admit(split_arguments(part)[0])
                 members[name] = _KINDS[name].load(layout.member_folder(folder, name))
             for member in members.values():
                 _check_description(member)
-            return cls(members, weights)
+            is_current = run.record["format_version"] >= 3
+            return cls(members, weights, json.loads((folder / layout.THRESHOLDS).read_bytes()) if is_current else {})
 
 
 def _saved_weights(run: Run, fold: int) -> dict[str, float]:
@@ -96,4 +101,5 @@ def _check_description(member: Member) -> None:
     graphs = GraphSet(name="", structure=structure, node_features=node, edge_features=edge, graph_features=graph, **ids)  # type: ignore[arg-type]
     featurizer.encode(featurizer.derive(graphs, np.ones((2, len(column_names(member.settings.measures))))))
     if member.task is not None:
-        member.task.table(np.zeros((1, len(member.task.targets), member.task.width)))
+        outputs = np.zeros((1, len(member.task.targets), member.task.width))
+        member.task.columns(outputs, outputs)

@@ -21,12 +21,14 @@ class Prepared:
         self.graphs = graphs
         self.centrality = centrality
         self.device = device
-        self._derived: FeatureTables | None = None
+        self._derived: dict[tuple[str, ...], FeatureTables] = {}
         self._statistics: dict[tuple[tuple[str, ...], Coverage], GraphStatistics] = {}
 
     def loader(self, model: NetworkModel) -> Loader:
-        self._derived = self._derived or model.featurizer.derive(self.graphs, self.centrality)
-        return Loader(model.featurizer.encode(self._derived), self.device)
+        extras = model.featurizer.extras  # tuning may have chosen others in another fold
+        if extras not in self._derived:
+            self._derived[extras] = model.featurizer.derive(self.graphs, self.centrality)
+        return Loader(model.featurizer.encode(self._derived[extras]), self.device)
 
     def outputs(self, member: Member) -> Floats:
         if isinstance(member, NetworkModel):

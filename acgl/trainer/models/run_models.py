@@ -1,8 +1,9 @@
 """Applying a saved run's models to new graphs."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
+from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +11,23 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
+from acgl.config.commands import CONFIDENCE
+from acgl.data.frames import matrix_frame
 from acgl.data.graphset import GraphSet
+from acgl.data.parsing.raw_table import listing
 from acgl.data.schema import Feature, Schema
 from acgl.data.structure import Floats
 from acgl.errors import AcglError
 from acgl.measures import check_versions, column_names
 from acgl.runs.layout import FINAL
 from acgl.runs.record import Run
+from acgl.runtime.console import note
 from acgl.runtime.plugins import load_for_run
 from acgl.trainer.device import torch_threads
-from acgl.trainer.evaluation.intervals import Margins
+from acgl.trainer.evaluation.metrics import Answers
 from acgl.trainer.evaluation.tasks import Task
-from acgl.trainer.inputs.featurizer import count_unseen
+from acgl.trainer.evaluation.thresholds import tilted
+from acgl.trainer.held_out.summary import HeldOut, reweighted
 from acgl.trainer.inputs.loader import Loader
 from acgl.trainer.models.fold_model import FoldModel
 from acgl.trainer.models.network_model import NetworkModel
@@ -39,7 +45,9 @@ class RunModels:
         self.first = folds[0].first
         self.settings = self.first.settings
         self.measures = column_names(self.settings.measures)
-        self.unseen: Counter[str] = Counter()
+        rare = dict.fromkeys(target for fold in folds for target in fold.thresholds)
+        self.thresholds = {target: fmean(fold.thresholds.get(target, 0.5) for fold in folds) for target in rare}
+        self.held_out = HeldOut({}, {})
 
     @classmethod
     def of_run(cls, run: Run, fold: int | None, device: torch.device, allow_import: bool = False) -> Self:
@@ -55,7 +63,13 @@ class RunModels:
             load_for_run(name, run.path, (run.provenance.plugins or {}).get(name), allow_import, is_module_class)
 
         numbers = [fold] if fold is not None else [FINAL] if run.is_refitted else range(count)
-        return cls([FoldModel.load(run, number, admit) for number in numbers], device, numbers)
+        models = cls([FoldModel.load(run, number, admit) for number in numbers], device, numbers)
+        # A run before format 3 goes on predicting as it always has.
+        if (task := models.first.task) is not None and run.record["format_version"] >= 3:
+            models.held_out = HeldOut.of_run(run, task, reweighted(task, models.settings, models.thresholds))
+            if fold is not None:  # it answers as it was scored, which owes nothing to its test labels
+                models.held_out = replace(models.held_out, calibrations={})
+        return models
 
     @classmethod
     def of_networks(cls, models: list[NetworkModel], device: torch.device) -> Self:
@@ -99,28 +113,50 @@ class RunModels:
         """Yield each fold's main network with the graphs as it reads them."""
         if not len(graphs):
             return
-        prepared = self._prepare(graphs, centrality)
+        prepared = Prepared(graphs, centrality, self.device)
         for model in self.models:
             with torch_threads(model.settings.threads):
-                yield model.to(self.device), prepared.loader(model)
+                yield model.on(self.device), prepared.loader(model)
 
     def outputs(self, graphs: GraphSet, centrality: Floats) -> Floats:
         """Return [folds, graphs, targets, width]."""
         if not len(graphs):
             return np.zeros((len(self.folds), 0, len(self.task.targets), self.task.width))
-        prepared = self._prepare(graphs, centrality)
+        prepared = Prepared(graphs, centrality, self.device)
         return np.stack([fold.outputs(prepared) for fold in self.folds])
 
-    def _prepare(self, graphs: GraphSet, centrality: Floats) -> Prepared:
-        """Prepare graphs for the models, and count the categories that none of them has met."""
-        self.unseen.update(count_unseen([fold.first.featurizer for fold in self.folds], graphs))
-        return Prepared(graphs, centrality, self.device)
+    def predictions(self, graphs: GraphSet, centrality: Floats, confidence: float = CONFIDENCE) -> pl.DataFrame:
+        """Return the models' mean, their spread if there are several, and what the held-out graphs say of each row."""
+        held_out = self.held_out
+        by_fold = self.outputs(graphs, centrality)
+        outputs = by_fold.mean(0)
+        deciding = tilted(self.task, outputs, self.thresholds)
+        spread = by_fold.std(0) if len(by_fold) > 1 else None
+        columns = self.task.columns(held_out.calibrated(outputs), deciding, spread)
+        columns += held_out.margins(self.task, confidence).columns(outputs, deciding)
+        return pl.DataFrame(columns + (held_out.familiarity.columns(graphs) if held_out.familiarity else []))
 
-    def predictions(self, graphs: GraphSet, centrality: Floats, margins: Margins | None = None) -> pl.DataFrame:
-        """Return the models' mean, their standard deviation if there are several, and the intervals of `margins`."""
-        outputs = self.outputs(graphs, centrality)
-        table = self.task.table(outputs.mean(0), outputs.std(0) if len(outputs) > 1 else None)
-        return table.with_columns(margins.columns(outputs.mean(0))) if margins else table
+    def judge(self, answers: Answers, confidence: float) -> tuple[Answers, float | None]:
+        """Return the answers ready to be scored, and the share of their labels that lie in their interval or set."""
+        deciding = tilted(self.task, answers.outputs, self.thresholds)
+        by_target = self.held_out.margins(self.task, confidence).covered(answers, deciding)
+        covered = [holds for of_target in by_target.values() for holds in of_target]
+        return answers._replace(outputs=deciding), fmean(covered) if covered else None
+
+    def note_answers(self, confidence: float) -> None:
+        """Tell the user which targets get no intervals, and which classes are predicted below even odds."""
+        if reason := self.held_out.why_no_intervals(self.task, confidence):
+            note(reason)
+        levels = [self.thresholds.get(target, 0.5) for target in self.task.targets]
+        at_threshold = np.zeros((1, len(levels), max(2, self.task.width)))
+        at_threshold[0, :, :2] = np.stack([np.subtract(1, levels), levels], axis=1)
+        shown = dict(zip(self.task.targets, self.held_out.calibrated(at_threshold)[0, :, 1], strict=True))
+        rules = [
+            f"{self.task.positives[target]!r} for {target} above {shown[target]:.3g}"
+            for target in reweighted(self.task, self.settings, self.thresholds)
+        ]
+        if rules:
+            note(f"To find the rarer class, the probability is cut elsewhere than at 0.5: {listing(rules, 4)}.")
 
     def embeddings(self, graphs: GraphSet, centrality: Floats) -> NDArray[np.float32]:
         """Return the embeddings of the one model."""
@@ -133,4 +169,4 @@ class RunModels:
 
 def embedding_table(embeddings: NDArray[np.floating]) -> pl.DataFrame:
     """Return embeddings as a table with a column per channel."""
-    return pl.DataFrame({f"embedding_{channel}": values for channel, values in enumerate(embeddings.T)})
+    return matrix_frame(embeddings, [f"embedding_{channel}" for channel in range(embeddings.shape[1])])

@@ -9,13 +9,13 @@ import numpy as np
 import safetensors.numpy
 
 from acgl.config.settings import Settings
-from acgl.data.graphset import GraphSet
 from acgl.data.structure import Floats
 from acgl.runs import layout
 from acgl.runs.record import loading_model
-from acgl.trainer.evaluation.metrics import label_weights, trivial_outputs
+from acgl.trainer.evaluation.metrics import trivial_outputs
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.featurizer import Featurizer
+from acgl.trainer.inputs.problem import Problem
 from acgl.trainer.trees.counts import GraphStatistics
 from acgl.trainer.trees.forest import Forest
 from acgl.trainer.trees.profile import Profile
@@ -33,13 +33,25 @@ class TreeModel:
     forest: Forest
 
     @classmethod
-    def fit(cls, graphs: GraphSet, centrality: Floats, settings: Settings, task: Task, seed: int) -> Self:
-        """Learn from all of `graphs`."""
-        labels = task.labels(graphs.targets)
-        profile, statistics = Profile.fit(graphs, centrality, settings.measures)
-        weights = label_weights(task, labels, np.arange(len(graphs)), settings.class_weights)
-        forest = Forest.fit(profile.matrix(statistics, unitless=True), task, labels, weights, settings.threads, seed)
-        return cls(settings, task, profile, trivial_outputs(task, labels), forest)
+    def fit(cls, problem: Problem, seed: int) -> Self:
+        """Learn from all graphs of a problem that is in memory."""
+        task = problem.task
+        assert task is not None and isinstance(problem.centrality, np.ndarray)
+        profile, statistics = Profile.fit(problem.graphs, problem.centrality, problem.settings.measures)
+        matrix = profile.matrix(statistics, unitless=True)
+        weights = problem.weights(np.arange(len(problem.graphs)))
+        labels = problem.labels
+        typical = trivial_outputs(task, labels)
+
+        def grow(labels: Floats, weights: Floats) -> Forest:
+            return Forest.fit(matrix, task, labels, weights, problem.sample_weights, problem.settings.threads, seed)
+
+        if (bounds := problem.bounds) is not None:
+            # Trees need values. A bound takes the one that the exact labels suggest, if that is on its right side.
+            first = grow(np.where(bounds == 0, labels, np.nan), weights * (bounds == 0))
+            suggested = first.outputs(matrix, task, typical)[..., 0]
+            labels = np.where((suggested - labels) * bounds > 0, suggested, labels)
+        return cls(problem.settings, task, profile, typical, grow(labels, weights))
 
     @property
     def featurizer(self) -> Featurizer:

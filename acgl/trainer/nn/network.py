@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from acgl.config.settings import TREES, Settings
 from acgl.data.graphset import GraphSet
 from acgl.errors import AcglError, check_choice
 from acgl.measures import column_names
-from acgl.runtime.plugins import Plugin, find_plugin, search_in
+from acgl.runtime.plugins import Plugin, find_plugin, search_in, split_arguments
 from acgl.trainer.inputs.batch import Batch
 from acgl.trainer.nn.encoders import ENCODERS
 from acgl.trainer.nn.layers import BatchNorm
@@ -43,15 +44,20 @@ class Shapes:
     weighted: bool = False
 
 
-def find(what: str, name: str) -> Factory:
-    """Return the encoder or readout with this name, or the user's own class at `module:Class`."""
+def find(what: str, spelled: str) -> Factory:
+    """Return the encoder or readout with this name, or the user's own class at `module:Class(arguments)`."""
     table = {"encoder": ENCODERS, "readout": READOUTS}[what]
-    if ":" not in name:
-        check_choice(what, name, table)
-        return table[name]
+    if ":" not in spelled:
+        check_choice(what, spelled, table)
+        return table[spelled]
+    name, arguments = split_arguments(spelled)
     if not is_module_class(found := find_plugin(name)):
         raise AcglError(f"{name} is not a subclass of torch.nn.Module.")
-    return found
+    try:
+        inspect.signature(found).bind_partial(**arguments)
+    except TypeError as error:
+        raise AcglError(f"{name} {error}. It takes: {', '.join(inspect.signature(found).parameters)}.") from error
+    return partial(found, **arguments)
 
 
 def is_module_class(found: object) -> bool:
@@ -60,31 +66,32 @@ def is_module_class(found: object) -> bool:
 
 def check_names(settings: Settings, folder: Path) -> list[Plugin]:
     """Refuse an encoder or readout that does not exist, and return the user's own, which may lie in `folder`."""
-    if settings.encoder == TREES:
-        return []
-    plugins = []
-    for what, name in {"encoder": settings.encoder, "readout": settings.readout}.items():
-        if ":" in name:
-            search_in(folder)
-            plugins.append(Plugin.load(name))
-        find(what, name)
-    return plugins
+    plugins = {}
+    for what in ("encoder", "readout") if settings.encoder != TREES else ():
+        for spelled in settings.values_of(what):
+            if ":" in spelled and (name := split_arguments(spelled)[0]) not in plugins:
+                search_in(folder)
+                plugins[name] = Plugin.load(name)
+            find(what, spelled)
+    return list(plugins.values())
 
 
 def check_attention(settings: Settings, graphs: GraphSet) -> None:
     """Refuse a graph on which attention among all its nodes would take hours."""
     sizes = graphs.structure.node_counts
-    if settings.readout in _ATTENDING and sizes.max(initial=0) > MAX_ATTENDING_NODES:
+    attending = [name for name in settings.values_of("readout") if name in _ATTENDING]
+    if attending and sizes.max(initial=0) > MAX_ATTENDING_NODES:
         raise AcglError(
             f"Graph {graphs.graph_ids[int(sizes.argmax())]} has {sizes.max():,} nodes, and the attention of "
-            f"{settings.readout} stops at {MAX_ATTENDING_NODES:,}, since its time grows with their square. "
+            f"{attending[0]} stops at {MAX_ATTENDING_NODES:,}, since its time grows with their square. "
             "Train with --readout sum, or with --encoder trees."
         )
 
 
 def _build(factory: Factory, offered: Mapping[str, Any]) -> nn.Module:
-    """Call a factory with those of the offered values that its signature names."""
-    return factory(**{name: offered[name] for name in inspect.signature(factory).parameters if name in offered})
+    """Call a factory with those of the offered values that its signature names, unless it has them already."""
+    names = inspect.signature(factory).parameters.keys() - getattr(factory, "keywords", {})
+    return factory(**{name: offered[name] for name in names if name in offered})
 
 
 class Network(nn.Module):
@@ -122,7 +129,10 @@ class Network(nn.Module):
 
     def pool(self, h: Tensor, batch: Batch) -> Tensor:
         """Return the graphs' embeddings from their nodes' states."""
-        pooled = self.readout(h, batch)
+        return self.with_extras(self.readout(h, batch), h, batch)
+
+    def with_extras(self, pooled: Tensor, h: Tensor, batch: Batch) -> Tensor:
+        """Return the graphs' embeddings, given what the readout made of the states `h`."""
         if self.with_sum:
             pooled = torch.cat([pooled, batch.segments.sum(h)], dim=1)
         if self.with_peaks:

@@ -11,11 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from acgl.config.settings import LOWER_IS_BETTER
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
 from acgl.trainer.device import random_states, set_random_states
-from acgl.trainer.evaluation.metrics import score
+from acgl.trainer.evaluation.metrics import merit, score
 from acgl.trainer.inputs.loader import Batches
 from acgl.trainer.inputs.problem import Problem
 from acgl.trainer.models.network_model import NetworkModel
@@ -96,9 +95,9 @@ class TrainingLoop:
             valid_loss, valid_score = self.validate(valid)
             state.curve.append(Epoch(epoch, seconds, loss, valid_loss, valid_score))
             # The loss decides ties, and everything where the score is undefined.
-            merit = ((valid_score or 0) * (-1 if self.problem.metric in LOWER_IS_BETTER else 1), -valid_loss)
-            if merit > state.best:
-                state.best = merit
+            standing = merit(str(self.problem.metric), valid_score), -valid_loss
+            if standing > state.best:
+                state.best = standing
                 state.chosen_epoch = epoch
                 self.best_weights = {name: tensor.clone() for name, tensor in self.model.state_dict().items()}
             elif patience is not None and epoch - state.chosen_epoch >= patience:
@@ -107,7 +106,9 @@ class TrainingLoop:
             self.model.load_state_dict(self.best_weights)
         self.measure_statistics()
         sample = self.random.permutation(self.train)[:_GRAPHS_TO_AVERAGE]
-        self.model.average_state = self.model.evaluate(self.model.network.encoder, self.loader, sample).mean(0)
+        encoder = self.model.network.encoder
+        totals = self.model.evaluate(lambda batch: batch.segments.sum(encoder(batch)), self.loader, sample)
+        self.model.average_state = totals.sum(0) / int(self.loader.sizes[sample].sum())
 
     def one_pass(self, checkpoint: Checkpoint | None = None) -> Tensor:
         """Train on every training graph once, in batches of equal size. The mean loss stays on the device."""
@@ -117,8 +118,10 @@ class TrainingLoop:
         # A resumed epoch skips the batches whose losses it already has.
         parts = np.array_split(self.random.permutation(self.train), self.recipe.steps)[len(self.losses) :]
         for positions, batch in zip(parts, self.loader.batches(parts), strict=True):
-            if checkpoint and checkpoint.is_due:
-                checkpoint.save(*self._snapshot(before_shuffling))
+            if checkpoint:
+                checkpoint.report(self.state.steps / self.recipe.steps, self.recipe.epochs)
+                if checkpoint.is_due:
+                    checkpoint.save(*self._snapshot(before_shuffling))
             loss = self.objective(self.model.network, batch, positions)
             loss.backward()
             self.optimizer.step(self.recipe.learning_rate(self.state.steps))
@@ -136,7 +139,7 @@ class TrainingLoop:
         raw = self.model.evaluate(self.model.network, self.loader, positions)
         loss = self.objective.of_outputs(raw, torch.from_numpy(positions).to(raw.device))
         outputs = self.model.decoder(raw).cpu().numpy()
-        return float(loss), score(problem.metric, problem.task, self.objective.labels[positions], outputs)
+        return float(loss), score(problem.metric, problem.task, problem.decided(positions, outputs, self.train))
 
     def measure_statistics(self, share: float = 1.0) -> None:
         """Bring batch normalisation up to date with the weights, on a `share` of the training graphs."""

@@ -3,14 +3,15 @@
 An objective is called with the network, a batch, and the positions of the batch's graphs in the dataset.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from acgl.data.structure import Indices
-from acgl.trainer.evaluation.metrics import label_weights, trivial_outputs
+from acgl.data.structure import Floats, Indices
+from acgl.trainer.evaluation.metrics import Bounds, trivial_outputs
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.inputs.batch import Batch
 from acgl.trainer.nn.decoder import Decoder
@@ -19,34 +20,45 @@ from acgl.trainer.nn.network import Network
 from acgl.trainer.training.augment import two_views
 
 TEMPERATURE = 0.2
+# Huber's is doubled, to agree with the squared error near 0.
+_LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
+    "mse": torch.square,
+    "mae": torch.abs,
+    "huber": lambda errors: 2 * F.huber_loss(errors, torch.zeros_like(errors), reduction="none"),
+}
 
 
 class Supervised(nn.Module):
-    """The loss against known labels: cross-entropy for classes, and squared error for standardised quantities."""
+    """The loss against known labels: cross-entropy for classes, and one of `_LOSSES` for standardised quantities."""
 
     numbers: Tensor
     """[graphs, targets]: each label's class, and 0 for a quantity."""
     values: Tensor
     """[graphs, targets]: each label standardised."""
     weights: Tensor
+    bounds: Tensor | None
 
-    def __init__(self, task: Task, labels: NDArray[np.float64], train: Indices, class_weights: bool) -> None:
+    def __init__(
+        self, task: Task, labels: Floats, train: Indices, weights: Floats, bounds: Bounds | None, loss: str
+    ) -> None:
         super().__init__()
-        self.labels = labels
+        self.loss = _LOSSES[loss]
         self.decoder = Decoder(task)
         quantities = np.flatnonzero(~task.classifies).tolist()
-        mean = trivial_outputs(task, labels[train])[:, 0]
-        deviation = np.sqrt(trivial_outputs(task, (labels[train] - mean) ** 2)[:, 0])
+        counted = np.where(weights[train] > 0, labels[train], np.nan)
+        mean = trivial_outputs(task, counted)[:, 0]
+        deviation = np.sqrt(trivial_outputs(task, (counted - mean) ** 2)[:, 0])
         deviation[deviation == 0] = 1
         self.decoder.shift[quantities, 0] = torch.from_numpy(mean[quantities])
         self.decoder.scale[quantities, 0] = torch.from_numpy(deviation[quantities])
         buffers = {
             "numbers": np.nan_to_num(labels * task.classifies).astype(np.int64),
-            "values": np.nan_to_num((labels - mean) / deviation).astype(np.float32),
-            "weights": label_weights(task, labels, train, class_weights).astype(np.float32),
+            "values": np.nan_to_num((labels - mean) / deviation * (weights > 0)).astype(np.float32),
+            "weights": weights.astype(np.float32),
+            "bounds": bounds,
         }
         for name, array in buffers.items():
-            self.register_buffer(name, torch.from_numpy(array), persistent=False)
+            self.register_buffer(name, None if array is None else torch.from_numpy(array), persistent=False)
 
     def of_outputs(self, raw: Tensor, positions: Tensor) -> Tensor:
         """Return the mean loss of the head's raw outputs for the graphs at `positions`."""
@@ -54,9 +66,9 @@ class Supervised(nn.Module):
             case "classification":
                 losses = self._entropies(raw, positions)
             case "regression":
-                losses = self._squared_errors(raw, positions)
+                losses = self._misses(raw, positions)
             case _:
-                errors = self._squared_errors(raw, positions)
+                errors = self._misses(raw, positions)
                 losses = torch.where(self.decoder.classifies, self._entropies(raw, positions), errors)
         weights = self.weights[positions]
         return (losses * weights).sum() / weights.count_nonzero().clamp(min=1)
@@ -64,8 +76,11 @@ class Supervised(nn.Module):
     def _entropies(self, raw: Tensor, positions: Tensor) -> Tensor:
         return -self.decoder.log_probabilities(raw).gather(2, self.numbers[positions][..., None]).squeeze(2)
 
-    def _squared_errors(self, raw: Tensor, positions: Tensor) -> Tensor:
-        return (self.decoder.by_target(raw)[..., 0] - self.values[positions]).square()
+    def _misses(self, raw: Tensor, positions: Tensor) -> Tensor:
+        errors = self.decoder.by_target(raw)[..., 0] - self.values[positions]
+        if self.bounds is not None:  # only the wrong side of a bound costs anything
+            errors = errors * (errors * self.bounds[positions] <= 0)
+        return self.loss(errors)
 
     def forward(self, network: Network, batch: Batch, positions: Indices) -> Tensor:
         h = network.encoder(batch)

@@ -1,21 +1,24 @@
 """Training folds in local processes. A fold's folder appears only when complete, so a run can be resumed."""
 
+import json
 import shutil
 import sys
 import time
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 import safetensors.numpy
 import torch
 from joblib import delayed
 
-from acgl.data.graphset import Fold
+from acgl.data.graphset import Fold, GraphSet
+from acgl.data.structure import Floats
 from acgl.errors import AcglError
 from acgl.runs import layout
 from acgl.runs.publish import new_fold
@@ -23,9 +26,13 @@ from acgl.runs.record import write_json
 from acgl.runtime.plugins import Plugin, activated
 from acgl.runtime.processes import worker_pool
 from acgl.trainer.device import own_device
+from acgl.trainer.evaluation.metrics import Answers, mean_of_defined, score
+from acgl.trainer.evaluation.thresholds import tilted
 from acgl.trainer.inputs.problem import Problem
 from acgl.trainer.inputs.wl_hashes import Hashes
-from acgl.trainer.training.fit_fold import fit_blend, member_names
+from acgl.trainer.models.fold_model import FoldModel
+from acgl.trainer.training.checkpoint import Checkpoints
+from acgl.trainer.training.fit_fold import count_fits, fit_blend
 from acgl.trainer.training.recipe import Recipe
 
 # Rough costs on one core, in units of one channel of one node in a training pass.
@@ -40,8 +47,13 @@ class Experiment:
     problem: Problem
     to_train: dict[int, Fold]
     """The folds by number, and with --refit all graphs under `layout.FINAL`."""
+    numbers: list[int]
+    """The numbers of all pieces of work: those of `to_train`, then one for each permutation."""
+    shuffle: Callable[[int], tuple[GraphSet, list[Fold]]]
+    """Returns the graphs and folds of the permutation with a number."""
     hashes: Hashes
     """Each graph's, by which `evaluate` knows it again."""
+    smiles: pl.Series | None
     folder: Path
     about: dict[str, Any]
     """What the run's record says of its data and split."""
@@ -60,8 +72,55 @@ class Experiment:
         cost = 0
         for fold in self.to_train.values():
             recipe = Recipe.of(self.problem, fold.train)
-            cost += recipe.epochs * (int(sizes[fold.train].sum()) * settings.width + recipe.steps * _STEP_COST)
-        return cost * len(member_names(settings)) < _WORKER_START_COST
+            epoch = int(sizes[fold.train].sum()) * settings.width + recipe.steps * _STEP_COST
+            cost += count_fits(self.problem, fold) * recipe.epochs * epoch
+        return cost * (1 + settings.permutations) < _WORKER_START_COST
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """What a run's scores and tables need of one trained fold."""
+
+    record: dict[str, Any]
+    outputs: dict[str, Floats]
+    """The model's test outputs under `outputs`, and each member's under its name if there are several."""
+
+    @classmethod
+    def train(
+        cls, problem: Problem, fold: Fold, device: torch.device, number: int, checkpoints: Checkpoints | None = None
+    ) -> tuple[Self, FoldModel]:
+        """Train on a fold, and return the result and the model."""
+        started = time.perf_counter()
+        cpu_started = time.process_time()
+        fitted = fit_blend(problem, fold, device, number, checkpoints)
+        blend = fitted.blend
+        record = {
+            "seconds": time.perf_counter() - started,
+            "cpu_seconds": time.process_time() - cpu_started,
+            "device": str(device),
+            "chosen_epoch": fitted.chosen_epoch,
+            "weights": blend.weights,
+            "thresholds": blend.thresholds,
+            "tuned": {name: getattr(blend.first.settings, name) for name in problem.settings.tune or ()},
+            "curve": [asdict(epoch) for epoch in fitted.curve],
+        }
+        outputs = {"outputs": blend.mean(fitted.outputs)} | (fitted.outputs if len(fitted.outputs) > 1 else {})
+        return cls(record, outputs), blend
+
+    def decided(self, problem: Problem, fold: Fold, member: str = "outputs") -> Answers:
+        """Return the test graphs' answers ready to be scored, with the fold's thresholds."""
+        assert problem.task is not None
+        return problem.answers(fold.test, tilted(problem.task, self.outputs[member], self.record["thresholds"]))
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / layout.FOLD_RECORD, self.record)
+        arrays = {name: np.ascontiguousarray(values) for name, values in self.outputs.items()}
+        (folder / layout.FOLD_OUTPUTS).write_bytes(safetensors.numpy.save(arrays))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        record = json.loads((folder / layout.FOLD_RECORD).read_bytes())
+        return cls(record, safetensors.numpy.load_file(folder / layout.FOLD_OUTPUTS))
 
 
 class WorkerLostError(AcglError):
@@ -82,7 +141,8 @@ class FoldJob:
     """All that a worker needs to train one fold, whether it is on this machine or on a cluster."""
 
     problem: Problem
-    fold: Fold
+    folds: list[Fold]
+    """The one fold, or all those of a permutation."""
     number: int
     folder: str
     """The run's folder, as text because a cluster's worker may have another operating system."""
@@ -94,7 +154,10 @@ class FoldJob:
         """Describe one of an experiment's folds. Paths are absolute, as a worker may be in another folder."""
         folder = str(experiment.folder.absolute())
         paths = [str(Path(path).absolute()) for path in sys.path]
-        return cls(experiment.problem, experiment.to_train[number], number, folder, experiment.plugins, paths)
+        if number in experiment.to_train:
+            return cls(experiment.problem, [experiment.to_train[number]], number, folder, experiment.plugins, paths)
+        graphs, folds = experiment.shuffle(number)
+        return cls(replace(experiment.problem, graphs=graphs), folds, number, folder, experiment.plugins, paths)
 
     def run(self, devices: list[torch.device]) -> FoldDone:
         """Train and save the fold on this worker's one of `devices`. A failure is returned, not raised."""
@@ -113,26 +176,28 @@ class FoldJob:
         return FoldDone(self.folder, self.number, message)
 
     def _train(self, device: torch.device) -> None:
-        checkpoints = layout.checkpoint_folder(Path(self.folder), self.number)
+        run = Path(self.folder)
+        fits = sum(count_fits(self.problem, fold) for fold in self.folds)
+        checkpoints = Checkpoints(layout.checkpoint_folder(run, self.number), fits)
         with activated(self.plugins, self.import_paths):
-            started = time.perf_counter()
-            cpu_started = time.process_time()
-            fitted = fit_blend(self.problem, self.fold, device, self.number, checkpoints)
-        record = {
-            "seconds": time.perf_counter() - started,
-            "cpu_seconds": time.process_time() - cpu_started,
-            "device": str(device),
-            "chosen_epoch": fitted.chosen_epoch,
-            "weights": fitted.blend.weights,
-            "curve": [asdict(epoch) for epoch in fitted.curve],
-        }
-        outputs = {"outputs": fitted.blend.mean(fitted.outputs)} | (fitted.outputs if len(fitted.outputs) > 1 else {})
-        arrays = {name: np.ascontiguousarray(values) for name, values in outputs.items()}
-        with new_fold(Path(self.folder), self.number) as partial:
-            fitted.blend.save(partial)
-            write_json(partial / layout.FOLD_RECORD, record)
-            (partial / layout.FOLD_OUTPUTS).write_bytes(safetensors.numpy.save(arrays))
-        shutil.rmtree(checkpoints, ignore_errors=True)
+            if self.number > layout.FINAL:
+                saved: tuple[FoldResult | FoldModel, ...] = (self._score_shuffled(device, checkpoints),)
+            else:
+                saved = FoldResult.train(self.problem, self.folds[0], device, self.number, checkpoints)
+        with new_fold(run, self.number) as partial:
+            for part in saved:
+                part.save(partial)
+        shutil.rmtree(checkpoints.folder, ignore_errors=True)
+
+    def _score_shuffled(self, device: torch.device, checkpoints: Checkpoints) -> FoldResult:
+        """Train all folds of a permutation, and keep only their mean score."""
+        problem = self.problem
+        assert problem.task and problem.metric
+        scores = []
+        for number, fold in enumerate(self.folds):
+            result, _ = FoldResult.train(problem, fold, device, number, checkpoints)
+            scores.append(score(problem.metric, problem.task, result.decided(problem, fold)))
+        return FoldResult({"mean": mean_of_defined(scores)}, {})
 
 
 def run_folds(work: Iterable[tuple[Experiment, int]], devices: list[torch.device]) -> Iterator[FoldDone]:

@@ -39,9 +39,19 @@ class Forest:
 
     @classmethod
     def fit(
-        cls, matrix: sparse.csr_array, task: Task, labels: Floats, weights: Floats, threads: int, seed: int
+        cls,
+        matrix: sparse.csr_array,
+        task: Task,
+        labels: Floats,
+        weights: Floats,
+        sample_weights: Floats | None,
+        threads: int,
+        seed: int,
     ) -> Self:
-        """Grow the trees on a [graphs, columns] matrix. `weights` is [graphs, targets], and 0 for a blank label."""
+        """Grow the trees on a [graphs, columns] matrix.
+
+        `weights`, as [graphs, targets] with 0 for a blank, weigh the leaves' votes, and `sample_weights` the splits.
+        """
         from sklearn.ensemble import ExtraTreesRegressor
 
         contributions = _leaf_contributions(task, labels, weights)
@@ -55,7 +65,7 @@ class Forest:
             max_features=min(matrix.shape[1], int(np.sqrt(matrix.shape[1]) * choice)),
             n_jobs=threads,
             random_state=seed,
-        ).fit(matrix.toarray("F"), split_targets)
+        ).fit(matrix.toarray("F"), split_targets, sample_weights)
         trees = [estimator.tree_ for estimator in fitted.estimators_]
         starts = offsets_of([tree.node_count for tree in trees])
         bare = cls(
@@ -110,12 +120,12 @@ class Forest:
 
 
 def _leaf_contributions(task: Task, labels: Floats, weights: Floats) -> sparse.csr_array:
-    """Return what each graph adds to its leaf: its weight to its class, or its value and a 1 to count it."""
+    """Return what each graph adds to its leaf: its weight to its class, or its weighted value and its weight."""
     graphs, targets = np.nonzero(weights)
     known = labels[graphs, targets]
     first = targets * (task.width + 1)
     is_class = task.classifies[targets]
-    values = np.r_[np.where(is_class, weights[graphs, targets], known), np.ones((~is_class).sum())]
+    values = np.r_[weights[graphs, targets] * np.where(is_class, 1, known), weights[graphs, targets][~is_class]]
     columns = np.r_[first + (known * is_class).astype(np.int64), first[~is_class] + task.width]
     places = np.r_[graphs, graphs[~is_class]], columns
     return sparse.csr_array((values, places), (len(labels), len(task.targets) * (task.width + 1)))

@@ -14,7 +14,14 @@ from sklearn.utils.class_weight import compute_class_weight
 from acgl import AcglError, Settings
 from acgl.data.read import read_graphs
 from acgl.trainer.evaluation.clustering import score_clusters
-from acgl.trainer.evaluation.metrics import baseline_scores, mean_of_defined, score, score_target, score_targets
+from acgl.trainer.evaluation.metrics import (
+    Answers,
+    baseline_scores,
+    label_weights,
+    mean_of_defined,
+    score,
+    score_targets,
+)
 from acgl.trainer.evaluation.positive import likely_positive
 from acgl.trainer.evaluation.tasks import Task
 from acgl.trainer.training.objectives import Supervised
@@ -91,31 +98,41 @@ def test_a_positive_class_that_does_not_fit_is_refused(labels, message):
         Task.infer(labelled(y=labels), None, "hit")
 
 
+def baseline_of(metric, tested, classes=None):
+    folds = [Answers(labels[:, None], np.empty(0)) for labels in tested]
+    return mean_of_defined([only for (only,) in baseline_scores(metric, Task(["y"], [classes]), folds)])
+
+
+def objective_of(task, labels, train, class_weights=False, sample_weights=None, bounds=None, loss="mse"):
+    weights = label_weights(task, labels, sample_weights, train, class_weights)
+    return Supervised(task, labels, train, weights, bounds, loss)
+
+
 @given(st.integers(2, 5), st.integers(2, 20), st.integers(0, 999))
 def test_the_baseline_is_never_under_chance(classes, folds, seed):
     random = np.random.default_rng(seed)
     tested = np.array_split(random.permutation(np.arange(20.0) % classes), folds)
     for metric, chance in {"accuracy": 1 / classes, "balanced_accuracy": 1 / classes, "roc_auc": 0.5, "r2": 0}.items():
-        baseline = mean_of_defined(baseline_scores(metric, tested, 1 if metric == "r2" else classes))
+        baseline = baseline_of(metric, tested, None if metric == "r2" else list(range(classes)))
         assert baseline is None or baseline >= chance - 1e-12
 
 
 def test_the_baseline_of_a_quantity_is_its_best_constant():
     tested = [np.array([0.0, 1, np.nan, 8])]
-    assert baseline_scores("mae", tested, 1) == pytest.approx([8 / 3])
-    assert baseline_scores("rmse", tested, 1) == pytest.approx([np.std([0, 1, 8])])
+    assert baseline_of("mae", tested) == pytest.approx(8 / 3)
+    assert baseline_of("rmse", tested) == pytest.approx(np.std([0, 1, 8]))
 
 
 def test_mixed_targets_each_have_their_own_loss_and_score():
     task, labels = Task(["a", "b"], [None, [0, 1]]), np.array([[10, 0], [30, 1], [np.nan, 1]])
-    objective, raw = Supervised(task, labels, np.arange(3), class_weights=False), torch.randn(3, 2, 2)
+    objective, raw = objective_of(task, labels, np.arange(3)), torch.randn(3, 2, 2)
     entropy = torch.nn.functional.cross_entropy(raw[:, 1], torch.tensor([0, 1, 1]), reduction="sum")
     squares = (raw[:2, 0, 0] - torch.tensor([-1, 1])).square().sum()
     torch.testing.assert_close(objective.of_outputs(raw.flatten(1), torch.arange(3)), (entropy + squares) / 5)
     outputs = objective.decoder(raw.flatten(1)).numpy()
     np.testing.assert_allclose(outputs[:, 0], np.c_[20 + 10 * raw[:, 0, 0].double().numpy(), np.zeros(3)])
     fit, area = metrics.r2_score([10, 30], outputs[:2, 0, 0]), metrics.roc_auc_score([0, 1, 1], outputs[:, 1, 1])
-    assert score("skill", task, labels, outputs) == pytest.approx((fit + 2 * area - 1) / 2)
+    assert score("skill", task, Answers(labels, outputs)) == pytest.approx((fit + 2 * area - 1) / 2)
 
 
 @pytest.mark.parametrize(
@@ -134,15 +151,11 @@ def test_labels_that_do_not_suit_the_task_are_refused(labels, asked, message):
         Task.infer(labelled(y=labels), asked)
 
 
-@given(st.integers(2, 4), st.integers(0, 999))
-def test_metrics_equal_scikit_learns(classes, seed):
-    random = np.random.default_rng(seed)
-    labels = np.concatenate([np.arange(classes), random.integers(classes, size=30)])
-    outputs = random.dirichlet(np.ones(classes), len(labels))
-    chosen, ranked = outputs.argmax(1), outputs[:, 1] if classes == 2 else outputs
-    average = "binary" if classes == 2 else "macro"
-    in_labels, in_outputs = (np.sign(np.subtract.outer(values, values)) for values in (labels, outputs[:, 0]))
-    expected = {
+def expected_for_classes(labels, outputs):
+    is_binary = outputs.shape[1] == 2
+    chosen, ranked = outputs.argmax(1), outputs[:, 1] if is_binary else outputs
+    average = "binary" if is_binary else "macro"
+    return {
         "accuracy": metrics.accuracy_score(labels, chosen),
         "balanced_accuracy": metrics.balanced_accuracy_score(labels, chosen),
         "roc_auc": metrics.roc_auc_score(labels, ranked, multi_class="ovr"),
@@ -151,26 +164,71 @@ def test_metrics_equal_scikit_learns(classes, seed):
         "recall": metrics.recall_score(labels, chosen, average=average),
         "f1": metrics.f1_score(labels, chosen, average=average),
         "mcc": metrics.matthews_corrcoef(labels, chosen),
-        "spearman": np.corrcoef(pl.Series(labels).rank(), pl.Series(outputs[:, 0]).rank())[0, 1],
-        "kendall": (in_labels * in_outputs).sum() / np.sqrt(np.abs(in_labels).sum() * np.abs(in_outputs).sum()),
-        "rmse": metrics.root_mean_squared_error(labels, outputs[:, 0]),
-        "mae": metrics.mean_absolute_error(labels, outputs[:, 0]),
-        "r2": metrics.r2_score(labels, outputs[:, 0]),
     }
-    assert {name: score_target(name, labels.astype(float), outputs) for name in expected} == pytest.approx(expected)
+
+
+def expected_for_a_quantity(labels, outputs):
+    values = outputs[:, 0]
+    in_labels, in_values = (np.sign(np.subtract.outer(column, column)) for column in (labels, values))
+    return {
+        "spearman": np.corrcoef(pl.Series(labels).rank(), pl.Series(values).rank())[0, 1],
+        "kendall": (in_labels * in_values).sum() / np.sqrt(np.abs(in_labels).sum() * np.abs(in_values).sum()),
+        "rmse": metrics.root_mean_squared_error(labels, values),
+        "mae": metrics.mean_absolute_error(labels, values),
+        "r2": metrics.r2_score(labels, values),
+    }
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_metrics_equal_scikit_learns_for_many_targets_with_ties_and_blanks(seed):
+    random = np.random.default_rng(seed)
+    widths = [2, 1, 4, 2, 3, 1, 3]
+    task = Task(list("abcdefg"), [list(range(width)) if width > 1 else None for width in widths])
+    labels = np.stack([np.r_[np.arange(4), random.integers(12, size=30)] % (width % 2 + width) for width in widths], 1)
+    labels = np.minimum(labels, np.maximum(np.array(widths) - 1, 1)).astype(float)
+    labels[4:][random.random((30, len(widths))) < 0.2] = np.nan
+    outputs = np.zeros((34, len(widths), 4))
+    for place, width in enumerate(widths):
+        votes = random.integers(1, 5, (34, max(width, 2)))
+        outputs[:, place, :width] = (votes / votes.sum(1, keepdims=True))[:, :width]
+    for place, width in enumerate(widths):
+        known = ~np.isnan(labels[:, place])
+        oracle = expected_for_classes if width > 1 else expected_for_a_quantity
+        expected = oracle(labels[known, place], outputs[known, place, :width])
+        found = {name: score_targets(name, task, Answers(labels, outputs))[place] for name in expected}
+        assert found == pytest.approx(expected)
+
+
+def test_only_the_wrong_side_of_a_bound_costs_anything():
+    task, labels = Task(["y"], None), np.array([[-1.0], [1], [1], [-1], [1], [-1]])
+    bounds = np.array([[0], [0], [1], [-1], [1], [-1]], np.int8)
+    values = np.array([[-1.0], [3], [9], [-9], [0.5], [2]])
+    errors = np.array([0, 2, 0, 0, 0.5, 3])
+    assert score("mae", task, Answers(labels, values[..., None], bounds)) == pytest.approx(errors.mean())
+    for loss, costs in {"mse": errors**2, "mae": errors, "huber": [0, 3, 0, 0, 0.25, 5]}.items():
+        objective = objective_of(task, labels, np.arange(6), bounds=bounds, loss=loss)
+        assert float(objective.of_outputs(torch.tensor(values), torch.arange(6))) == pytest.approx(np.mean(costs))
+
+
+def test_a_weight_counts_as_that_many_copies_in_the_loss():
+    task, labels, raw = Task(["y"], [[0, 1]]), np.array([[0.0], [1], [1]]), torch.randn(3, 2)
+    weighted = objective_of(task, labels, np.arange(3), sample_weights=np.array([30.0, 10, 20]))
+    copies = torch.tensor([0, 0, 0, 1, 2, 2])
+    expected = objective_of(task, labels, np.arange(3)).of_outputs(raw[copies], copies)
+    torch.testing.assert_close(weighted.of_outputs(raw, torch.arange(3)), expected)
 
 
 def test_blank_labels_are_masked_and_a_target_with_one_class_is_left_out():
     task, labels = Task(["a", "b"], [[0, 1], [0, 1]]), np.array([[0, 1], [1, 1], [np.nan, np.nan]])
     positive = np.array([[0.3, 0.1], [0.4, 0.2], [0.9, 0.9]])
     outputs = np.stack([1 - positive, positive], axis=2)
-    assert score_targets("roc_auc", task, labels, outputs) == [1, None]
-    assert score("roc_auc", task, labels, outputs) == 1
+    assert score_targets("roc_auc", task, Answers(labels, outputs)) == [1, None]
+    assert score("roc_auc", task, Answers(labels, outputs)) == 1
 
 
 def test_the_loss_skips_blanks_and_classes_that_a_target_lacks():
     labels, raw = np.array([[0, 2], [1, np.nan], [np.nan, 0]]), torch.randn(3, 2, 3)
-    objective = Supervised(Task(["a", "b"], [[0, 1], [0, 1, 2]]), labels, np.arange(3), class_weights=False)
+    objective = objective_of(Task(["a", "b"], [[0, 1], [0, 1, 2]]), labels, np.arange(3))
     entropy = torch.nn.functional.cross_entropy
     expected = (entropy(raw[:2, 0, :2], torch.tensor([0, 1])) + entropy(raw[::2, 1], torch.tensor([2, 0]))) / 2
     torch.testing.assert_close(objective.of_outputs(raw.flatten(1), torch.arange(3)), expected)
@@ -178,7 +236,7 @@ def test_the_loss_skips_blanks_and_classes_that_a_target_lacks():
 
 def test_class_weights_are_balanced_on_the_training_graphs():
     labels = np.array([0, 0, 0, 1, 2, 2, 1, 1, 1])
-    objective = Supervised(Task(["y"], [[0, 1, 2]]), labels[:, None].astype(float), np.arange(6), class_weights=True)
+    objective = objective_of(Task(["y"], [[0, 1, 2]]), labels[:, None].astype(float), np.arange(6), class_weights=True)
     expected = compute_class_weight("balanced", classes=np.arange(3), y=labels[:6])[labels]
     np.testing.assert_allclose(objective.weights[:, 0], expected, rtol=1e-6)
 
