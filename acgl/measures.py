@@ -33,14 +33,20 @@ class Measure:
     columns: tuple[str, ...] = ()
     """The names of its columns, if it has several."""
 
+    def routine_for(self, plain: bool, engine: str = "auto") -> str:
+        """Return the routine to call for this kind of graph."""
+        if engine == "networkit" and self.networkit_routine:
+            return self.networkit_routine
+        return self.routine if plain else self.network_routine or self.routine
+
 
 WALK_LENGTHS = tuple(range(2, 17))
 _SWEEP = partial(Measure, 1, "shortest_paths:sweep", "network_paths:sweep", all_pairs=True)
 MEASURES = {
-    "degree": Measure(1, "with_networkit:degree", "neighbourhood:degrees"),
+    "degree": Measure(1, "neighbourhood:degrees", networkit_routine="with_networkit:degree"),
     "betweenness": _SWEEP(networkit_routine="with_networkit:betweenness"),
     "closeness": _SWEEP(networkit_routine="with_networkit:closeness"),
-    "pagerank": Measure(1, "with_networkit:pagerank", "walks:pagerank"),
+    "pagerank": Measure(1, "pagerank:pagerank", networkit_routine="with_networkit:pagerank"),
     "hubs": Measure(1, "hits:hits"),
     "authorities": Measure(1, "hits:hits"),
     "load": _SWEEP(),
@@ -54,7 +60,7 @@ MEASURES = {
     "clustering": Measure(1, "with_networkit:clustering", "neighbourhood:clustering"),
     "square_clustering": Measure(1, "with_networkit:square_clustering"),
     "eigenvector": Measure(1, "eigenvector:eigenvector"),
-    "katz": Measure(1, "walks:katz"),
+    "katz": Measure(1, "pagerank:katz"),
     "random_walk": Measure(1, "walks:random_walk", columns=tuple(f"random_walk_{steps}" for steps in WALK_LENGTHS)),
 }
 DEFAULT_MEASURES: tuple[str, ...] = tuple(MEASURES)[:9]
@@ -69,6 +75,11 @@ def expand_measures(names: Iterable[str], directed: bool, weighted: bool, signed
     added = {"in_degree": directed, "out_degree": directed, "strength": weighted, "negative_strength": signed}
     defaults = DEFAULT_MEASURES + tuple(name for name in added if added[name])
     return tuple(dict.fromkeys(part for name in names for part in (defaults if name in BY_DEFAULT else [name])))
+
+
+def needs_networkit(routine: str) -> bool:
+    """Say whether a routine imports NetworKit, and so must stay out of torch's process."""
+    return routine.startswith("with_networkit:")
 
 
 def is_own(name: str) -> bool:

@@ -28,7 +28,7 @@ from threadpoolctl import threadpool_limits
 from acgl.api.precompute import precompute
 from acgl.data.graphset import GraphSet
 from acgl.data.read import read_graphs
-from acgl.pipeline.kernels.shard import networkit_graph
+from acgl.pipeline.kernels.with_networkit import networkit_graph
 from acgl.runtime.console import note, quiet
 
 NETWORKX_LARGEST_GRAPH = 1000

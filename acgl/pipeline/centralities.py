@@ -18,7 +18,7 @@ from acgl.data.keyindex import KeyIndex
 from acgl.data.structure import Structure, rows_of
 from acgl.errors import AcglError, check_choice
 from acgl.measures import DEFAULT_MEASURES, ENGINES, check_measures, check_samples, column_names, is_own, load_own
-from acgl.pipeline.plan import Report, Request, plan_work
+from acgl.pipeline.plan import Report, Request, plan_work, routines_at_once
 from acgl.pipeline.remote import compute_remotely
 from acgl.pipeline.worker import ready_worker
 from acgl.runtime.console import note, progress
@@ -93,10 +93,10 @@ class Centralities:
     def _compute(self, lookup: Lookup, request: Request) -> float:
         """Return how many of the seconds taken went into starting the worker and writing the cache."""
         started, writer = time.perf_counter(), lookup.writer()
-        # A local worker stores each shard itself. Only this process has the credentials for a bucket.
+        # Local threads store each shard themselves. Only this process has the credentials for a bucket.
         written_there = self.scheduler is None and not request.is_own and isinstance(writer.folder, DiskFolder)
         with ExitStack() as stack:
-            advance = stack.enter_context(progress("Centralities", sum(batch.cost for batch in request.batches)))
+            advance = stack.enter_context(progress("Centralities", sum(batch.cost for batch in request.batches), "%"))
             uploads = stack.enter_context(ThreadPoolExecutor(_WRITES_AT_A_TIME))
             stack.push(lambda error, *_: uploads.shutdown(cancel_futures=error is not None))
             request = replace(request, writer=writer if written_there else None)
@@ -133,7 +133,12 @@ def _reports(
         return stack.enter_context(closing(compute_own(request, own, scheduler)))  # type: ignore[type-var]
     if scheduler:
         return stack.enter_context(closing(compute_remotely(request, scheduler)))  # type: ignore[type-var]
-    return stack.enter_context(ready_worker()).compute(request)
+    if request.needs_worker:
+        return stack.enter_context(ready_worker()).compute(request)
+    from acgl.pipeline.compute import compute, load_routines  # a warm cache does without numba
+
+    load_routines(request)
+    return stack.enter_context(closing(compute(request)))  # type: ignore[type-var]
 
 
 def centralities(
@@ -152,12 +157,12 @@ def centralities(
 def uncached_centralities(structure: Structure, measures: tuple[str, ...], samples: int | None = None) -> Floats:
     """Compute [nodes, columns] values afresh, and write nothing. For a few graphs this is quicker than the cache.
 
-    The work stays in the calling thread, unless a measure needs NetworKit. Any number of threads may call it.
+    The work stays in the calling thread, unless it is long or needs NetworKit. Any number of threads may call it.
     """
-    from acgl.pipeline.compute import compute_here, routines_here
+    if routines := routines_at_once(structure, measures):
+        from acgl.pipeline.compute import compute_at_once
 
-    if routines := routines_here(measures, structure.plain):
-        return compute_here(structure, routines, samples)
+        return compute_at_once(structure, routines, samples)
     own = {name: load_own(name) for name in measures if is_own(name)}
     columns = column_names(measures)
     values = np.empty((structure.num_nodes, len(columns)))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextvars import copy_context
 from functools import cache
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -10,10 +11,10 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from acgl.data.structure import Structure
-from acgl.measures import DEFAULT_MEASURES, MEASURES, is_own
+from acgl.measures import MEASURES, needs_networkit
 from acgl.pipeline.kernels.components import Values
 from acgl.pipeline.kernels.shard import Columns, Shard
-from acgl.pipeline.plan import PlannedBatch, Report, Request, check_sizes
+from acgl.pipeline.plan import PlannedBatch, Report, Request
 
 
 class ThreadTask(NamedTuple):
@@ -37,11 +38,12 @@ def compute(request: Request) -> Iterator[Report]:
         return values, (time.perf_counter() - started) / threads
 
     def run(batch: PlannedBatch, task: ThreadTask, alone: bool) -> Columns | tuple[Values, float]:
-        columns = _run_routines(request, batch, task)
+        shard = Shard(request.structure.take(batch.positions), task.part, task.parts, request.samples)
+        columns = _run_routines(shard, task.routines)
         return store(batch, columns) if alone else columns
 
     results = Parallel(threads, backend="threading", return_as="generator", pre_dispatch="all")(
-        delayed(run)(batch, task, len(batch_tasks) == 1)
+        delayed(copy_context().run)(run, batch, task, len(batch_tasks) == 1)
         for batch, batch_tasks in zip(request.batches, tasks, strict=True)
         for task in batch_tasks
     )
@@ -57,50 +59,27 @@ def compute(request: Request) -> Iterator[Report]:
     next(results, None)  # lets joblib end its threads
 
 
-@cache
-def routines_here(measures: tuple[str, ...], plain: bool) -> dict[str, str] | None:
-    """Return for each measure a routine that runs without NetworKit, or None if one of them has none."""
-    routines = {}
-    for name in measures:
-        if is_own(name):
-            return None
-        measure = MEASURES[name]
-        routine = measure.routine
-        if not plain or routine.startswith("with_networkit"):
-            routine = measure.network_routine or routine
-        if routine.startswith("with_networkit"):
-            return None
-        routines[name] = routine
-    return routines
+def compute_at_once(structure: Structure, routines: dict[str, str], samples: int | None) -> Values:
+    """Return the [nodes, columns] values of a few graphs, computed in this thread as one shard."""
+    columns = _run_routines(Shard(structure, samples=samples), routines)
+    rows = [np.asarray(values, float).reshape(-1, structure.num_nodes) for values in columns.values()]
+    return np.concatenate(rows).T.copy()
 
 
-def compute_here(structure: Structure, routines: dict[str, str], samples: int | None) -> Values:
-    """Return [nodes, columns] values, computed in this thread."""
-    check_sizes(structure, np.arange(len(structure)), tuple(routines), samples, 0)
-    shard = Shard(structure, samples=samples)
-    results = {routine: _find(routine)(shard) for routine in set(routines.values())}
-    return np.vstack([results[routine][name] for name, routine in routines.items()], dtype=float).T.copy()
-
-
-def load_routines() -> None:
-    """Load the machine code that plain graphs need by default, or compile it, by running its routines on one edge.
-
-    All other kernels load when they are first called.
-    """
-    edge = Shard(Structure(np.array([0, 2]), np.array([0, 1]), np.array([[0, 1]], np.int32)))
-    for routine in {MEASURES[name].routine for name in DEFAULT_MEASURES}:
-        _find(routine)(edge)
+def load_routines(request: Request) -> None:
+    """Load the machine code that a request needs, or compile it, by running its routines on one edge."""
+    weights = None if request.structure.weights is None else np.ones(1)
+    edges = np.array([[0, 1]], np.int32)
+    edge = Structure(np.array([0, 2]), np.array([0, 1]), edges, request.structure.directed, weights)
+    _run_routines(Shard(edge, samples=request.samples), request.routines)
 
 
 def _tasks(batch: PlannedBatch, request: Request) -> list[ThreadTask]:
     """Divide a batch into one task for the measures computed whole, and one for each part of its searches."""
     whole, shared = {}, {}
     for name in batch.measures:
-        measure = MEASURES[name]
-        routine = measure.routine if request.structure.plain else measure.network_routine or measure.routine
-        if request.engine == "networkit" and measure.networkit_routine:
-            whole[name] = measure.networkit_routine
-        elif measure.all_pairs and batch.parts > 1:
+        routine = request.routines[name]
+        if MEASURES[name].all_pairs and batch.parts > 1 and not needs_networkit(routine):
             shared[name] = routine
         else:
             whole[name] = routine
@@ -108,11 +87,10 @@ def _tasks(batch: PlannedBatch, request: Request) -> list[ThreadTask]:
     return [task for task in tasks if task.routines]
 
 
-def _run_routines(request: Request, batch: PlannedBatch, task: ThreadTask) -> Columns:
-    """Return the values of the task's measures. A routine that serves several of them runs once."""
-    shard = Shard(request.structure.take(batch.positions), task.part, task.parts, request.samples)
-    results = {routine: _find(routine)(shard) for routine in set(task.routines.values())}
-    return {name: results[routine][name] for name, routine in task.routines.items()}
+def _run_routines(shard: Shard, routines: dict[str, str]) -> Columns:
+    """Return the values of each measure, given its routine. A routine that serves several of them runs once."""
+    results = {routine: _find(routine)(shard) for routine in set(routines.values())}
+    return {name: results[routine][name] for name, routine in routines.items()}
 
 
 @cache

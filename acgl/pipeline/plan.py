@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import filterfalse
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from acgl.data.cache.writer import Writer
 from acgl.data.structure import Indices, Structure, runs_within
 from acgl.errors import AcglError
-from acgl.measures import MEASURES, is_own
+from acgl.measures import MEASURES, is_own, needs_networkit
 
 MAX_EXACT_NODES = 50_000
 MAX_SEARCHES_TIMES_EDGES = 10**11
@@ -22,6 +23,8 @@ SHARD_COST = 60_000_000
 SHARD_NODES = 65_536
 MIN_SHARD_COST = 8_000_000
 SHARDS_PER_CORE = 4
+# Work that takes about as long as starting the worker.
+BRIEF_COST = 10 * SHARD_COST
 # Each part of a large graph builds its own adjacency lists, which must stay cheap beside its searches.
 MIN_SOURCES_PER_PART = 128
 # PageRank and HITS pass over a graph about this often.
@@ -61,6 +64,18 @@ class Request:
         """Whether its measures are a user's own. Those never share a request with the others."""
         return is_own(self.batches[0].measures[0])
 
+    @cached_property
+    def routines(self) -> dict[str, str]:
+        """The routine of each measure that any batch needs."""
+        names = {name for batch in self.batches for name in batch.measures}
+        return {name: MEASURES[name].routine_for(self.structure.plain, self.engine) for name in names}
+
+    @property
+    def needs_worker(self) -> bool:
+        """Whether it needs NetworKit, or is long enough that Ctrl-C should be able to end it with its process."""
+        cost = sum(batch.cost for batch in self.batches)
+        return cost > BRIEF_COST or any(map(needs_networkit, self.routines.values()))
+
 
 @dataclass(frozen=True, eq=False)
 class Report:
@@ -75,7 +90,7 @@ class Report:
     cache_problem: str | None = None
 
 
-def check_sizes(
+def _check_sizes(
     structure: Structure, positions: Indices, measures: tuple[str, ...], samples: int | None, first_position: int
 ) -> None:
     """Refuse a graph on which one of the measures would take too long."""
@@ -113,6 +128,21 @@ def check_sizes(
         )
 
 
+@cache
+def _direct_routines(measures: tuple[str, ...], plain: bool) -> dict[str, str] | None:
+    if any(map(is_own, measures)):
+        return None
+    routines = {name: MEASURES[name].routine_for(plain) for name in measures}
+    return None if any(map(needs_networkit, routines.values())) else routines
+
+
+def routines_at_once(structure: Structure, measures: tuple[str, ...]) -> dict[str, str] | None:
+    """Return each measure's routine, if the graphs are so few and small that they need no plan and no worker."""
+    if not 0 < structure.num_nodes < MIN_SOURCES_PER_PART:
+        return None
+    return _direct_routines(measures, structure.plain)
+
+
 def _searches(measures: tuple[str, ...]) -> bool:
     """Say whether any of the measures needs the shortest paths from every node."""
     return any(MEASURES[name].all_pairs for name in measures if not is_own(name))
@@ -145,7 +175,7 @@ def plan_batches(
 ) -> list[PlannedBatch]:
     """Return batches that cover the graphs at `positions`, the costliest first so that the cores finish together."""
     nodes, edges = structure.node_counts[positions], structure.edge_counts[positions]
-    check_sizes(structure, positions, measures, samples, first_position)
+    _check_sizes(structure, positions, measures, samples, first_position)
     visits = nodes + 2 * edges
     one_search = visits if structure.weights is None else visits + HEAP_COST * nodes
     search_costs = one_search * np.minimum(nodes, samples or nodes) * _searches(measures)

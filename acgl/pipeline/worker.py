@@ -1,4 +1,4 @@
-"""The process in which centralities are computed.
+"""The process in which long jobs and NetworKit's measures are computed.
 
 NetworKit and torch change each other's thread settings, and their two OpenMP runtimes can abort on macOS, so
 NetworKit never enters the caller's process. A worker is kept for the next call, and ends when its parent does.
@@ -18,7 +18,7 @@ from joblib.externals.loky.backend.process import LokyProcess
 
 from acgl.errors import AcglError
 from acgl.pipeline.plan import Report, Request
-from acgl.runtime.console import note
+from acgl.runtime.compiling import line_for_workers
 from acgl.runtime.processes import start_worker
 
 # joblib's threads are the only parallelism, so that `jobs` caps the cores.
@@ -35,13 +35,12 @@ _READING_UMASK = threading.Lock()
 
 
 class Worker:
-    """A started process with every routine loaded."""
+    """A started process that computes one request at a time."""
 
     def __init__(self) -> None:
         self.connection, far_end = multiprocessing.Pipe()
-        self.process = LokyProcess(
-            target=_serve, args=(far_end, os.getpid()), daemon=True, env=SINGLE_THREADED | LEAN_ALLOCATOR
-        )
+        arguments = (far_end, os.getpid(), line_for_workers())
+        self.process = LokyProcess(target=_serve, args=arguments, daemon=True, env=SINGLE_THREADED | LEAN_ALLOCATOR)
         # A pool's processes may have no children lest they leave orphans, and this one cannot become an orphan.
         caller = multiprocessing.current_process()
         was_daemon, caller.daemon = caller.daemon, False
@@ -52,16 +51,18 @@ class Worker:
             far_end.close()
 
     def compute(self, request: Request) -> Iterator[Report]:
+        """Send a request, wait until its routines are loaded, and return its reports as they come."""
+        line_for_workers()  # a kept worker's compiling is now announced to this caller
         with _READING_UMASK:
             umask = os.umask(0o077)  # the only way to read it; the caller may have changed it since the worker started
             os.umask(umask)
         with self._noticing_death():
             self.connection.send((request, umask))
-        while report := self.receive():
-            yield report
+        self.receive()
+        return iter(self.receive, None)
 
     def receive(self) -> Any:
-        """Return the next report, or None once the worker is ready for a request."""
+        """Return the next report, or None when a request begins or ends."""
         with self._noticing_death():
             message = self.connection.recv()
         if isinstance(message, Exception):
@@ -88,13 +89,8 @@ class Worker:
 @contextmanager
 def ready_worker() -> Iterator[Worker]:
     """Lend a worker to this thread alone. An error or Ctrl-C in the block stops it."""
-    kept = _take_idle()
-    worker = kept or Worker()
+    worker = _take_idle() or Worker()
     try:
-        if not kept:
-            if not worker.connection.poll(PATIENCE_SECONDS):
-                note("Preparing the centrality kernels. The first run compiles them, and later runs reuse them.")
-            worker.receive()
         yield worker
     except BaseException:
         worker.stop()
@@ -111,20 +107,21 @@ def _take_idle() -> Worker | None:
     return None
 
 
-def _serve(connection: Connection, parent: int) -> None:
-    start_worker(parent)
+def _serve(connection: Connection, parent: int, line: Connection) -> None:
+    start_worker(parent, line)
     for package in UNUSED_PACKAGES:
         sys.modules.setdefault(package, None)  # type: ignore[arg-type]
     try:
         from acgl.pipeline.compute import compute, load_routines
 
-        load_routines()
         while True:
-            connection.send(None)
             request, umask = connection.recv()
             os.umask(umask)
+            load_routines(request)
+            connection.send(None)
             for report in compute(request):
                 connection.send(report)
+            connection.send(None)
     except Exception as error:
         if not isinstance(error, AcglError):
             error.add_note(f"In the worker:\n{traceback.format_exc()}")

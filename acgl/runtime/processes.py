@@ -6,9 +6,12 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from acgl.errors import AcglError
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -46,8 +49,9 @@ def limit_library_threads(count: int) -> None:
     os.environ.update(dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(count)))
 
 
-def start_worker(parent: int) -> None:
-    """Give a pool's process one thread, leave Ctrl-C to its parent, and end it if that is killed."""
+def start_worker(parent: int, line: "Connection") -> None:
+    """Give a pool's process one thread, leave Ctrl-C and notes to its parent, and end it if that is killed."""
+    from acgl.runtime.compiling import announce_through
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -55,6 +59,7 @@ def start_worker(parent: int) -> None:
         os._exit(1)
 
     limit_library_threads(1)
+    announce_through(line)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":  # elsewhere a launcher stands between the two
         threading.Thread(target=watch, daemon=True).start()
@@ -64,7 +69,10 @@ def worker_pool(processes: int, **options: Any) -> Any:
     """Return a joblib `Parallel` that hands out one call at a time."""
     from joblib import Parallel, parallel_config
 
-    with parallel_config("loky", inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(),)):
+    from acgl.runtime.compiling import line_for_workers
+
+    arguments = (os.getpid(), line_for_workers())
+    with parallel_config("loky", inner_max_num_threads=1, initializer=start_worker, initargs=arguments):
         return Parallel(processes, batch_size=1, **options)
 
 

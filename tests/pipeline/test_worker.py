@@ -26,6 +26,9 @@ def cycles(sizes):
     following = np.arange(1, offsets[-1] + 1)
     following[offsets[1:] - 1] = offsets[:-1]
     return Structure.from_pairs(offsets, np.arange(offsets[-1]), following)[0]
+
+def in_worker(structure):
+    return centralities(structure, ["degree", "core"])
 """
 LONG_RUN = "centralities(cycles(range(2000, 4000)), jobs=1)"
 
@@ -69,14 +72,16 @@ def test_one_worker_serves_every_call_and_keeps_heavy_libraries_out_of_the_calle
     run("""
 import multiprocessing
 for size in (3, 4, 5):
-    assert centralities(cycles([size]))[0, 0] == 2 / (size - 1)
+    assert in_worker(cycles([size]))[0, 0] == 2 / (size - 1)
 assert len(multiprocessing.active_children()) == 1
 assert not {"networkit", "numba", "torch"} & set(sys.modules)
 """)
     run("""
 import multiprocessing
-centralities(cycles([5, 3, 4]))
-assert not multiprocessing.active_children()
+in_worker(cycles([5, 3, 4]))
+assert "numba" not in sys.modules
+centralities(cycles([5, 3, 6]))
+assert not multiprocessing.active_children() and "networkit" not in sys.modules
 """)
 
 
@@ -84,9 +89,9 @@ assert not multiprocessing.active_children()
 def test_a_failing_write_keeps_the_run_going_and_leaves_no_partial_file():
     errors = run("""
 import multiprocessing, resource
-centralities(cycles([3]))
+in_worker(cycles([3]))
 resource.prlimit(multiprocessing.active_children()[0].pid, resource.RLIMIT_FSIZE, (100, 100))
-assert centralities(cycles([3, 5]))[[0, 3], 0].tolist() == [1, 0.5]
+assert in_worker(cycles([3, 5]))[[0, 3], 0].tolist() == [1, 0.5]
 """)
     assert "Cannot write to the cache" in errors
     assert len(list(stored_folder().iterdir())) == 1
@@ -95,7 +100,7 @@ assert centralities(cycles([3, 5]))[[0, 3], 0].tolist() == [1, 0.5]
 def test_joblib_workers_can_compute():
     run("""
 from joblib import Parallel, delayed
-results = Parallel(2)(delayed(centralities)(cycles([size])) for size in (3, 5))
+results = Parallel(2)(delayed(in_worker)(cycles([size])) for size in (3, 5))
 assert [values[0, 0] for values in results] == [1, 0.5]
 """)
 
@@ -104,10 +109,10 @@ assert [values[0, 0] for values in results] == [1, 0.5]
 def test_a_forked_pool_does_not_share_its_parents_worker():
     run("""
 import multiprocessing
-centralities(cycles([4]))
+in_worker(cycles([4]))
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    assert pool.apply(centralities, [cycles([5])])[0, 0] == 0.5
-assert centralities(cycles([3]))[0, 0] == 1
+    assert pool.apply(in_worker, [cycles([5])])[0, 0] == 0.5
+assert in_worker(cycles([3]))[0, 0] == 1
 """)
 
 
@@ -129,7 +134,7 @@ try:
     {LONG_RUN}
 except ValueError as error:
     print(error, file=sys.stderr)
-assert centralities(cycles([3]))[0, 0] == 1
+assert in_worker(cycles([3]))[0, 0] == 1
 """
     with script(body) as process:
         worker_once_it_has_stored_a_shard(process).kill()

@@ -10,36 +10,43 @@ from acgl.runtime.jit import kernel
 
 def bridge(shard: Shard) -> Columns:
     """Return 1 for a node with an edge that lies on no cycle, else 0."""
-    starts, pointers, neighbours, places = shard.components
-    return {"bridge": _bridge_ends(starts, pointers, neighbours)[places]}
+    starts, pointers, neighbours, places, _ = shard.components
+    ends = np.zeros(len(places))
+    _mark_ends(starts, pointers, neighbours, pointers.copy(), *np.zeros((3, len(places)), np.int64), ends)
+    return {"bridge": ends[places]}
 
 
 @kernel
-def _bridge_ends(starts: Indices, pointers: Nodes, neighbours: Nodes) -> Values:
-    size = starts[-1]
-    ends = np.zeros(size)
-    depth = np.zeros(size, np.int64)  # 0 until visited
-    least_depth = np.zeros(size, np.int64)  # the least depth that the node's subtree has an edge to
-    parent = np.full(size, -1, np.int64)
-    cursor = pointers.copy()
-    for root in starts[:-1]:
-        node = root
-        depth[root] = least_depth[root] = 1
+def _mark_ends(
+    starts: Indices,
+    pointers: Nodes,
+    neighbours: Nodes,
+    cursor: Nodes,
+    parent: Indices,
+    depth: Indices,
+    least_depth: Indices,
+    ends: Values,
+) -> None:
+    """`depth` is 0 until a node is visited. `least_depth` is the least that the node's subtree has an edge to."""
+    for component in range(len(starts) - 1):
+        node = starts[component]
+        parent[node] = -1
+        depth[node] = least_depth[node] = 1
         while node >= 0:
             above = parent[node]
             if cursor[node] < pointers[node + 1]:
-                other = root + neighbours[cursor[node]]
+                other = neighbours[cursor[node]]
                 cursor[node] += 1
                 if depth[other] == 0:
                     parent[other] = node
                     depth[other] = least_depth[other] = depth[node] + 1
                     node = other
-                elif other != above:
-                    least_depth[node] = min(least_depth[node], depth[other])
+                elif other != above and depth[other] < least_depth[node]:
+                    least_depth[node] = depth[other]
                 continue
             if above >= 0:
-                least_depth[above] = min(least_depth[above], least_depth[node])
                 if least_depth[node] == depth[node]:
                     ends[node] = ends[above] = 1.0
+                elif least_depth[node] < least_depth[above]:
+                    least_depth[above] = least_depth[node]
             node = above
-    return ends

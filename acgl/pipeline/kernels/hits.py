@@ -6,20 +6,22 @@ into that of the first unit vector on T's top eigenspace.
 Tied eigenvalues need no special care this way, and neither do the copies that rounding adds to T.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
 
 from acgl.data.structure import Indices
 from acgl.errors import AcglError
-from acgl.pipeline.kernels.components import Components, Nodes, Values, matrix_components
+from acgl.pipeline.kernels.components import Components, Nodes, Values, both_ways, find_components, multiply
 from acgl.pipeline.kernels.shard import Columns, Shard
-from acgl.runtime.jit import kernel
+from acgl.runtime.jit import helper, kernel
 
 TIE = 1e-9
 RESIDUAL = 1e-14
 MAX_STEPS = 100_000
+# Room for this many steps a node is ample: without rounding, one would do.
+STEPS_PER_NODE = 100
 MAX_CONTOUR_POINTS = 512
 # Lanczos vectors up to this many numbers are kept. Later ones are computed twice, so that memory stays linear.
 KEPT_NUMBERS = 1 << 21
@@ -48,9 +50,18 @@ def project(shard: Shard) -> Projection:
         components, weights, floors = shard.components, None, None
     else:
         components, weights, floors = _symmetric_form(shard)
-    found = _project_components(components.starts, components.pointers, components.neighbours, weights, floors)
-    hubs, authorities, eigenvalues = (values[components.places] for values in found)
-    if np.isnan(eigenvalues).any():
+    rows = len(components.places)
+    steps = min(MAX_STEPS, STEPS_PER_NODE * rows)
+    found = np.zeros((3, rows))
+    room = (
+        *np.empty((4, rows)),
+        *np.empty((4, steps)),
+        np.empty(steps, complex),
+        np.empty(min(KEPT_NUMBERS, steps * rows)),
+    )
+    converged = _project_components(*components[:3], weights, floors, *room, *found)
+    hubs, authorities, eigenvalues = found.take(components.places, axis=1)
+    if not converged:
         raise AcglError(
             f"HITS did not converge in {MAX_STEPS:,} steps. Leave hubs, authorities, eigenvector and katz out of "
             "--measures."
@@ -68,213 +79,238 @@ def _symmetric_form(shard: Shard) -> tuple[Components, Values, Values]:
     A directed graph's nodes stand twice in it: first as sources, then as targets. Also returns, for each component, a
     value that its graph's top eigenvalue is sure to reach: the largest entry on the diagonal of A Aᵀ.
     """
-    matrix = shard.matrix
-    floors = shard.largest_in_graph(matrix.power(2).sum(axis=1))
+    size = shard.structure.num_nodes
+    arcs = shard.arcs
+    floors = shard.largest_in_graph(np.bincount(arcs.sources, arcs.weights**2, size))
     if shard.structure.directed:
-        size = len(floors)
-        reverse = matrix.T.tocsr()
-        # Stacking rows is several times quicker than placing blocks.
-        as_sources = csr_array((matrix.data, matrix.indices + size, matrix.indptr), shape=(size, 2 * size))
-        as_targets = csr_array((reverse.data, reverse.indices, reverse.indptr), shape=(size, 2 * size))
-        matrix = vstack([as_sources, as_targets], format="csr")
-        floors = np.tile(floors, 2)
-    components, slots = matrix_components(matrix)
-    renumbered = np.empty_like(floors)
+        arcs = both_ways(2 * size, shard.pairs + np.array([0, size]), arcs.weights)
+        components = find_components(arcs.pointers, arcs.targets)
+        floors = np.concatenate([floors, floors])
+    else:
+        components = shard.components
+    renumbered = np.empty(len(floors))
     renumbered[components.places] = floors
-    return components, matrix.data.take(slots), renumbered[components.starts[:-1]]
+    return components, arcs.weights.take(components.slots), renumbered[components.starts[:-1]]
 
 
 @kernel
 def _project_components(
-    starts: Indices, pointers: Nodes, neighbours: Nodes, weights: Values | None, floors: Values | None
-) -> tuple[Values, Values, Values]:
-    """Return, per node, the projection within its component, A times that, and the component's top eigenvalue.
-
-    A component is left at zero if its eigenvalue cannot come near its floor.
-    """
-    hubs, authorities, eigenvalues = np.zeros(starts[-1]), np.zeros(starts[-1]), np.zeros(starts[-1])
-    diagonal, couplings, kept = np.empty(MAX_STEPS), np.empty(MAX_STEPS), np.empty(KEPT_NUMBERS)
-    for component in range(len(starts) - 1):
-        first, last = starts[component], starts[component + 1]
-        if last - first == 1:
-            continue
-        rows = pointers[first : last + 1]
-        if floors is not None and _ceiling(rows, neighbours, weights) < floors[component] / 2:
-            continue
-        eigenvalue = _project(rows, neighbours, weights, diagonal, couplings, kept, hubs[first:last])
-        _multiply(rows, neighbours, weights, hubs[first:last], authorities[first:last])
-        for node in range(first, last):
-            eigenvalues[node] = eigenvalue
-    return hubs, authorities, eigenvalues
-
-
-@kernel
-def _ceiling(pointers: Nodes, neighbours: Nodes, weights: Values) -> float:
-    """Return the largest row sum of A², which no eigenvalue exceeds."""
-    sums = np.ones((2, len(pointers) - 1))
-    _multiply(pointers, neighbours, weights, sums[0], sums[1])
-    _multiply(pointers, neighbours, weights, sums[1], sums[0])
-    return sums[0].max()
-
-
-@kernel
-def _project(
+    starts: Indices,
     pointers: Nodes,
     neighbours: Nodes,
     weights: Values | None,
+    floors: Values | None,
+    previous: Values,
+    current: Values,
+    once: Values,
+    twice: Values,
     diagonal: Values,
     couplings: Values,
+    mixture: Values,
+    blunter: Values,
+    inverses: np.ndarray,
     kept: Values,
     hubs: Values,
+    authorities: Values,
+    eigenvalues: Values,
+) -> bool:
+    """Fill in, per node, the projection within its component, A times that, and the component's top eigenvalue.
+
+    A component is left at zero if its eigenvalue cannot come near its floor. Returns whether all converged.
+    """
+    for component in range(len(starts) - 1):
+        first = np.uint64(starts[component])
+        last = np.uint64(starts[component + 1])
+        size = last - first
+        if size == 1:
+            continue
+        if floors is not None:  # noqa: SIM102  # numba drops only a test that stands alone
+            if _ceiling(first, last, pointers, neighbours, weights, once, twice) < floors[component] / 2:
+                continue
+
+        _start_lanczos(first, last, previous, current)
+        steps = 0
+        next_check = 8
+        coupling = eigenvalue = length = 0.0
+        while True:
+            if steps == len(diagonal):
+                return False
+            shift = np.uint64(steps) * size - first
+            if shift + last <= len(kept):
+                for node in range(first, last):
+                    kept[shift + node] = current[node]
+            along, coupling = _lanczos_step(
+                first, last, pointers, neighbours, weights, previous, current, once, twice, coupling
+            )
+            diagonal[steps] = along
+            couplings[steps] = coupling
+            steps += 1
+            if steps == next_check or coupling <= 1e-8 * diagonal[0]:
+                next_check = steps + (3 if steps < 24 else steps // 8)
+                eigenvalue = _top_eigenvalue(steps, diagonal, couplings)
+                length = _tie_filter(steps, diagonal, couplings, eigenvalue, 2, inverses, mixture)
+                if coupling * abs(mixture[steps - 1]) <= RESIDUAL * eigenvalue * length:
+                    break
+
+        # Double the filter's points until no eigenvalue is left on its slope.
+        points = 2
+        change = np.inf
+        while points < MAX_CONTOUR_POINTS and change > 1e-12 * length * length:
+            points *= 2
+            for step in range(steps):
+                blunter[step] = mixture[step]
+            length = _tie_filter(steps, diagonal, couplings, eigenvalue, points, inverses, mixture)
+            change = 0.0
+            for step in range(steps):
+                difference = blunter[step] - mixture[step]
+                change += difference * difference
+
+        _start_lanczos(first, last, previous, current)
+        coupling = 0.0
+        for step in range(steps):
+            if steps * np.int64(size) <= len(kept):
+                shift = np.uint64(step) * size - first
+                _add_multiple(first, last, mixture[step], kept, shift, hubs)
+            else:
+                _add_multiple(first, last, mixture[step], current, np.uint64(0), hubs)
+                coupling = _lanczos_step(
+                    first, last, pointers, neighbours, weights, previous, current, once, twice, coupling
+                )[1]
+
+        # A projection p of the ones has Σp = p · p, which fixes its length against tied components.
+        total = squares = 0.0
+        for node in range(first, last):
+            total += hubs[node]
+            squares += hubs[node] * hubs[node]
+        for node in range(first, last):
+            scaled = hubs[node] * (total / squares)
+            hubs[node] = scaled if scaled > 0 else 0.0
+            eigenvalues[node] = eigenvalue
+        multiply(first, last, pointers, neighbours, weights, hubs, authorities)
+    return True
+
+
+@helper
+def _ceiling(
+    first: np.uint64, last: np.uint64, pointers: Nodes, neighbours: Nodes, weights: Values, once: Values, twice: Values
 ) -> float:
-    """Add a connected graph's projection to `hubs`, and return the top eigenvalue of A², or NaN if none is found."""
-    size = len(hubs)
-    room = len(kept) // size
-    vectors = np.empty((4, size))
-    _start_lanczos(vectors)
-    next_check = 8
-    for step in range(MAX_STEPS):
-        if step < room:
-            for node in range(size):
-                kept[step * size + node] = vectors[1, node]
-        coupling = couplings[step - 1] if step else 0.0
-        diagonal[step], couplings[step] = _lanczos_step(pointers, neighbours, weights, vectors, coupling)
-        steps = step + 1
-        if steps == next_check or couplings[step] <= 1e-8 * diagonal[0]:
-            next_check = steps + max(3, steps // 8)
-            eigenvalue = _top_eigenvalue(diagonal[:steps], couplings)
-            mixture = _tie_filter(diagonal[:steps], couplings, eigenvalue, np.int64(2))
-            if couplings[step] * abs(mixture[step]) <= RESIDUAL * eigenvalue * np.sqrt(_dot(mixture, mixture)):
-                break
-    else:
-        return np.nan
-
-    mixture = _sharpen(diagonal[:steps], couplings, eigenvalue, mixture)
-    _start_lanczos(vectors)
-    for step in range(steps):
-        vector = kept[step * size : (step + 1) * size] if steps <= room else vectors[1]
-        for node in range(size):
-            hubs[node] += mixture[step] * vector[node]
-        if steps > room:
-            _lanczos_step(pointers, neighbours, weights, vectors, couplings[step - 1] if step else 0.0)
-
-    # A projection p of the ones has Σp = p · p, which fixes its length against tied components.
-    total = 0.0
-    for node in range(size):
-        total += hubs[node]
-    scale = total / _dot(hubs, hubs)
-    for node in range(size):
-        hubs[node] = max(hubs[node] * scale, 0.0)
-    return eigenvalue
+    """Return the largest row sum of A², which no eigenvalue exceeds."""
+    for node in range(first, last):
+        twice[node] = 1.0
+    multiply(first, last, pointers, neighbours, weights, twice, once)
+    multiply(first, last, pointers, neighbours, weights, once, twice)
+    largest = 0.0
+    for node in range(first, last):
+        largest = twice[node] if twice[node] > largest else largest
+    return largest
 
 
-@kernel
-def _start_lanczos(vectors: Values) -> None:
+@helper
+def _add_multiple(
+    first: np.uint64, last: np.uint64, factor: float, vector: Values, shift: np.uint64, sums: Values
+) -> None:
+    for node in range(first, last):
+        sums[node] += factor * vector[shift + node]
+
+
+@helper
+def _start_lanczos(first: np.uint64, last: np.uint64, previous: Values, current: Values) -> None:
     """Set the previous vector to zero and the current one to equal values."""
-    size = vectors.shape[1]
-    for node in range(size):
-        vectors[0, node], vectors[1, node] = 0.0, 1 / np.sqrt(size)
+    for node in range(first, last):
+        previous[node] = 0.0
+        current[node] = 1 / math.sqrt(last - first)
 
 
-@kernel
+@helper
 def _lanczos_step(
-    pointers: Nodes, neighbours: Nodes, weights: Values | None, vectors: Values, coupling: float
+    first: np.uint64,
+    last: np.uint64,
+    pointers: Nodes,
+    neighbours: Nodes,
+    weights: Values | None,
+    previous: Values,
+    current: Values,
+    once: Values,
+    twice: Values,
+    coupling: float,
 ) -> tuple[float, float]:
     """Take one Lanczos step, and return T's next diagonal and off-diagonal entries."""
-    previous, current, once, twice = vectors[0], vectors[1], vectors[2], vectors[3]
-    _multiply(pointers, neighbours, weights, current, once)
-    _multiply(pointers, neighbours, weights, once, twice)
-    for node in range(len(current)):
+    multiply(first, last, pointers, neighbours, weights, current, once)
+    multiply(first, last, pointers, neighbours, weights, once, twice)
+    along = squares = 0.0
+    for node in range(first, last):
         twice[node] -= coupling * previous[node]
-    along = _dot(twice, current)
-    for node in range(len(current)):
+        along += twice[node] * current[node]
+    for node in range(first, last):
         twice[node] -= along * current[node]
-    length = np.sqrt(_dot(twice, twice))
+        squares += twice[node] * twice[node]
+    length = math.sqrt(squares)
     scale = 1 / length if length else 0.0
-    for node in range(len(current)):
-        previous[node], current[node] = current[node], twice[node] * scale
+    for node in range(first, last):
+        previous[node] = current[node]
+        current[node] = twice[node] * scale
     return along, length
 
 
-@kernel
-def _multiply(pointers: Nodes, neighbours: Nodes, weights: Values | None, vector: Values, product: Values) -> None:
-    """Set `product` to A · vector."""
-    for node in range(len(vector)):
-        total = 0.0
-        slot, end = np.uint64(pointers[node]), np.uint64(pointers[node + 1])
-        while slot < end:
-            total += vector[neighbours[slot]] if weights is None else weights[slot] * vector[neighbours[slot]]
-            slot += np.uint64(1)
-        product[node] = total
-
-
-@kernel
-def _dot(left: Values, right: Values) -> float:
-    """Return the dot product. BLAS would bring its own threads, and round differently from one machine to the next."""
-    total = 0.0
-    for place in range(len(left)):
-        total += left[place] * right[place]
-    return total
-
-
-@kernel
-def _top_eigenvalue(diagonal: Values, couplings: Values) -> float:
+@helper
+def _top_eigenvalue(size: int, diagonal: Values, couplings: Values) -> float:
     """Descend to T's largest eigenvalue by Laguerre's method, which never passes it when started above."""
-    size = len(diagonal)
-    value = 0.0
+    value = above = 0.0
     for row in range(size):
-        value = max(value, diagonal[row] + couplings[row] + (couplings[row - 1] if row else 0.0))
+        bound = diagonal[row] + couplings[row] + above
+        value = bound if bound > value else value
+        above = couplings[row]
     while True:
         # The pivots of value - T multiply to the characteristic polynomial. Sum their logarithmic derivatives.
-        first = second = inverse = slope = curve = 0.0
+        first = second = coupling = slope = curve = 0.0
         for row in range(size):
-            coupling = couplings[row - 1] ** 2 * inverse if row else 0.0
             pivot = value - diagonal[row] - coupling
             if pivot <= 0:
                 return value
             inverse = 1 / pivot
-            slope, curve = (1 + coupling * slope) * inverse, coupling * (curve - 2 * slope * slope) * inverse
+            curve = coupling * (curve - 2 * slope * slope) * inverse
+            slope = (1 + coupling * slope) * inverse
             first += slope
             second += slope * slope - curve
-        descent = size / (first + np.sqrt(max((size - 1) * (size * second - first * first), 0.0)))
+            coupling = couplings[row] * couplings[row] * inverse
+        spread = (size - 1) * (size * second - first * first)
+        descent = size / (first + (math.sqrt(spread) if spread > 0 else 0.0))
         value -= descent
         if not descent > 1e-14 * value:
             return value
 
 
-@kernel
-def _tie_filter(diagonal: Values, couplings: Values, eigenvalue: float, points: int) -> Values:
+@helper
+def _tie_filter(
+    size: int,
+    diagonal: Values,
+    couplings: Values,
+    eigenvalue: float,
+    points: int,
+    inverses: np.ndarray,
+    mixture: Values,
+) -> float:
     """Project T's first unit vector on the eigenvalues tied with `eigenvalue`, by an integral on a circle round them.
 
     With this many points on the circle, an eigenvalue at a relative gap g gets weight 1 / (1 + (g / TIE)^points).
+    The projection goes into `mixture`, and its length is returned.
     """
-    size = len(diagonal)
-    mixture = np.zeros(size)
-    inverses = np.empty(size, np.complex128)
+    for row in range(size):
+        mixture[row] = 0.0
+    squares = 0.0
     for point in range(points // 2):  # the lower half of the circle gives the conjugates
         angle = np.pi * (2 * point + 1) / points
-        offset = TIE * eigenvalue * complex(np.cos(angle), np.sin(angle))
+        offset = TIE * eigenvalue * (math.cos(angle) + math.sin(angle) * 1j)
         inverse = 0j
         for row in range(size - 1, -1, -1):
-            pivot = (eigenvalue - diagonal[row]) + offset - couplings[row] ** 2 * inverse
-            inverse = inverses[row] = pivot.conjugate() * (1 / (pivot.real**2 + pivot.imag**2))
+            pivot = (eigenvalue - diagonal[row]) + offset - couplings[row] * couplings[row] * inverse
+            inverse = pivot.conjugate() * (1 / (pivot.real * pivot.real + pivot.imag * pivot.imag))
+            inverses[row] = inverse
         entry = offset * (2 / points)
+        squares = 0.0
         for row in range(size):
             entry *= inverses[row]
             mixture[row] += entry.real
+            squares += mixture[row] * mixture[row]
             entry *= couplings[row]
-    return mixture
-
-
-@kernel
-def _sharpen(diagonal: Values, couplings: Values, eigenvalue: float, mixture: Values) -> Values:
-    """Double the filter's points until no eigenvalue is left on its slope."""
-    points = np.int64(2)
-    while points < MAX_CONTOUR_POINTS:
-        points *= 2
-        blunter, mixture = mixture, _tie_filter(diagonal, couplings, eigenvalue, points)
-        for row in range(len(mixture)):
-            blunter[row] -= mixture[row]
-        if _dot(blunter, blunter) <= 1e-12 * _dot(mixture, mixture):
-            break
-    return mixture
+    return math.sqrt(squares)

@@ -10,14 +10,14 @@ from acgl.runtime.jit import kernel
 
 def degrees(shard: Shard) -> Columns:
     """Return the numbers of edges in, out and in all, over n - 1. Without direction the three are equal."""
-    outgoing = np.diff(shard.matrix.indptr)
+    size = shard.structure.num_nodes
+    total = np.bincount(shard.pairs.ravel(), minlength=size)
+    degree = in_degree = out_degree = shard.per_other_node(total)
     if shard.structure.directed:
-        incoming = np.bincount(shard.matrix.indices, minlength=len(outgoing))
-        total = incoming + outgoing
-    else:
-        incoming = total = outgoing
-    counts = {"degree": total, "in_degree": incoming, "out_degree": outgoing}
-    return {name: shard.per_other_node(count) for name, count in counts.items()}
+        incoming = np.bincount(shard.pairs[:, 1], minlength=size)
+        in_degree = shard.per_other_node(incoming)
+        out_degree = shard.per_other_node(total - incoming)
+    return {"degree": degree, "in_degree": in_degree, "out_degree": out_degree}
 
 
 def strengths(shard: Shard) -> Columns:
@@ -25,8 +25,8 @@ def strengths(shard: Shard) -> Columns:
     structure = shard.structure
     weights = np.ones(len(structure.edges)) if structure.weights is None else structure.weights
     # A bin per node and sign.
-    bins = 2 * structure.union_edges().ravel() + np.repeat(weights < 0, 2)
-    sums = np.bincount(bins, np.repeat(np.abs(weights), 2), 2 * structure.num_nodes)
+    bins = 2 * structure.union_edges().ravel() + (weights < 0).repeat(2)
+    sums = np.bincount(bins, np.abs(weights).repeat(2), 2 * structure.num_nodes)
     return {"strength": sums[::2], "negative_strength": sums[1::2]}
 
 

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from acgl.data.structure import Indices, positions_within
-from acgl.pipeline.kernels.components import Nodes, Values, compressed_rows
+from acgl.pipeline.kernels.components import ONE, Nodes, Values
 from acgl.pipeline.kernels.shard import Columns, Shard
-from acgl.pipeline.kernels.shortest_paths import ONE, draw_sources, send_back
-from acgl.runtime.jit import kernel
+from acgl.pipeline.kernels.shortest_paths import draw_sources
+from acgl.runtime.jit import helper, kernel
 
 # A path counts as shortest if it is longer by at most this share of the shortest one's length...
 TIE = 1e-10
@@ -36,7 +36,7 @@ class ClosenessSums:
     """From how many other nodes each node can be reached."""
     distances: Values
     """The sum of the distances from them."""
-    others: Indices
+    others: Values
     units: Values
 
     def __add__(self, part: "ClosenessSums") -> "ClosenessSums":
@@ -50,30 +50,29 @@ class ClosenessSums:
 
 def sweep(shard: Shard) -> Columns:
     """Return betweenness, load, closeness and harmonic centrality. The last two use the distances to a node."""
-    matrix = shard.matrix
-    pointers, neighbours = compressed_rows(matrix)
     weighted = shard.structure.weights is not None
-    sums = _sweep_graphs(
-        shard.structure.node_offsets, pointers, neighbours, matrix.data, weighted, _source_shares(shard)
-    )
+    sums = _sweep_graphs(shard.structure.node_offsets, *shard.arcs, weighted, _source_shares(shard))
     units = shard.per_node(shard.units)
     return {
         "betweenness": shard.per_pair(sums[:, BETWEENNESS]),
         "load": shard.per_pair(sums[:, LOAD]),
-        "closeness": ClosenessSums(sums[:, REACHED], sums[:, DISTANCE], shard.graph_sizes - 1, units),
+        "closeness": ClosenessSums(sums[:, REACHED], sums[:, DISTANCE], shard.others, units),
         "harmonic": sums[:, HARMONIC] * units,
     }
 
 
 def _source_shares(shard: Shard) -> Values:
     """Return for how many searches the one from each node stands: 0 if it is another part's, or was not drawn."""
-    if not shard.samples:
-        return (positions_within(shard.structure.node_counts) % shard.parts == shard.part).astype(float)
     shares = np.ones(shard.structure.num_nodes)
-    for first, last in pairwise(shard.components.starts.tolist()):
+    if not shard.samples:
+        return (
+            shares if shard.parts == 1 else shares * (positions_within(shard.node_counts) % shard.parts == shard.part)
+        )
+    starts, _, _, places, _ = Shard(shard.positive.simple()).components
+    for first, last in pairwise(starts.tolist()):
         if (size := last - first) > shard.samples:
             shares[first:last] = draw_sources(np.full(size, -1), np.ones(size), shard.samples)
-    return shares[shard.components.places]
+    return shares[places]
 
 
 @kernel
@@ -103,7 +102,7 @@ def _sweep_graphs(
     return sums
 
 
-@kernel
+@helper
 def _floyd_warshall(pointers: Nodes, neighbours: Nodes, lengths: Values) -> np.ndarray:
     """Return all distances in single precision, which is twice as quick. The rows are padded to whole vectors."""
     size = len(pointers) - 1
@@ -126,7 +125,7 @@ def _floyd_warshall(pointers: Nodes, neighbours: Nodes, lengths: Values) -> np.n
     return distances
 
 
-@kernel
+@helper
 def _drop_detours(pointers: Nodes, neighbours: Nodes, lengths: Values, estimates: np.ndarray) -> None:
     """Remove, in place, the edges that are too long to tie with another path between their ends."""
     slot = kept = np.uint64(0)
@@ -139,7 +138,7 @@ def _drop_detours(pointers: Nodes, neighbours: Nodes, lengths: Values, estimates
         pointers[node + 1] = kept
 
 
-@kernel
+@helper
 def _sweep_graph(
     pointers: Nodes,
     neighbours: Nodes,
@@ -170,7 +169,7 @@ def _sweep_graph(
         steps, direct_steps = _shortest_steps(candidates, neighbours, lengths, distance, order, rank, nearer, further)
         for place in range(reached):
             by_paths[place] = by_splits[place] = 1.0
-        send_back(np.int64(0), nearer, further, steps, direct_steps, paths[:reached], predecessors, by_paths, by_splits)
+        _send_back(nearer, further, steps, direct_steps, paths[:reached], predecessors, by_paths, by_splits)
         distance[source] = np.inf
         for place in range(1, reached):
             node = order[place]
@@ -182,7 +181,7 @@ def _sweep_graph(
             distance[node] = np.inf
 
 
-@kernel
+@helper
 def _search(
     source: int,
     pointers: Nodes,
@@ -233,7 +232,7 @@ def _search(
     return np.int64(reached), np.int64(candidates)
 
 
-@kernel
+@helper
 def _sink_top(keys: Values, waiting: Nodes, end: np.uint64) -> np.uint64:
     """Remove the heap's top by moving the smaller child up at each level, and return the leaf that is left empty."""
     hole, child = ONE, np.uint64(2)
@@ -244,7 +243,7 @@ def _sink_top(keys: Values, waiting: Nodes, end: np.uint64) -> np.uint64:
     return hole
 
 
-@kernel
+@helper
 def _insert(keys: Values, waiting: Nodes, hole: np.uint64, key: float, node: np.uint32) -> None:
     """Put a node into the heap at an empty leaf, or as far above it as its key belongs."""
     while hole > ONE and key < keys[hole >> ONE]:
@@ -253,7 +252,7 @@ def _insert(keys: Values, waiting: Nodes, hole: np.uint64, key: float, node: np.
     keys[hole], waiting[hole] = key, node
 
 
-@kernel
+@helper
 def _shortest_steps(
     candidates: int,
     neighbours: Nodes,
@@ -279,3 +278,46 @@ def _shortest_steps(
         steps += np.uint64(shortest)
         direct_steps += np.uint64(shortest & (near == 0))
     return np.int64(steps), np.int64(direct_steps)
+
+
+@helper
+def _send_back(
+    nearer: Nodes,
+    further: Nodes,
+    steps: int,
+    direct_steps: int,
+    paths: Values,
+    predecessors: Values,
+    by_paths: Values,
+    by_splits: Values,
+) -> None:
+    """Pass each node's flow on towards the source: in proportion to path counts, and in equal parts.
+
+    The first `direct_steps` leave the source. Their far ends pass no equal parts on to other predecessors, as in
+    NetworkX's load. Only with weights can they have any.
+    """
+    for place in range(len(paths)):
+        paths[place] = predecessors[place] = 0.0
+    paths[0] = 1.0
+    for step in range(steps):
+        paths[further[step]] += paths[nearer[step]]
+        predecessors[further[step]] += 1.0
+    for step in range(direct_steps):
+        predecessors[further[step]] = np.inf
+
+    overflowed = False
+    for place in range(len(paths)):
+        overflowed |= paths[place] == np.inf
+    if overflowed:  # count again, in logarithms
+        for place in range(len(paths)):
+            paths[place] = -np.inf
+        paths[0] = 0.0
+        for step in range(steps):
+            paths[further[step]] = np.logaddexp(paths[further[step]], paths[nearer[step]])
+
+    for back in range(steps):
+        last = np.uint64(steps - 1 - back)
+        near, far = nearer[last], further[last]
+        share = np.exp(paths[near] - paths[far]) if overflowed else paths[near] / paths[far]
+        by_paths[near] += share * by_paths[far]
+        by_splits[near] += by_splits[far] / predecessors[far]

@@ -4,22 +4,50 @@ Trees that hang off a component are first folded into the nodes they hang from. 
 must pass its root, so only the remaining core is searched, each node standing for its whole tree, and the folded
 nodes' values follow from their parents'.
 
+Eight searches advance together, one in each lane of a vector. Their sources lie close together, so they reach most
+nodes at the same few levels, and share the work on those nodes' edges.
+
 With `samples`, only that many of a component's nodes are drawn, and the searches from their roots stand for all
 (Brandes and Pich, 2007). What lies within a node's own tree stays exact.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from acgl.data.structure import Indices
-from acgl.pipeline.kernels.components import Nodes, Values
+from acgl.data.structure import Indices, positions_within
+from acgl.pipeline.kernels.components import ONE, Components, Nodes, Values, lengths
 from acgl.pipeline.kernels.shard import Columns, Shard
-from acgl.runtime.jit import kernel
+from acgl.runtime.jit import helper, kernel
+from acgl.runtime.vectors import empty_vectors, get_row, lane_sum, masked, set_row, splat
 
 # Harmonic centrality needs a table per node with a column per level, so taller trees keep their trunks.
 FOLDED_LEVELS = 7
-UNSEEN = np.uint32(2**32 - 1)
-ONE = np.uint64(1)
+LANES = 8
+# Beyond this, counts of shortest paths are kept as logarithms.
+MOST_PATHS = 1e280
 BETWEENNESS, LOAD, DISTANCE, HARMONIC = range(4)
+# A node's four vectors lie side by side.
+PATHS, PREDECESSORS, BY_PATHS, BY_SPLITS = range(4)
+
+
+class Trees(NamedTuple):
+    """The folded nodes, children first, and each node's parent, tree size, tree height and nodes per level."""
+
+    folded: Indices
+    parent: Indices
+    tree_size: Values
+    height: Indices
+    per_level: Values
+
+
+class Cores(NamedTuple):
+    """The nodes that were not folded. Component c has `nodes[starts[c]:starts[c + 1]]`, and numbers them from 0."""
+
+    starts: Indices
+    nodes: Indices
+    pointers: Nodes
+    neighbours: Nodes
 
 
 def sweep(shard: Shard) -> Columns:
@@ -29,64 +57,135 @@ def sweep(shard: Shard) -> Columns:
     is the same with flow split equally among predecessors. Closeness is (r - 1)² / ((n - 1) · Σ distance) in a
     component of r nodes, and harmonic centrality is Σ 1 / distance.
     """
-    starts, pointers, neighbours, places = shard.components
-    sums = _sweep_components(starts, pointers, neighbours, shard.part, shard.parts, shard.samples or 0)
-    sums = sums.take(places, axis=0)
-    sizes = np.diff(starts)
-    reached = np.repeat(sizes - 1.0, sizes)[places]
-    distances = sums[:, DISTANCE]
+    components = shard.components
+    trees = _fold_trees(components)
+    sums = _sweep_cores(shard, trees, _find_cores(components, trees.parent))
+    sizes = lengths(components.starts)
+    reached = (sizes - 1.0).repeat(sizes)
+    _unfold(*trees, reached, shard.part == 0, sums)
+
+    betweenness, load, distances, harmonic = sums[:, : HARMONIC + 1].take(components.places, axis=0).T
+    reached = reached[components.places]
     if shard.samples:  # an estimate from very few searches can be less than one step to every other node
         distances = np.maximum(distances, reached)
-    distances = distances * (shard.graph_sizes - 1)
+    distances = distances * shard.others
     return {
-        "betweenness": shard.per_pair(sums[:, BETWEENNESS]),
-        "load": shard.per_pair(sums[:, LOAD]),
-        "closeness": np.divide(reached**2, distances, out=np.zeros_like(reached), where=distances > 0),
-        "harmonic": sums[:, HARMONIC],
+        "betweenness": shard.per_pair(betweenness),
+        "load": shard.per_pair(load),
+        "closeness": np.divide(reached**2, distances, out=np.zeros(len(reached)), where=distances > 0),
+        "harmonic": harmonic,
     }
 
 
+def _fold_trees(components: Components) -> Trees:
+    size = len(components.places)
+    per_level = np.zeros((size, FOLDED_LEVELS + 1))
+    per_level[:, 0] = 1
+    trees = Trees(np.empty(size, np.int64), np.full(size, -1), np.ones(size), np.zeros(size, np.int64), per_level)
+    count = _fold_leaves(components.pointers, components.neighbours, lengths(components.pointers), *trees)
+    return Trees(trees.folded[:count], *trees[1:])
+
+
 @kernel
-def _sweep_components(
-    starts: Indices, pointers: Nodes, neighbours: Nodes, part: int, parts: int, samples: int
-) -> Values:
-    sums = np.zeros((starts[-1], 4))
+def _fold_leaves(
+    pointers: Nodes,
+    neighbours: Nodes,
+    degree: Nodes,
+    folded: Indices,
+    parent: Indices,
+    tree_size: Values,
+    height: Indices,
+    per_level: Values,
+) -> int:
+    """Fill in the fields of `Trees`, and return how many nodes were folded."""
+    count = 0
+    for leaf in range(len(parent) - 1, -1, -1):
+        node = leaf
+        while degree[node] == 1 and height[node] < FOLDED_LEVELS:
+            slot = np.int64(pointers[node])
+            while parent[neighbours[slot]] >= 0:
+                slot += 1
+            above = np.int64(neighbours[slot])
+            parent[node] = above
+            folded[count] = node
+            count += 1
+            degree[node] = 0
+            degree[above] -= 1
+            tree_size[above] += tree_size[node]
+            if height[above] <= height[node]:
+                height[above] = height[node] + 1
+            for level in range(FOLDED_LEVELS):
+                per_level[above, level + 1] += per_level[node, level]
+            node = above
+    return count
+
+
+def _find_cores(components: Components, parent: Indices) -> Cores:
+    size = len(parent)
+    cores = Cores(
+        np.zeros(len(components.starts), np.int64),
+        np.empty(size, np.int64),
+        np.zeros(size + 1, np.uint32),
+        np.empty(len(components.neighbours) + 1, np.uint32),
+    )
+    _list_cores(*components[:3], parent, parent.copy(), *cores)
+    return cores
+
+
+@kernel
+def _list_cores(
+    old_starts: Indices,
+    old_pointers: Nodes,
+    old_neighbours: Nodes,
+    parent: Indices,
+    places: Indices,
+    starts: Indices,
+    nodes: Indices,
+    pointers: Nodes,
+    neighbours: Nodes,
+) -> None:
+    """Fill in the fields of `Cores`, so that each `LANES` consecutive nodes are near one another.
+
+    `places` is negative for the core's nodes until they are listed.
+    """
+    count = filled = 0
     for component in range(len(starts) - 1):
-        first, last = starts[component], starts[component + 1]
-        if last - first > 1:
-            _sweep_component(pointers[first : last + 1], neighbours, part, parts, samples, sums[first:last])
-    return sums
+        first = count
+        for root in range(old_starts[component], old_starts[component + 1]):
+            if places[root] >= 0:
+                continue
+            head = count
+            places[root] = count - first
+            nodes[count] = root
+            count += 1
+            while head < count and (count - first) % LANES:
+                for slot in range(old_pointers[nodes[head]], old_pointers[nodes[head] + 1]):
+                    other = old_neighbours[slot]
+                    if places[other] < 0 and (count - first) % LANES:
+                        places[other] = count - first
+                        nodes[count] = other
+                        count += 1
+                head += 1
+        starts[component + 1] = count
+    for place in range(count):
+        for slot in range(old_pointers[nodes[place]], old_pointers[nodes[place] + 1]):
+            neighbours[filled] = places[old_neighbours[slot]]
+            filled += parent[old_neighbours[slot]] < 0
+        pointers[place + 1] = filled
 
 
-@kernel
-def _sweep_component(pointers: Nodes, neighbours: Nodes, part: int, parts: int, samples: int, sums: Values) -> None:
-    """Fold one component's trees, search its core, and derive the folded nodes' sums from their parents'."""
-    size = len(sums)
-    folded, parent, tree_size, height, per_level = _fold_trees(pointers, neighbours)
-    core, core_pointers, core_neighbours = _core(pointers, neighbours, parent)
-    # shifted[v, j] is the sum over all nodes of 1 / (j + their distance from v), with 1 / 0 taken as 0.
-    shifted = np.zeros((size, FOLDED_LEVELS + 1))
-    sampled = 0 < samples < len(core)
-    shares = draw_sources(parent, tree_size, samples)[core] if sampled else np.zeros(len(core))
-    if not sampled:
-        shares[part::parts] = 1.0
-    _sweep_core(core, core_pointers, core_neighbours, tree_size, height, per_level, shares, sampled, sums, shifted)
-
-    for node in folded[::-1]:
-        above = parent[node]
-        if sums[above, DISTANCE] == 0:  # the tree's root is another part's source
-            continue
-        # One step down brings the node's own tree closer and takes every other node further away.
-        sums[node, DISTANCE] = sums[above, DISTANCE] + size - 2 * tree_size[node]
-        for shift in range(height[node] + 1):
-            total = shifted[above, shift + 1]
-            for level in range(height[node] + 1):
-                total += per_level[node, level] * (_reciprocal(level + shift) - _reciprocal(level + shift + 2))
-            shifted[node, shift] = total
-    for node in range(size):
-        sums[node, HARMONIC] = shifted[node, 0]
-    if part == 0:
-        _add_separated_pairs(folded, parent, tree_size, sums)
+def _source_shares(shard: Shard, trees: Trees, cores: Cores) -> Values:
+    """Return for how many searches the one from each core node stands: 0 if it is another part's, or was not drawn."""
+    shares = np.ones(cores.starts[-1])
+    if shard.parts > 1:
+        shares *= positions_within(lengths(cores.starts)) // LANES % shard.parts == shard.part
+    if shard.samples:
+        for component in np.flatnonzero(lengths(cores.starts) > shard.samples):
+            first, last = shard.components.starts[component : component + 2]
+            core = slice(*cores.starts[component : component + 2])
+            drawn = draw_sources(trees.parent[first:last] - first, trees.tree_size[first:last], shard.samples)
+            shares[core] = drawn[cores.nodes[core] - first]
+    return shares
 
 
 @kernel
@@ -110,229 +209,289 @@ def draw_sources(parent: Indices, tree_size: Values, samples: int) -> Values:
     return shares
 
 
-@kernel
-def _reciprocal(distance: int) -> float:
-    return 1 / distance if distance else 0.0
+def _sweep_cores(shard: Shard, trees: Trees, cores: Cores) -> Values:
+    """Return a row of sums for each node, which is 0 for the folded ones.
+
+    Column HARMONIC + j is the sum over all nodes of 1 / (j + their distance), with 1 / 0 taken as 0.
+    """
+    size = int(lengths(cores.starts).max())
+    # An edge lies on shortest paths at one level and in one direction at most, in each search.
+    steps = LANES // 2 * int(lengths(cores.pointers[cores.starts]).max()) + 1
+    nodes = cores.nodes[: cores.starts[-1]]
+    vectors = empty_vectors(5 * size + FOLDED_LEVELS + 2)
+    vectors[4 * size :] = 0
+    room = (
+        vectors[: 4 * size],
+        vectors[4 * size :],
+        *np.zeros((3, size + 1), np.uint8),
+        np.empty(size + 1, np.uint32),
+        np.empty(LANES, np.int64),
+        *np.empty((2, steps), np.uint32),
+        np.empty(steps, np.uint8),
+    )
+    known = (*cores, trees.tree_size[nodes], trees.height, trees.per_level, _source_shares(shard, trees, cores))
+    sums = np.zeros((len(trees.parent), HARMONIC + FOLDED_LEVELS + 1))
+    # The code for logarithms, like that for estimates, is compiled only once it is needed.
+    if not _search_cores(*known, shard.samples, None, *room, sums):
+        sums[:] = vectors[4 * size :] = 0
+        _search_cores(*known, shard.samples, np.empty(size), *room, sums)
+    if shard.samples:
+        _add_own_trees(trees, nodes[(lengths(cores.starts) > shard.samples).repeat(lengths(cores.starts))], sums)
+    return sums
+
+
+def _add_own_trees(trees: Trees, nodes: Indices, sums: Values) -> None:
+    """Add to the nodes' estimates the exact sums over their own trees."""
+    shifts = np.arange(FOLDED_LEVELS + 1)
+    for level in shifts:
+        nodes = nodes[trees.height[nodes] >= max(level, 1)]
+        counts = trees.per_level[nodes, level]
+        sums[nodes, DISTANCE] += level * counts
+        sums[nodes, HARMONIC:] += counts[:, None] / np.where(level + shifts, level + shifts, np.inf)
 
 
 @kernel
-def _fold_trees(pointers: Nodes, neighbours: Nodes) -> tuple[Indices, Indices, Values, Indices, Indices]:
-    """Return the folded nodes, children first, and each node's parent, tree size, tree height and nodes per level."""
-    size = len(pointers) - 1
-    degree = np.empty(size, np.int64)
-    parent = np.full(size, -1, np.int64)
-    tree_size = np.ones(size)
-    height = np.zeros(size, np.int64)
-    per_level = np.zeros((size, FOLDED_LEVELS + 1), np.int64)
-    for place in range(size):
-        degree[place] = pointers[place + 1] - pointers[place]
-        per_level[place, 0] = 1
-    folded = np.empty(size, np.int64)
-    count = 0
-    for leaf in range(size - 1, -1, -1):
-        node = np.int64(leaf)
-        while degree[node] == 1 and height[node] < FOLDED_LEVELS:
-            slot = np.int64(pointers[node])
-            while parent[neighbours[slot]] >= 0:
-                slot += 1
-            above = np.int64(neighbours[slot])
-            parent[node], degree[node], folded[count] = above, 0, node
-            count += 1
-            degree[above] -= 1
-            tree_size[above] += tree_size[node]
-            height[above] = max(height[above], height[node] + 1)
-            for level in range(height[node] + 1):
-                per_level[above, level + 1] += per_level[node, level]
-            node = above
-    return folded[:count], parent, tree_size, height, per_level
-
-
-@kernel
-def _core(pointers: Nodes, neighbours: Nodes, parent: Indices) -> tuple[Indices, Nodes, Nodes]:
-    """Return the nodes that were not folded, and their adjacency lists numbered from 0."""
-    size = len(parent)
-    core, places = np.empty(size, np.int64), np.empty(size, np.int64)
-    count = filled = 0
-    for node in range(size):
-        core[count], places[node] = node, count
-        count += parent[node] < 0
-    core_pointers = np.zeros(count + 1, np.uint32)
-    core_neighbours = np.empty(pointers[size] - pointers[0], np.uint32)
-    for place in range(count):
-        for slot in range(pointers[core[place]], pointers[core[place] + 1]):
-            core_neighbours[filled] = places[neighbours[slot]]
-            filled += parent[neighbours[slot]] < 0
-        core_pointers[place + 1] = filled
-    return core[:count], core_pointers, core_neighbours[:filled]
-
-
-@kernel
-def _add_separated_pairs(folded: Indices, parent: Indices, tree_size: Values, sums: Values) -> None:
-    """Credit each node with the pairs that lie in two of its subtrees, or in one subtree and outside its tree."""
-    size = len(sums)
-    for node in folded:
-        above = parent[node]
-        inside, outside = tree_size[above] - 1 - tree_size[node], size - tree_size[above]
-        pairs = tree_size[node] * (inside + 2 * outside)
-        sums[above, BETWEENNESS] += pairs
-        sums[above, LOAD] += pairs
-
-
-@kernel
-def _sweep_core(
-    core: Indices,
+def _search_cores(
+    starts: Indices,
+    nodes: Indices,
     pointers: Nodes,
     neighbours: Nodes,
+    carried: Values,
+    height: Indices,
+    per_level: Values,
+    shares: Values,
+    samples: int | None,
+    logarithms: Values | None,
+    state: Values,
+    at_distance: Values,
+    unseen: np.ndarray,
+    arriving: np.ndarray,
+    leaving: np.ndarray,
+    front: Nodes,
+    sources: Indices,
+    nearer: Nodes,
+    further: Nodes,
+    step_lanes: np.ndarray,
+    sums: Values,
+) -> bool:
+    """Search from the cores' nodes that have a share. Returns False if that needs `logarithms` and there are none.
+
+    `unseen`, `arriving`, `leaving` and `step_lanes` have a bit for each search. A step is an edge on shortest paths.
+    """
+    zero = splat(0.0)
+    one = splat(1.0)
+    for component in range(len(starts) - 1):
+        first = np.uint64(starts[component])
+        size = np.uint64(starts[component + 1]) - first
+        candidate = np.uint64(0)
+        while True:
+            width = 0
+            while width < LANES and candidate < size:
+                sources[width] = candidate
+                width += shares[first + candidate] > 0
+                candidate += ONE
+            if not width:
+                break
+
+            for place in range(size):
+                unseen[place] = (1 << width) - 1
+            for row in range(4 * np.int64(size)):
+                set_row(state, row, zero)
+            sent = zero
+            for lane in range(width):
+                source = np.uint64(sources[lane])
+                front[lane] = source
+                arriving[source] = 1 << lane
+                set_row(state, 4 * sources[lane] + PATHS, masked(1 << lane, one))
+                sent += masked(1 << lane, splat(carried[first + source] * shares[first + source]))
+
+            front_size = np.uint64(width)
+            steps = np.uint64(0)
+            unfinished = np.int64(size)
+            radius = 0
+            while True:
+                for entry in range(front_size):
+                    place = front[entry]
+                    lanes = leaving[entry] = arriving[place]
+                    arriving[place] = 0
+                    unseen[place] ^= lanes
+                    unfinished -= unseen[place] == 0
+                    node = nodes[first + place]
+                    if samples is not None:  # noqa: SIM102  # numba drops only a test that stands alone
+                        if samples < size:
+                            _learn_trees(node, lanes, radius, first, sources, nodes, height, per_level, shares, sums)
+                            continue
+                    row = radius
+                    while True:
+                        there = masked(lanes, splat(per_level[node, row - radius]))
+                        set_row(at_distance, row, get_row(at_distance, row) + there)
+                        if row - radius == height[node]:
+                            break
+                        row += 1
+                if not unfinished:
+                    break
+                radius += 1
+
+                level_start = steps
+                for entry in range(front_size):
+                    place = front[entry]
+                    lanes = leaving[entry]
+                    slot = np.uint64(pointers[first + place])
+                    end = np.uint64(pointers[first + place + ONE])
+                    while slot < end:
+                        # Write always and advance conditionally: a branch here would be mispredicted half the time.
+                        other = neighbours[slot]
+                        fresh = lanes & unseen[other]
+                        nearer[steps] = place
+                        further[steps] = other
+                        step_lanes[steps] = fresh
+                        steps += np.uint64(fresh != 0)
+                        slot += ONE
+
+                front_size = np.uint64(0)
+                for step in range(level_start, steps):
+                    other = further[step]
+                    lanes = step_lanes[step]
+                    front[front_size] = other
+                    front_size += np.uint64(arriving[other] == 0)
+                    arriving[other] |= lanes
+                    far = 4 * other
+                    paths = get_row(state, 4 * nearer[step] + PATHS)
+                    set_row(state, far + PATHS, get_row(state, far + PATHS) + masked(lanes, paths))
+                    set_row(state, far + PREDECESSORS, get_row(state, far + PREDECESSORS) + masked(lanes, one))
+
+            # Each source has learnt how far every node is.
+            for lane in range(width):
+                node = nodes[first + np.uint64(sources[lane])]
+                for shift in range(height[node] + 1):
+                    total = distances = 0.0
+                    for span in range(shift == 0, radius + FOLDED_LEVELS + 1):
+                        total += at_distance[span, lane] / (span + shift)
+                        distances += at_distance[span, lane] * span
+                    sums[node, HARMONIC + shift] += total
+                sums[node, DISTANCE] += distances
+            for row in range(radius + FOLDED_LEVELS + 1):
+                set_row(at_distance, row, zero)
+
+            # Flow goes back in proportion to path counts, and in equal parts. BY_PATHS holds it per path.
+            all_paths = zero
+            for row in range(0, 4 * np.int64(size), 4):
+                all_paths += get_row(state, row + PATHS)
+                set_row(state, row + PATHS, one / get_row(state, row + PATHS))
+                set_row(state, row + PREDECESSORS, one / get_row(state, row + PREDECESSORS))
+            step = steps
+            while step:
+                step -= ONE
+                lanes = step_lanes[step]
+                near = 4 * nearer[step]
+                far = 4 * further[step]
+                tree = splat(carried[first + further[step]])
+                by_paths = masked(lanes, get_row(state, far + BY_PATHS) + tree * get_row(state, far + PATHS))
+                by_splits = masked(lanes, (get_row(state, far + BY_SPLITS) + tree) * get_row(state, far + PREDECESSORS))
+                set_row(state, near + BY_PATHS, get_row(state, near + BY_PATHS) + by_paths)
+                set_row(state, near + BY_SPLITS, get_row(state, near + BY_SPLITS) + by_splits)
+            if lane_sum(all_paths) > MOST_PATHS:
+                if logarithms is None:
+                    return False
+                _send_in_logarithms(
+                    first, size, width, sources, steps, nearer, further, step_lanes, carried, logarithms, state
+                )
+
+            for lane in range(width):
+                state[4 * sources[lane] + BY_PATHS, lane] = state[4 * sources[lane] + BY_SPLITS, lane] = 0.0
+            for place in range(size):
+                node = nodes[first + place]
+                row = 4 * np.int64(place)
+                flow = get_row(state, row + BY_PATHS) / get_row(state, row + PATHS)
+                sums[node, BETWEENNESS] += lane_sum(sent * flow)
+                sums[node, LOAD] += lane_sum(sent * get_row(state, row + BY_SPLITS))
+    return True
+
+
+@helper
+def _learn_trees(
+    node: int,
+    lanes: int,
+    span: int,
+    first: np.uint64,
+    sources: Indices,
+    nodes: Indices,
+    height: Indices,
+    per_level: Values,
+    shares: Values,
+    sums: Values,
+) -> None:
+    """Add to a node's estimates the trees of the sources in `lanes`, which are `span` steps away."""
+    if not span:  # its own tree is counted exactly, elsewhere
+        return
+    for lane in range(LANES):
+        if lanes >> lane & 1:
+            source = np.int64(first) + sources[lane]
+            for level in range(height[nodes[source]] + 1):
+                count = shares[source] * per_level[nodes[source], level]
+                sums[node, DISTANCE] += count * (span + level)
+                for shift in range(height[node] + 1):
+                    sums[node, HARMONIC + shift] += count / (span + level + shift)
+
+
+@helper
+def _send_in_logarithms(
+    first: np.uint64,
+    size: np.uint64,
+    width: int,
+    sources: Indices,
+    steps: np.uint64,
+    nearer: Nodes,
+    further: Nodes,
+    step_lanes: np.ndarray,
+    carried: Values,
+    logarithms: Values,
+    state: Values,
+) -> None:
+    """Count paths and send flow along them again, for counts that outgrow a float. BY_PATHS gets the whole flow."""
+    for lane in range(width):
+        for place in range(np.int64(size)):
+            logarithms[place] = 0.0 if place == sources[lane] else -np.inf
+            state[4 * place + PATHS, lane] = 1.0
+            state[4 * place + BY_PATHS, lane] = 0.0
+        for step in range(steps):
+            if step_lanes[step] >> lane & 1:
+                logarithms[further[step]] = np.logaddexp(logarithms[further[step]], logarithms[nearer[step]])
+        for step in range(np.int64(steps) - 1, -1, -1):
+            if step_lanes[step] >> lane & 1:
+                near = nearer[step]
+                far = further[step]
+                flow = state[4 * far + BY_PATHS, lane] + carried[first + far]
+                state[4 * near + BY_PATHS, lane] += np.exp(logarithms[near] - logarithms[far]) * flow
+
+
+@kernel
+def _unfold(
+    folded: Indices,
+    parent: Indices,
     tree_size: Values,
     height: Indices,
-    per_level: Indices,
-    shares: Values,
-    sampled: bool,
+    per_level: Values,
+    reached: Values,
+    is_first_part: bool,
     sums: Values,
-    shifted: Values,
 ) -> None:
-    """Search from the core's nodes that have a share, and add what is found to `sums` and `shifted`."""
-    size = len(core)
-    carried = np.empty(size)
-    hanging = np.empty((len(tree_size) - size, 3), np.uint32)  # a core node, a level below it, the nodes there
-    levels = 0
-    for place in range(size):
-        carried[place] = tree_size[core[place]]
-        for level in range(1, height[core[place]] + 1):
-            hanging[levels, 0], hanging[levels, 1], hanging[levels, 2] = place, level, per_level[core[place], level]
-            levels += 1
-
-    distance, queue = np.empty(size, np.uint32), np.empty(size + 1, np.uint32)
-    nearer, further = np.empty(len(neighbours) // 2 + 1, np.uint32), np.empty(len(neighbours) // 2 + 1, np.uint32)
-    at_distance = np.zeros(size + FOLDED_LEVELS + 1, np.int64)
-    paths, predecessors, by_paths, by_splits = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    betweenness, load = np.zeros(size), np.zeros(size)
-
-    for source in range(size):
-        node = core[source]
-        if sampled:
-            _add_tree(per_level[node, : height[node] + 1], 1.0, 0, sums[node], shifted[node, : height[node] + 1])
-        if not shares[source]:
+    """Derive the folded nodes' sums from their parents', and credit the parents with the paths into their trees."""
+    for place in range(len(folded) - 1, -1, -1):
+        node = folded[place]
+        above = parent[node]
+        size = reached[node] + 1
+        if is_first_part:  # pairs that lie in two of the parent's subtrees, or in one and outside its tree
+            pairs = tree_size[node] * (2 * size - tree_size[above] - tree_size[node] - 1)
+            sums[above, BETWEENNESS] += pairs
+            sums[above, LOAD] += pairs
+        if sums[above, DISTANCE] == 0:  # the tree's root is another part's source
             continue
-        steps, radius = _search(source, pointers, neighbours, distance, queue, nearer, further, at_distance)
-
-        if sampled:  # every other node learns how far the source's tree is
-            tree = per_level[node, : height[node] + 1]
-            for place in range(size):
-                if place != source:
-                    other = core[place]
-                    _add_tree(
-                        tree, shares[source], int(distance[place]), sums[other], shifted[other, : height[other] + 1]
-                    )
-        else:  # the source learns how far every node is
-            for row in range(levels):
-                at_distance[distance[hanging[row, 0]] + hanging[row, 1]] += hanging[row, 2]
-            for span in range(radius + FOLDED_LEVELS + 1):
-                if at_distance[span] == 0:
-                    break
-                sums[node, DISTANCE] += span * at_distance[span]
-                for shift in range(height[node] + 1):
-                    shifted[node, shift] += at_distance[span] * _reciprocal(span + shift)
-                at_distance[span] = 0
-
-        for place in range(size):
-            by_paths[place] = by_splits[place] = carried[place]
-        send_back(source, nearer, further, steps, np.int64(0), paths, predecessors, by_paths, by_splits)
-        by_paths[source] = by_splits[source] = carried[source]
-        sent = carried[source] * shares[source]
-        for place in range(size):
-            betweenness[place] += sent * (by_paths[place] - carried[place])
-            load[place] += sent * (by_splits[place] - carried[place])
-
-    for place in range(size):
-        sums[core[place], BETWEENNESS], sums[core[place], LOAD] = betweenness[place], load[place]
-
-
-@kernel
-def _add_tree(levels: Indices, share: float, span: int, sums: Values, shifted: Values) -> None:
-    """Add to one node's sums a tree whose root is `span` steps away."""
-    for level in range(len(levels)):
-        sums[DISTANCE] += share * levels[level] * (span + level)
-        for shift in range(len(shifted)):
-            shifted[shift] += share * levels[level] * _reciprocal(span + level + shift)
-
-
-@kernel
-def _search(
-    source: int,
-    pointers: Nodes,
-    neighbours: Nodes,
-    distance: Nodes,
-    queue: Nodes,
-    nearer: Nodes,
-    further: Nodes,
-    at_distance: Indices,
-) -> tuple[np.int64, np.int64]:
-    """Fill in distances, nodes per distance, and the edges on shortest paths. Return their count and the radius."""
-    size = np.uint64(len(distance))
-    for place in range(len(distance)):
-        distance[place] = UNSEEN
-    distance[source], queue[0], at_distance[0] = 0, source, 1
-    head, tail, steps, radius = np.uint64(0), ONE, np.uint64(0), np.uint32(0)
-    while tail < size:  # the last level has nothing left to find
-        radius = np.uint32(radius + 1)
-        level_end = tail
-        while head < level_end:
-            node = queue[head]
-            head += ONE
-            slot, end = np.uint64(pointers[node]), np.uint64(pointers[node + ONE])
-            while slot < end:
-                # Write always and advance conditionally: a branch here would be mispredicted half the time.
-                other = neighbours[slot]
-                known = distance[other]
-                distance[other] = min(known, radius)
-                queue[tail], nearer[steps], further[steps] = other, node, other
-                tail += np.uint64(known == UNSEEN)
-                steps += np.uint64(known >= radius)
-                slot += ONE
-        at_distance[radius] = tail - level_end
-    return np.int64(steps), np.int64(radius)
-
-
-@kernel
-def send_back(
-    source: int,
-    nearer: Nodes,
-    further: Nodes,
-    steps: int,
-    direct_steps: int,
-    paths: Values,
-    predecessors: Values,
-    by_paths: Values,
-    by_splits: Values,
-) -> None:
-    """Pass each node's flow on towards the source: in proportion to path counts, and in equal parts.
-
-    The first `direct_steps` leave the source. Their far ends pass no equal parts on to other predecessors, as in
-    NetworkX's load. Only with weights can they have any.
-    """
-    for place in range(len(paths)):
-        paths[place] = predecessors[place] = 0.0
-    paths[source] = 1.0
-    for step in range(steps):
-        paths[further[step]] += paths[nearer[step]]
-        predecessors[further[step]] += 1.0
-    for step in range(direct_steps):
-        predecessors[further[step]] = np.inf
-
-    overflowed = False
-    for place in range(len(paths)):
-        overflowed |= paths[place] == np.inf
-    if overflowed:  # count again, in logarithms
-        for place in range(len(paths)):
-            paths[place] = -np.inf
-        paths[source] = 0.0
-        for step in range(steps):
-            paths[further[step]] = np.logaddexp(paths[further[step]], paths[nearer[step]])
-
-    for back in range(steps):
-        last = np.uint64(steps - 1 - back)
-        near, far = nearer[last], further[last]
-        share = np.exp(paths[near] - paths[far]) if overflowed else paths[near] / paths[far]
-        by_paths[near] += share * by_paths[far]
-        by_splits[near] += by_splits[far] / predecessors[far]
+        # One step down brings the node's own tree closer and takes every other node further away.
+        sums[node, DISTANCE] = sums[above, DISTANCE] + size - 2 * tree_size[node]
+        for shift in range(height[node] + 1):
+            total = sums[above, HARMONIC + shift + 1]
+            for level in range(height[node] + 1):
+                span = level + shift
+                total += per_level[node, level] * ((1 / span if span else 0.0) - 1 / (span + 2))
+            sums[node, HARMONIC + shift] = total

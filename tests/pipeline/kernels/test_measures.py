@@ -89,8 +89,8 @@ def test_pagerank_matches_networkx_beside_a_large_graph():
 
 def test_networkit_engine_matches_the_oracles():
     graphs = [*ATLAS[:210], nx.gnm_random_graph(60, 70, seed=0)]
-    result = precompute(graphs, measures=PATHS, engine="networkit")
-    assert_match_oracles(result.values, graphs, PATHS)
+    result = precompute(graphs, engine="networkit")
+    assert_match_oracles(result.values, graphs, DEFAULT_MEASURES)
 
 
 def test_trees_taller_than_the_folding_match_the_oracles():
