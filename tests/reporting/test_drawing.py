@@ -16,7 +16,7 @@ from acgl.reporting.drawing.molecules import formula_of
 from acgl.reporting.drawing.networks import Diagram
 from acgl.reporting.drawing.sketch import sketch
 from acgl.reporting.pages import plot_style, render
-from tests.api.test_explain import texts
+from tests.api.applying.test_explain import texts
 
 
 def blank(size):

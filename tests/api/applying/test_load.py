@@ -9,8 +9,8 @@ import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
+from rdkit import Chem
 
 import acgl
 from tests.api.conftest import QUICK, networks
@@ -25,10 +25,10 @@ def model(molecule_run):
 
 def test_a_model_answers_as_the_functions_do(model, molecule_run, molecules):
     for data in (SMILES, molecules, str(molecules), SMILES[3]):
-        assert_frame_equal(model.predict(data), acgl.predict(molecule_run, data, jobs=1))
-    assert_allclose(model.embed(SMILES)[:, 2:-1], acgl.embed(molecule_run, SMILES)[:, 2:-1], atol=1e-5)
-    contributions = acgl.explain(molecule_run, SMILES[:1]).nodes["contribution"]
-    assert_allclose(model.explain(SMILES[0]).nodes["contribution"], contributions, atol=1e-5)
+        assert_frame_equal(model.predict(data), acgl.predict(molecule_run, data, jobs=1), check_exact=True)
+    assert_frame_equal(model.predict(SMILES, confidence=0.5), acgl.predict(molecule_run, SMILES, confidence=0.5))
+    assert_frame_equal(model.embed(SMILES), acgl.embed(molecule_run, SMILES), check_exact=True)
+    assert_frame_equal(model.explain(SMILES[0]).nodes, acgl.explain(molecule_run, SMILES[:1]).nodes, check_exact=True)
 
 
 def test_every_python_form_of_molecules_gives_one_table(model):
@@ -37,6 +37,8 @@ def test_every_python_form_of_molecules_gives_one_table(model):
         assert_frame_equal(model.predict(data), expected)
     assert_frame_equal(model.predict(pl.DataFrame({"drawn": SMILES}), smiles_column="drawn"), expected)
     assert_frame_equal(model.predict(SMILES[0]), expected[0], check_exact=False)
+    assert_frame_equal(model.predict(Chem.MolFromSmiles(SMILES[0])), model.predict(SMILES[0]))
+    assert_frame_equal(model.predict(map(Chem.MolFromSmiles, SMILES)).drop("error"), expected.drop("error"))
 
 
 @pytest.mark.parametrize("text", ["C1CC", "", "not a molecule", "C(" * 200])
@@ -105,6 +107,22 @@ def test_an_ensemble_of_directed_weighted_named_networks_takes_one_graph_or_many
     assert_frame_equal(model.predict(graphs[0]), expected[0], check_exact=False)
 
 
+def test_trees_with_a_measure_of_ones_own_take_a_network_in_any_form(monkeypatch):
+    from torch_geometric.utils import from_networkx
+
+    Path("loaded_measure.py").write_text("def squares(graph):\n    return {v: d * d for v, d in graph.degree}\n")
+    monkeypatch.syspath_prepend(Path.cwd())
+    graphs = [nx.Graph(graph.edges, **graph.graph) for graph in networks(12)]
+    run = acgl.train(graphs, encoder="trees", measures=["degree", "loaded_measure:squares"], folds=2, jobs=1)
+    model = pickle.loads(pickle.dumps(acgl.load(run, allow_import=True)))
+    ring = nx.cycle_graph(7)
+    expected = acgl.predict(run, [ring], allow_import=True, jobs=1)
+    for form in (ring, from_networkx(ring), nx.to_numpy_array(ring), nx.to_scipy_sparse_array(ring)):
+        assert_frame_equal(model.predict(form), expected, check_exact=True)
+    with pytest.raises(acgl.AcglError, match="only trees"):
+        model.embed(ring)
+
+
 def test_a_run_without_labels_embeds_and_refuses_to_predict():
     run = acgl.cluster(networks(), epochs=1, width=8, jobs=1)
     model = acgl.load(run)
@@ -116,6 +134,6 @@ def test_a_run_without_labels_embeds_and_refuses_to_predict():
 
 @pytest.mark.parametrize("release", ["v1", "v2"])
 def test_runs_of_earlier_releases_load(release):
-    folder = Path(__file__).parents[1] / "released" / release
+    folder = Path(__file__).parents[2] / "released" / release
     expected = acgl.predict(folder / "run", folder / "graphs.jsonl", jobs=1)
     assert_frame_equal(acgl.load(folder / "run").predict(folder / "graphs.jsonl"), expected)
