@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
@@ -31,6 +31,12 @@ class Routes:
     """[nodes, sums]"""
     scales: Tensor
     """[nodes, sums]"""
+
+    @cached_property
+    def arrays(self) -> tuple[Any, ...]:
+        """The fields for the CPU kernels, which all layers share."""
+        tensors = self.edges, self.weights, self.self_weights, self.scales
+        return self.into, *(tensor.contiguous().numpy(force=True) for tensor in tensors)
 
     def only(self, chosen: int) -> Self:
         """Return the routes of one of the sums."""
@@ -90,23 +96,21 @@ class Batch:
     @cached_property
     def degree(self) -> Tensor:
         """[nodes]: the number of edges at each node."""
-        return self._degrees.sum(1)
+        return self._arrivals.sum(1) / self.segments.repeats_or_ones
 
     @cached_property
     def sum_routes(self) -> Routes:
         """A node's own state plus its neighbours' messages. Directed edges give a sum along them and one against."""
-        weights = self._edge_repeats if self.weights is None else self._edge_repeats * self.weights
         ones = self.x.new_ones(len(self.x), 1 + self.directed)
-        # A merged row gets the messages to all of its nodes.
-        return Routes(self.edges, weights, (0, int(self.directed)), ones, ones / self.segments.repeats_or_ones[:, None])
+        scales = ones / self.segments.repeats_or_ones[:, None]  # a merged row gets the messages to all of its nodes
+        return Routes(self.edges, self._total_weights, (0, int(self.directed)), ones, scales)
 
     @cached_property
     def mean_routes(self) -> Routes:
         """A node's own state, and beside it the mean of its neighbours' messages in each direction."""
-        sums = self.sum_routes
-        self_weights = F.pad(sums.self_weights[:, :1], (0, 1 + self.directed))
-        scales = F.pad(sums.scales / self._degrees.clamp(min=1), (1, 0))
-        return Routes(self.edges, sums.weights, (1, 1 + self.directed), self_weights, scales)
+        scales = F.pad(self._arrivals.clamp(min=1).reciprocal_(), (1, 0))
+        self_weights = (scales == 0).to(scales.dtype)
+        return Routes(self.edges, self._total_weights, (1, 1 + self.directed), self_weights, scales)
 
     @cached_property
     def gcn_routes(self) -> Routes:
@@ -115,20 +119,24 @@ class Batch:
         D counts edges, a source's outgoing and a target's incoming ones. Dividing by their weights would hide those.
         """
         sums = self.sum_routes
-        roots = (self._degrees + 1).rsqrt()
+        roots = (self._arrivals * sums.scales + 1).rsqrt()
         weights = roots[:, -1].take(self.edges[:, 0]) * roots[:, 0].take(self.edges[:, 1]) * sums.weights
         return replace(sums, weights=weights, self_weights=roots.square())
 
     @cached_property
     def _edge_repeats(self) -> Tensor:
-        return self.x.new_ones(len(self.edges)) if self.edge_repeats is None else self.edge_repeats
+        return self.x.new_ones(self.edges.shape[0]) if self.edge_repeats is None else self.edge_repeats
+
+    @property
+    def _total_weights(self) -> Tensor:
+        return self._edge_repeats if self.weights is None else self._edge_repeats * self.weights
 
     @cached_property
-    def _degrees(self) -> Tensor:
-        """[nodes, directions]: the number of messages that each node gets along the edges, and against them."""
-        by_end = self.x.new_zeros(2, len(self.x)).scatter_add_(1, self.edges.T, self._edge_repeats.expand(2, -1))
-        totals = by_end.flip(0).T if self.directed else by_end.sum(0)[:, None]
-        return totals / self.segments.repeats_or_ones[:, None]
+    def _arrivals(self) -> Tensor:
+        """[nodes, directions]: the number of messages that reach each row along the edges, and against them."""
+        repeats = self._edge_repeats.to(self.x.dtype).expand(2, -1)
+        by_end = self.x.new_zeros(2, self.x.shape[0]).scatter_add_(1, self.edges.T, repeats)
+        return (by_end.flip(0) if self.directed else by_end.sum(0, keepdim=True)).T
 
     def subgraph(self, keep: Tensor) -> Self:
         """Return the graphs induced by the nodes where `keep` is true. Nodes keep their centralities."""

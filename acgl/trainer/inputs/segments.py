@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from acgl.data.structure import Indices, offsets_of, owners
@@ -35,6 +36,27 @@ class _Sum(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         return grad.contiguous().index_select(0, *ctx.saved_tensors), None, None
+
+
+class _CountedSum(torch.autograd.Function):
+    """A weighted sum of [nodes, channels] within each graph. It and its gradient each take one pass over the nodes."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, segments: "Segments") -> Tensor:
+        ctx.segments = segments
+        ctx.rows = torch.arange(len(values), device=values.device)
+        ctx.repeats = segments.repeats_or_ones.to(values.dtype)
+        return _bags(values, ctx.rows, segments.tensor(segments.offsets[:-1]), ctx.repeats)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return _bags(grad, ctx.segments.index, ctx.rows, ctx.repeats), None
+
+
+def _bags(values: Tensor, rows: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
+    """Return the weighted sum of the listed rows from each start to the next."""
+    return F.embedding_bag(rows, values.detach().contiguous(), starts, mode="sum", per_sample_weights=weights)
 
 
 class Segments:
@@ -91,7 +113,7 @@ class Segments:
     def sum(self, values: Tensor) -> Tensor:
         """Reduce [nodes, ...] to [graphs, ...]."""
         if self.repeats is not None:
-            values = values * self.repeats.view(-1, *[1] * (values.dim() - 1))
+            return _CountedSum.apply(values.reshape(len(values), -1), self).view(len(self), *values.shape[1:])
         return _Sum.apply(values, self.index, len(self))
 
     def mean(self, values: Tensor) -> Tensor:

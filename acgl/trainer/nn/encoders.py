@@ -5,8 +5,10 @@ edges apart, and each result has parameters of its own.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -34,15 +36,36 @@ class MessageLayer(nn.Module):
         return propagate(h, routes, None if self.edge_linear is None else self.edge_linear(batch.edge_x))
 
 
-class GCNLayer(MessageLayer):
+class LinearMessageLayer(MessageLayer, ABC):
+    """A layer that multiplies the gathered messages by one matrix."""
+
+    @abstractmethod
+    def routes_and_matrix(self, batch: Batch) -> tuple[Routes, Tensor]:
+        """Return what the layer gathers, and the matrix for it."""
+
+    def forward(self, h: Tensor, batch: Batch) -> Tensor:
+        routes, matrix = self.routes_and_matrix(batch)
+        return F.linear(self.gather(h, batch, routes), matrix)
+
+    def after(self, embed: nn.Linear, batch: Batch) -> Tensor:
+        """Return the result for the states `embed(batch.x)`, where edges have no features.
+
+        Both maps are linear, so the features can be gathered in place of the states, and they need no gradient.
+        """
+        routes, matrix = self.routes_and_matrix(batch)
+        both = matrix.view(-1, embed.out_features) @ torch.cat([embed.weight, embed.bias[:, None]], dim=1)
+        return F.linear(propagate(F.pad(batch.x, (0, 1), value=1), routes), both.view(len(matrix), -1))
+
+
+class GCNLayer(LinearMessageLayer):
     """The graph convolution of Kipf and Welling (2017)."""
 
     def __init__(self, width: int, edge_channels: int, directed: bool = False) -> None:
         super().__init__(edge_channels, width, directed)
         self.linear = nn.Linear(self.gathered_channels, width, bias=False)
 
-    def forward(self, h: Tensor, batch: Batch) -> Tensor:
-        return self.linear(self.gather(h, batch, batch.gcn_routes))
+    def routes_and_matrix(self, batch: Batch) -> tuple[Routes, Tensor]:
+        return batch.gcn_routes, self.linear.weight
 
 
 class GINLayer(MessageLayer):
@@ -56,7 +79,7 @@ class GINLayer(MessageLayer):
         return self.mlp(self.gather(h, batch, batch.sum_routes))
 
 
-class SAGELayer(MessageLayer):
+class SAGELayer(LinearMessageLayer):
     """The GraphSAGE layer of Hamilton et al. (2017), with the mean of all neighbours' messages."""
 
     def __init__(self, width: int, edge_channels: int, directed: bool = False) -> None:
@@ -64,10 +87,8 @@ class SAGELayer(MessageLayer):
         self.own = nn.Linear(width, width, bias=False)  # saved weights go by this name
         self.neighbours = nn.Linear(self.gathered_channels, width, bias=False)
 
-    def forward(self, h: Tensor, batch: Batch) -> Tensor:
-        return F.linear(
-            self.gather(h, batch, batch.mean_routes), torch.cat([self.own.weight, self.neighbours.weight], 1)
-        )
+    def routes_and_matrix(self, batch: Batch) -> tuple[Routes, Tensor]:
+        return batch.mean_routes, torch.cat([self.own.weight, self.neighbours.weight], dim=1)
 
 
 class GATLayer(nn.Module):
@@ -155,9 +176,13 @@ class Residual(nn.Module):
         self.dropout = dropout
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
+        return self.add(h, self.layer(h, batch), batch)
+
+    def add(self, h: Tensor, result: Tensor, batch: Batch) -> Tensor:
+        """Return the block's output, given its layer's result."""
         if self.training and self.dropout:
-            return h + dropout(self.norm(self.layer(h, batch)).relu_(), self.dropout)
-        return add_activated(h, self.layer(h, batch), self.norm, batch.segments)
+            return h + dropout(self.norm(result).relu_(), self.dropout)
+        return add_activated(h, result, self.norm, batch.segments)
 
 
 class Stack(nn.Module):
@@ -182,7 +207,14 @@ class Stack(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         h = self.embed(batch.x)
-        for block in self.blocks:
+        first: Any
+        first, *others = self.blocks
+        is_linear = isinstance(first.layer, LinearMessageLayer) and batch.edge_x is None
+        if self.training and is_linear and batch.x.shape[1] < self.out_channels:
+            h = first.add(h, first.layer.after(self.embed, batch), batch)
+        else:
+            h = first(h, batch)
+        for block in others:
             h = block(h, batch)
         return h
 

@@ -44,7 +44,7 @@ class _FusedPropagation(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, h: Tensor, edge_h: Tensor | None, weights: Tensor, routes: Routes) -> Tensor:
-        ctx.routes = (routes.into, *map(array, (routes.edges, weights, routes.self_weights, routes.scales)))
+        ctx.routes = routes.arrays
         ctx.save_for_backward(h if edge_h is not None or weights.requires_grad else None, edge_h)
         nodes, channels = h.shape
         sums = routes.scales.shape[1]

@@ -46,9 +46,9 @@ class ACReadout(nn.Module):
 
     def matrices(self) -> tuple[Tensor, Tensor]:
         """Return the weights multiplied out: each head's similarity of measures, and the map from all heads to Ξ."""
-        w = self.w[:, None]
-        similarity = (w * self.query) @ (w * self.key).mT / HEAD_SIZE**0.5
-        projection = ((w * self.value) @ self.out).flatten(0, 1)
+        w = self.w.unsqueeze(1)
+        similarity = torch.bmm(w * self.query, (w * self.key).mT) / HEAD_SIZE**0.5
+        projection = torch.bmm(w * self.value, self.out).flatten(0, 1)
         if self.score is not None:
             projection = projection @ self.score
         return similarity, projection
