@@ -49,12 +49,13 @@ def measure(training: Any) -> dict[str, Any]:
 
 def measure_old_release(file: Path) -> None:
     """Replace the sample in the file with its measurements. This runs in a process that imports 0.2.0."""
-    from acgl.config import Settings
     from acgl.data.graphs import GraphSet
-    from acgl.data.structure import Structure
     from acgl.trainer.fit import Training
     from acgl.trainer.problem import Problem
     from acgl.trainer.tasks import Task
+
+    from acgl.config import Settings
+    from acgl.data.structure import Structure
 
     arrays, tables, centrality, batch_size, weights = pickle.loads(file.read_bytes())
     graphs = GraphSet(name="sample", structure=Structure(*arrays), **tables)

@@ -11,7 +11,7 @@ from torch import Tensor
 from acgl.data.structure import Indices, rows_of, runs_within
 from acgl.trainer.inputs.batch import Batch
 from acgl.trainer.inputs.featurizer import EncodedGraphs, Featurizer
-from acgl.trainer.inputs.merging import MergedGraphs
+from acgl.trainer.inputs.merging import MergedGraphs, merge_alike
 from acgl.trainer.inputs.problem import WINDOW_BYTES, Problem, bytes_of
 from acgl.trainer.inputs.segments import Segments
 from acgl.trainer.inputs.table_encoder import EncodedTable
@@ -114,7 +114,7 @@ def _rows(values: Tensor | None, rows: Tensor) -> Tensor | None:
 class SpillLoader(Batches):
     """The loader for a dataset that stays on disk.
 
-    It reads and encodes the graphs of many batches at a time, and gives the same batches as `Loader`.
+    It reads, encodes and merges the graphs of many batches at a time, and gives the same batches as `Loader`.
     """
 
     def __init__(self, problem: Problem, featurizer: Featurizer, device: torch.device) -> None:
@@ -130,5 +130,6 @@ class SpillLoader(Batches):
 
     def _window(self, parts: Sequence[Indices]) -> Iterator[Batch]:
         positions = np.sort(np.concatenate(parts))
-        loader = Loader(self.featurizer.encode(self.featurizer.derive(*self.problem.take(positions))), self.device)
+        encoded = self.featurizer.encode(self.featurizer.derive(*self.problem.take(positions)))
+        loader = Loader(merge_alike(encoded, self.problem.settings), self.device)
         return loader.batches([positions.searchsorted(part) for part in parts])

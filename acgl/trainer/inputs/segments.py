@@ -118,7 +118,8 @@ class Segments:
 
     def mean(self, values: Tensor) -> Tensor:
         """Reduce [nodes, channels] to [graphs, channels]."""
-        return self.sum(values) / self.sum(values.new_ones(len(values), 1)).clamp(min=1)
+        nodes = self.counts if self.repeats is None else self.sum(torch.ones_like(self.repeats))
+        return self.sum(values) / nodes[:, None].clamp(min=1)
 
     def softmax(self, scores: Tensor) -> Tensor:
         """Normalise each column of [nodes, channels] within each graph."""

@@ -13,9 +13,13 @@ class BatchNorm(nn.BatchNorm1d):
 
     momentum: float
 
+    def learns_from(self, x: Tensor, repeats: Tensor | None) -> bool:
+        """Tell whether these rows are normalised by their own statistics."""
+        return self.training and (len(x) > 1 or (repeats is not None and bool(repeats.sum() > 1)))
+
     def forward(self, x: Tensor, repeats: Tensor | None = None) -> Tensor:
         """Normalise [rows, channels]. With `repeats`, each row counts that many times."""
-        learning = self.training and len(x) > 1
+        learning = self.learns_from(x, repeats)
         if repeats is None or not learning:
             statistics = self.running_mean, self.running_var
             return F.batch_norm(x, *statistics, self.weight, self.bias, learning, self.momentum, self.eps)

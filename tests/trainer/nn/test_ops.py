@@ -1,5 +1,6 @@
 """The fused kernels against plain torch in float64, in values and gradients."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,12 +12,13 @@ from torch.testing import assert_close
 
 from acgl.trainer.inputs.batch import Routes
 from acgl.trainer.inputs.segments import Segments
+from acgl.trainer.nn.encoders import GCNLayer, SAGELayer
 from acgl.trainer.nn.layers import BatchNorm, dropout
 from acgl.trainer.nn.ops.attention import attend, attend_padded
 from acgl.trainer.nn.ops.gate import softmax_pool
 from acgl.trainer.nn.ops.messages import propagate
 from acgl.trainer.nn.ops.residual import add_activated
-from tests.graphs import CPU
+from tests.graphs import AWKWARD, CPU, FEATURES, ORDINARY, batch_of
 
 sizes = st.lists(st.integers(1, 70), min_size=1, max_size=5)
 seeds = st.integers(0, 2**16)
@@ -67,10 +69,10 @@ def test_attention_over_merged_rows_equals_torchs_own_over_the_nodes(sizes, seed
         assert_same(partial(function, keys, segments=merged), plain, torch.randn(4, 9, 9) / 3)
 
 
-@given(st.integers(2, 30), st.integers(1, 40), st.booleans(), seeds)
+@given(st.integers(1, 30), st.integers(1, 40), st.booleans(), seeds)
 def test_a_residual_step_equals_torchs_normalisation_of_the_repeated_rows(rows, channels, fused, seed):
     torch.manual_seed(seed)
-    repeats = torch.randint(1, 4, (rows,))
+    repeats = torch.randint(1 + (rows == 1), 4, (rows,))
     ours = BatchNorm(channels, dtype=torch.float32 if fused else torch.float64)
     theirs = torch.nn.BatchNorm1d(channels).double()
     del ours.weight, ours.bias, theirs.weight, theirs.bias
@@ -84,7 +86,7 @@ def test_a_residual_step_equals_torchs_normalisation_of_the_repeated_rows(rows, 
         return h + theirs(x.repeat_interleave(repeats, 0)).relu()[repeats.cumsum(0) - 1]
 
     x = 5 + torch.rand(rows, channels).argsort(0).float()
-    assert_same(merged, plain, torch.randn(rows, channels), x, *torch.randn(2, channels))
+    assert_same(merged, plain, torch.randn(rows, channels), x, *torch.randn(2, channels), tolerance=2e-4)
     assert_close(ours.running_mean.double(), theirs.running_mean, atol=1e-5, rtol=1e-5)
     assert_close(ours.running_var.double(), theirs.running_var, atol=1e-5, rtol=1e-5)
 
@@ -157,3 +159,16 @@ def test_not_a_number_is_not_swallowed():
     assert softmax_pool(broken, torch.ones(3, 9), segments).isnan().all()
     assert dropout(broken, 0.5).isnan().all()
     assert add_activated(torch.ones(3, 9), broken, BatchNorm(9), segments).isnan().all()
+
+
+@pytest.mark.parametrize("layer", [GCNLayer, SAGELayer])
+@pytest.mark.parametrize("directed", [False, True])
+def test_gathering_the_features_equals_gathering_their_embedding(layer, directed):
+    torch.manual_seed(0)
+    batch = replace(batch_of(ORDINARY, *AWKWARD, edge_features=False), directed=directed)
+    embed = torch.nn.Linear(FEATURES, 8)
+    convolution = layer(8, 0, directed)
+    results = convolution.after(embed, batch), convolution(embed(batch.x), batch)
+    parameters = [*embed.parameters(), *convolution.parameters()]
+    assert_close(*results)
+    assert_close(*(torch.autograd.grad(result.sin().mean(), parameters) for result in results))

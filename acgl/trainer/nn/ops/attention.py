@@ -8,20 +8,22 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from acgl.data.structure import Indices
+from acgl.runtime.jit import helper, kernel
+from acgl.runtime.vectors import get_row, set_row, splat
 from acgl.trainer.inputs.merging import distinct_rows
 from acgl.trainer.inputs.segments import Segments
 from acgl.trainer.nn.ops.simd import (
     LANES,
+    LOWEST,
+    ZERO,
     Float32s,
     array,
     empty,
     exp,
     has_kernel,
-    kernel,
     load,
     maximum,
     registers,
-    splat,
     splat_at,
     store,
 )
@@ -40,10 +42,10 @@ def attend(keys: Tensor, similarity: Tensor, segments: Segments) -> Tensor:
     if not (has_kernel(keys) and has_kernel(similarity)) or keys.requires_grad:
         return attend_padded(keys, similarity, segments)
     if segments.repeats is not None or segments.sizes @ segments.sizes < _NODES_TO_MERGE * len(keys):
-        return _FusedAttention.apply(similarity, array(keys), segments.offsets, array(segments.repeats_or_ones))
+        return _FusedAttention.apply(similarity, keys, segments.offsets, array(segments.repeats_or_ones))
     # Equal rows get equal results, so each is computed once, and counts as often as it occurs.
     distinct = distinct_rows([array(keys)], segments.offsets)
-    mixed = _FusedAttention.apply(similarity, array(keys)[distinct.rows], distinct.offsets, distinct.repeats)
+    mixed = _FusedAttention.apply(similarity, keys[distinct.rows], distinct.offsets, distinct.repeats)
     return mixed.contiguous().index_select(0, torch.from_numpy(distinct.groups))
 
 
@@ -73,10 +75,10 @@ class _FusedAttention(torch.autograd.Function):
     """The kernel's arrays keep a column per node, so that a vector holds one value of consecutive nodes."""
 
     @staticmethod
-    def forward(ctx: Any, similarity: Tensor, keys: Float32s, offsets: Indices, repeats: Float32s) -> Tensor:
-        ctx.keys = torch.from_numpy(keys)
+    def forward(ctx: Any, similarity: Tensor, keys: Tensor, offsets: Indices, repeats: Float32s) -> Tensor:
+        ctx.keys = keys
         queries = F.linear(similarity.mT.flatten(0, 1), ctx.keys)
-        ctx.inputs = offsets, repeats, keys, np.ascontiguousarray(keys.T), array(queries)
+        ctx.inputs = offsets, repeats, array(keys), np.ascontiguousarray(array(keys).T), array(queries)
         ctx.longest = int((offsets[1:] - offsets[:-1]).max(initial=0))
         ctx.mixed = empty(*queries.shape)
         _run(ctx, ctx.mixed[:0], ctx.mixed)
@@ -115,51 +117,50 @@ def _attend(
     Both need the softmax's weights, and both end by mixing the keys. `vectors`, `weights` and `slopes` are scratch.
     """
     columns = keys.shape[1]
-    zero = np.int64(0)  # a literal would make numba compile `_multiply` for each place where it stands
     for graph in range(len(offsets) - 1):
         first = offsets[graph]
         end = offsets[graph + 1]
         for head in range(0, len(queries), columns):
             for start in range(first, end, LANES):
                 for c in range(columns):
-                    store(vectors, c, 0, LANES, load(queries, head + c, start, end))
-                peak = _multiply(keys, first, end, zero, columns, vectors, weights)
-                total = splat(0)
+                    set_row(vectors, c, load(queries, head + c, start, end))
+                peak = _multiply(keys, first, end, 0, columns, vectors, weights)
+                total = splat(ZERO)
                 for key in range(end - first):
-                    weight = exp(load(weights, key, 0, LANES) - peak) * splat(repeats[np.uint64(first + key)])
-                    store(weights, key, 0, LANES, weight)
+                    weight = exp(get_row(weights, key) - peak) * splat(repeats[np.uint64(first + key)])
+                    set_row(weights, key, weight)
                     total += weight
                 if len(grad_mixed):
-                    expected = splat(0)
+                    expected = splat(ZERO)
                     for c in range(columns):
                         grad = load(grad_mixed, head + c, start, end)
-                        store(vectors, c, 0, LANES, grad)
+                        set_row(vectors, c, grad)
                         expected += grad * load(mixed, head + c, start, end)
-                    _multiply(keys, first, end, zero, columns, vectors, slopes)
+                    _multiply(keys, first, end, 0, columns, vectors, slopes)
                     for key in range(end - first):
-                        slope = load(slopes, key, 0, LANES) - expected
-                        store(weights, key, 0, LANES, load(weights, key, 0, LANES) * slope)
-                _multiply(by_column, zero, columns, first, end, weights, vectors)
+                        slope = get_row(slopes, key) - expected
+                        set_row(weights, key, get_row(weights, key) * slope)
+                _multiply(by_column, 0, columns, first, end, weights, vectors)
                 for c in range(columns):
-                    store(result, head + c, start, end, load(vectors, c, 0, LANES) / total)
+                    store(result, head + c, start, end, get_row(vectors, c) / total)
 
 
-@kernel
+@helper
 def _multiply(left: Float32s, top: int, bottom: int, near: int, far: int, right: Float32s, result: Float32s) -> Any:
     """Fill `result` with left[top:bottom, near:far] · right, and return its largest entry in each lane.
 
     `right` and `result` are one vector wide. `result` needs spare rows to fill the last tile.
     """
     sums = registers(_TILE)
-    peak = splat(-np.inf)
+    peak = splat(LOWEST)
     for row in range(top, bottom, _TILE):
         for r in range(_TILE):
-            sums[r] = splat(0)
+            sums[r] = splat(ZERO)
         for k in range(near, far):
-            vector = load(right, k - near, 0, LANES)
+            vector = get_row(right, k - near)
             for r in range(_TILE):
                 sums[r] += splat_at(left, row + r if row + r < bottom else row, k) * vector
         for r in range(_TILE):
-            store(result, row - top + r, 0, LANES, sums[r])
+            set_row(result, row - top + r, sums[r])
             peak = maximum(peak, sums[r])
     return peak

@@ -2,23 +2,25 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from acgl.data.structure import Indices
+from acgl.runtime.jit import kernel
+from acgl.runtime.vectors import splat
 from acgl.trainer.inputs.segments import Segments
 from acgl.trainer.nn.ops.simd import (
     LANES,
+    LOWEST,
+    ONE,
+    ZERO,
     Float32s,
     array,
     empty,
     exp,
     has_kernel,
-    kernel,
     load,
     maximum,
-    splat,
     store,
 )
 
@@ -65,16 +67,16 @@ def _forward(
     for graph in range(len(offsets) - 1):
         nodes = range(offsets[graph], offsets[graph + 1])
         for c in range(0, channels, LANES):
-            peak = splat(-np.inf)
-            total = splat(0)
-            weighted = splat(0)
+            peak = splat(LOWEST)
+            total = splat(ZERO)
+            weighted = splat(ZERO)
             for node in nodes:
                 peak = maximum(peak, load(scores, node, c, channels))
             for node in nodes:
                 weight = exp(load(scores, node, c, channels) - peak) * splat(repeats[node])
                 total += weight
                 weighted += weight * load(h, node, c, channels)
-            share = splat(1) / maximum(splat(1), total)  # only a graph without nodes has less than 1
+            share = splat(ONE) / maximum(splat(ONE), total)  # only a graph without nodes has less than 1
             store(peaks, graph, c, channels, peak)
             store(shares, graph, c, channels, share)
             store(pooled, graph, c, channels, weighted * share)

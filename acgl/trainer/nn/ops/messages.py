@@ -6,17 +6,18 @@ import torch
 from torch import Tensor
 
 from acgl.data.structure import Indices
+from acgl.runtime.jit import kernel
+from acgl.runtime.vectors import splat
 from acgl.trainer.inputs.batch import NOWHERE, Routes
 from acgl.trainer.nn.ops.simd import (
     LANES,
+    ZERO,
     Float32s,
     array,
     empty,
     has_kernel,
-    kernel,
     load,
     maximum,
-    splat,
     splat_at,
     store,
     where_positive,
@@ -102,7 +103,7 @@ def _forward(
             for c in range(0, channels, LANES):
                 message = load(h, source, c, channels)
                 if edge_h is not None:
-                    message = maximum(splat(0), message + load(edge_h, edge, c, channels))
+                    message = maximum(splat(ZERO), message + load(edge_h, edge, c, channels))
                 store(result, row, c, channels, load(result, row, c, channels) + weight * message)
 
 
@@ -123,14 +124,14 @@ def _backward(
     channels = grad.shape[1]
     for node in range(nodes):
         for c in range(0, channels, LANES):
-            total = splat(0)
+            total = splat(ZERO)
             for place in range(sums):
                 total += splat_at(self_weights, node, place) * load(grad, node * sums + place, c, channels)
             store(grad_h, node, c, channels, total)
     for edge in range(len(edges)):
         if edge_h is not None:
             for c in range(0, channels, LANES):
-                store(grad_edge_h, edge, c, channels, splat(0))
+                store(grad_edge_h, edge, c, channels, splat(ZERO))
         for side in range(2):
             if into[side] == NOWHERE:
                 continue
@@ -158,7 +159,7 @@ def _weights_backward(
             source = edges[edge, side]
             target = edges[edge, 1 - side]
             row = target * scales.shape[1] + into[side]
-            total = h.dtype.type(0)
+            total = ZERO
             for c in range(h.shape[1]):
                 total += h[source, c] * grad[row, c]
             grad_weights[edge] += scales[target, into[side]] * total

@@ -7,18 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from acgl.runtime.jit import kernel
+from acgl.runtime.vectors import splat
 from acgl.trainer.inputs.segments import Segments
 from acgl.trainer.nn.layers import BatchNorm
 from acgl.trainer.nn.ops.simd import (
     LANES,
+    ZERO,
     Float32s,
     array,
     empty,
     has_kernel,
-    kernel,
     load,
     maximum,
-    splat,
     store,
     where_positive,
 )
@@ -29,7 +30,7 @@ _MEAN, _VARIANCE, _SCALE, _BIAS, _TOTAL, _ALONG = range(6)
 
 def add_activated(h: Tensor, x: Tensor, norm: BatchNorm, segments: Segments) -> Tensor:
     """Return h + relu(norm(x)), for [nodes, channels]."""
-    if norm.training and len(x) > 1 and has_kernel(x):
+    if norm.learns_from(x, segments.repeats) and has_kernel(x):
         return _FusedResidual.apply(h, x, norm.weight, norm.bias, norm, array(segments.repeats_or_ones))
     return h + norm(x, segments.repeats).relu_()
 
@@ -82,11 +83,11 @@ def _forward(
     """Fill `result`, move the running statistics, and leave the variance plus `eps` and the scale in the table."""
     nodes, channels = x.shape
     for node in range(nodes):
-        share = splat(repeats[node] / count)
+        share = splat(np.float32(repeats[node] / count))
         for c in range(0, channels, LANES):
             store(table, _MEAN, c, channels, load(table, _MEAN, c, channels) + share * load(x, node, c, channels))
     for node in range(nodes):
-        share = splat(repeats[node] / count)
+        share = splat(np.float32(repeats[node] / count))
         for c in range(0, channels, LANES):
             centred = load(x, node, c, channels) - load(table, _MEAN, c, channels)
             store(table, _VARIANCE, c, channels, load(table, _VARIANCE, c, channels) + share * centred * centred)
@@ -99,7 +100,7 @@ def _forward(
         for c in range(0, channels, LANES):
             centred = load(x, node, c, channels) - load(table, _MEAN, c, channels)
             normalised = centred * load(table, _SCALE, c, channels) + load(table, _BIAS, c, channels)
-            store(result, node, c, channels, load(h, node, c, channels) + maximum(splat(0), normalised))
+            store(result, node, c, channels, load(h, node, c, channels) + maximum(splat(ZERO), normalised))
 
 
 @kernel
@@ -117,7 +118,7 @@ def _backward(grad: Float32s, x: Float32s, repeats: Float32s, count: float, tabl
     for c in range(channels):
         table[_ALONG, c] /= table[_VARIANCE, c]
     for node in range(nodes):
-        share = splat(repeats[node] / count)
+        share = splat(np.float32(repeats[node] / count))
         for c in range(0, channels, LANES):
             centred = load(x, node, c, channels) - load(table, _MEAN, c, channels)
             common = load(table, _TOTAL, c, channels) + centred * load(table, _ALONG, c, channels)
