@@ -140,7 +140,7 @@ class _ModelEstimator(_GraphEstimator):
         fold = final_fold(graphs, task, settings) if task else Fold(np.arange(len(graphs)), np.arange(0))
         metric = task.choose_metric(graphs, settings.metric) if task else None
         dataset = Dataset(graphs, None, self.read_options_, self.n_jobs, self.cache)
-        plan = Plan(dataset, settings, check_names(settings, Path.cwd()), [fold], "all graphs", task, metric)
+        plan = Plan(dataset, graphs, settings, check_names(settings, Path.cwd()), [fold], "all graphs", task, metric)
         experiment = plan.experiment(Path())
         result, self.model_ = FoldResult.train(experiment.problem, fold, choose_device(self.device), 0)
         return experiment, result

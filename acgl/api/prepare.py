@@ -114,7 +114,7 @@ class Dataset:
             metric = task.choose_metric(graphs, settings.metric)
             if any(settings.values_of("loss")) and task.kind == "classification":
                 raise AcglError("--loss is for quantities, and these labels are classes. Drop it, or see --task.")
-            return Plan(self, settings, list(plugins), folds, split, task, metric, graphs)
+            return Plan(self, graphs, settings, list(plugins), folds, split, task, metric)
         classes = Task.classes_of(graphs)
         clusters = settings.clusters or (classes.width if classes else None)
         if clusters is None:
@@ -123,7 +123,7 @@ class Dataset:
             raise AcglError(f"Cannot make {clusters} clusters of {len(graphs)} graphs. Lower --clusters.")
         everything = np.arange(len(graphs))
         folds = [Fold(everything, everything)]
-        return Plan(self, replace(settings, clusters=clusters), list(plugins), folds, "all graphs")
+        return Plan(self, graphs, replace(settings, clusters=clusters), list(plugins), folds, "all graphs")
 
     def measured(self, settings: Settings, scheduler: Scheduler | None) -> Measured:
         """Return the centralities and the graphs' hashes."""
@@ -173,14 +173,14 @@ class Plan:
     """Settings and folds for a dataset, checked but with nothing computed yet."""
 
     dataset: Dataset
+    graphs: GraphSet
+    """The dataset's graphs, which for a scaffold split have their scaffolds as groups."""
     settings: Settings
     plugins: list[Plugin]
     folds: list[Fold]
     split: str
     task: Task | None = None
     metric: str | None = None
-    as_split: GraphSet | None = None
-    """The graphs as the folds were made from them, which is with their scaffolds for a scaffold split."""
 
     @cached_property
     def numbers(self) -> list[int]:
@@ -189,8 +189,8 @@ class Plan:
 
     def shuffle(self, number: int) -> tuple[GraphSet, list[Fold]]:
         """Return the graphs and the folds of the permutation with this number."""
-        assert self.as_split is not None and self.task is not None
-        graphs, folds = shuffled(self.as_split, self.task, self.settings, self.folds, number)
+        assert self.task is not None
+        graphs, folds = shuffled(self.graphs, self.task, self.settings, self.folds, number)
         return for_training(graphs), folds
 
     @cached_property
@@ -198,7 +198,7 @@ class Plan:
         """The folds by number, and with --refit all graphs as one more."""
         numbered = dict(enumerate(self.folds))
         if self.settings.refit and self.task:
-            numbered[FINAL] = final_fold(self.dataset.graphs, self.task, self.settings)
+            numbered[FINAL] = final_fold(self.graphs, self.task, self.settings)
         return numbered
 
     @cached_property
@@ -255,14 +255,11 @@ class Plan:
         )
 
     def _problem(self, centrality: Floats | RowFile) -> Problem:
-        dataset = self.dataset
-        # Every worker gets a copy, and none needs the SMILES.
-        graphs = for_training(dataset.graphs)
         return Problem(
-            graphs=graphs,
+            graphs=for_training(self.graphs),  # every worker gets a copy, and none needs the SMILES
             centrality=centrality,
             settings=self.settings,
             task=self.task,
             metric=self.metric,
-            spill=dataset.spill,
+            spill=self.dataset.spill,
         )

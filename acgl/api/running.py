@@ -34,27 +34,31 @@ def complete_runs(experiments: list[Experiment], workers: Workers, step: Step) -
     the first fold that failed, after which no more of its folds are started. `step` counts the folds.
     """
     pending = {}
+    left = {}
     for experiment in experiments:
-        if folds_left(experiment.folder, experiment.numbers):
-            pending[str(experiment.folder.absolute())] = experiment
+        folder = str(experiment.folder.absolute())
+        if numbers := folds_left(experiment.folder, experiment.numbers):
+            pending[folder] = experiment
+            left[folder] = set(numbers)
         else:  # it was killed after its last fold
             yield finish(experiment)
     watcher = FoldWatcher(step)
     work = (
         watcher.begin(experiment, number)
         for folder, experiment in list(pending.items())
-        for number in folds_left(experiment.folder, experiment.numbers)
+        for number in sorted(left[folder])
         if folder in pending
     )
     with watcher.watching():
         for done in workers(work) if pending else ():
             watcher.end(done)
+            left[done.folder].remove(done.number)
             if done.folder not in pending:
                 continue
             if done.error is not None:
                 del pending[done.folder]
                 yield done
-            elif not folds_left(Path(done.folder), pending[done.folder].numbers):
+            elif not left[done.folder]:
                 yield finish(pending.pop(done.folder))
 
 
