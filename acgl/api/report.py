@@ -11,8 +11,10 @@ from acgl.data.guard import OutputGuard
 from acgl.data.write import check_output_path, write_table
 from acgl.errors import AcglError
 from acgl.reporting.comparison.plots import plots
-from acgl.reporting.comparison.results import Results, gather
+from acgl.reporting.comparison.results import Results, gather, sole_run
 from acgl.reporting.comparison.sections import sections
+from acgl.reporting.one_run.overview import cluster_sizes
+from acgl.reporting.one_run.page import run_page
 from acgl.reporting.pages import page, write_file
 from acgl.reporting.text_table import TextTable
 from acgl.runs.layout import MANIFEST
@@ -25,7 +27,10 @@ _TABLE_FORMATS = (".md", ".tex", ".csv")
 def report(
     folders: PathLike | Sequence[PathLike], *, out: PathLike | None = None, compare: str | Sequence[str] = ()
 ) -> dict[str, pl.DataFrame]:
-    """Compare runs: their scores, paired differences, ranks and times.
+    """Show how good one run's model is and where it fails, or compare several runs.
+
+    One run's page has its score, its predictions beside the labels, its calibration and coverage, and its worst errors.
+    A comparison has scores, paired differences, ranks and times.
 
     Args:
         folders: Run folders, benchmark folders, or folders that hold either.
@@ -41,22 +46,30 @@ def report(
         >>> runs = [acgl.train("demo", readout=name, folds=2, epochs=1, jobs=1) for name in ("acread", "sum")]
         >>> acgl.report(runs, out="report.md")["scores"]["readout"].to_list()
         ['acread', 'sum']
+        >>> _ = acgl.report(runs[0], out="acread.html")
     """
     if out is not None:
         check_output_path(out, (".html", *_TABLE_FORMATS))
     folders = [folders] if isinstance(folders, str | os.PathLike) else folders
-    results = gather(folders, split_names([compare] if isinstance(compare, str) else compare))
-    _check_like_code(results)
-    tables = sections(results)
-    if results.missing:
-        note(f"{len(results.missing):,} cells have no result. The report lists them.")
+    alone = sole_run(folders)
+    is_page = out is not None and Path(out).suffix.lower() == ".html"
+    # Without a score, a run still has its page, and a cluster run its sizes.
+    if alone is not None and alone.mean is None and (is_page or "cluster_sizes" in alone.record):
+        runs = [alone]
+        tables = [cluster_sizes(alone)] if "cluster_sizes" in alone.record else []
+    else:
+        results = gather(folders, split_names([compare] if isinstance(compare, str) else compare))
+        _check_like_code(results)
+        runs = [run for result in results.results for run in result.runs]
+        tables = sections(results)
+        if results.missing:
+            note(f"{len(results.missing):,} cells have no result. The report lists them.")
     if out is not None:
         path = Path(out)
-        runs = [run for result in results.results for run in result.runs]
         guard = OutputGuard.of(runs=runs, files=[Path(folder, MANIFEST) for folder in folders])
-        if path.suffix.lower() == ".html":
+        if is_page:
             guard.check_files(path, *_tables_beside(path, tables))
-            _write_page(results, tables, path)
+            _write_page(_comparison_page(results, tables) if alone is None else run_page(alone), tables, path)
         else:
             guard.check_files(path)
             _write_tables(tables, path)
@@ -80,14 +93,18 @@ def _tables_beside(page: Path, tables: list[TextTable]) -> dict[Path, TextTable]
     return {folder / f"{table.name}{suffix}": table for table in tables for suffix in _TABLE_FORMATS}
 
 
-def _write_page(results: Results, tables: list[TextTable], path: Path) -> None:
+def _comparison_page(results: Results, tables: list[TextTable]) -> bytes:
     runs = sum(len(result.runs) for result in results.results)
     within = " and ".join(["dataset", *results.shared])
     summary = f"{runs:,} runs. Models are compared within blocks of the same {within}."
-    write_file(path, page("report.html", title=results.title, summary=summary, sections=tables, plots=plots(results)))
+    return page("report.html", title=results.title, summary=summary, sections=tables, plots=plots(results))
+
+
+def _write_page(content: bytes, tables: list[TextTable], path: Path) -> None:
+    write_file(path, content)
     for file, table in _tables_beside(path, tables).items():
         _write_tables([table], file)
-    note(f"Wrote {path}, and its tables in {path.with_suffix('.tables')}.")
+    note(f"Wrote {path}, and its tables in {path.with_suffix('.tables')}." if tables else f"Wrote {path}.")
 
 
 def _write_tables(tables: list[TextTable], path: Path) -> None:

@@ -86,7 +86,9 @@ def target_rows(run: "Run") -> list[list[str]]:
 
 
 def headline(run: "Run") -> str:
-    """Return a run's score beside its baseline, or the number of its clusters if it has no score."""
+    """Return a run's score beside its baseline, or else why it has none."""
+    if run.mean is None and run.record["kind"] == "train":
+        return "No score, since no graphs were held out to test the model"
     if run.mean is None:
         return f"{len(run.record.get('cluster_sizes', ()))} clusters, with no classes to score them against"
     return f"{METRIC_WORDS[run.metric].title} {score_text(run.scores)}, baseline {number_text(run.record['baseline'])}"
@@ -97,16 +99,17 @@ def run_html(run: "Run") -> str:
     record = run.record
     targets = target_rows(run)
     details = [f"{record['graphs']:,} graphs"]
-    if record["kind"] == "train":
+    is_scored = record["kind"] == "train" and run.mean is not None
+    if is_scored:
         details += [record["split"], direction(run.metric)]
-    if len(targets) > 1:
+    if is_scored and len(targets) > 1:
         details.append(f"mean over {len(targets):,} targets")
     parts = [
         f"<div>{escape(record['dataset'])}{escape(f': {targets[0][0]}') if len(targets) == 1 else ''}</div>",
         f'<div style="font-size:1.3em;font-weight:600">{escape(headline(run))}</div>',
         f'<div style="opacity:.7">{escape(" · ".join(details))}</div>',
     ]
-    if len(targets) > 1:
+    if is_scored and len(targets) > 1:
         shown = targets[:_MOST_TARGETS_IN_A_NOTEBOOK]
         rows = [_row("th", ["target", "metric", "score", "baseline"]), *(_row("td", cells) for cells in shown)]
         if len(targets) > len(shown):
@@ -119,4 +122,5 @@ def run_html(run: "Run") -> str:
 
 
 def _row(tag: str, cells: list[str]) -> str:
-    return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
+    style = "text-align:left;padding:.1em 1.2em .1em 0"
+    return "<tr>" + "".join(f'<{tag} style="{style}">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -129,25 +128,16 @@ def test_a_folder_without_results_is_named():
         acgl.report("empty", out="report.html")
 
 
-@pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromium and chromedriver on PATH")
-def test_the_page_in_a_browser(runs):
-    from selenium import webdriver
-
+def test_the_page_in_a_browser(runs, browser):
     acgl.report(runs, out="report.html")
-    options = webdriver.ChromeOptions()
-    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]
-    flags += ["disable-component-update", "disable-sync", "host-resolver-rules=MAP * ~NOTFOUND", "window-size=500,800"]
-    for flag in flags + ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
-        browser.get(Path("report.html").absolute().as_uri())
-        ask = browser.execute_script
-        titles = ask("return [...document.images].filter(image => image.naturalWidth > 100).map(image => image.alt)")
-        assert titles == ["Single centralities", "Number of heads", "Learning curves"]
-        assert ask("return [...document.images].every(image => image.src.startsWith('data:'))")
-        assert ask("return [...document.links].every(link => document.querySelector(link.hash))")
-        assert ask("return document.documentElement.scrollWidth <= innerWidth")
-        text = ask("return document.body.innerText")
-        assert HOSTILE in text and not browser.find_elements("css selector", "b, script, link")
-        assert f"{100 * acgl.Run.open(runs / 'sum').mean:.1f} ± " in text and "within noise" in text
-        assert not browser.get_log("browser")
+    browser.get(Path("report.html").absolute().as_uri())
+    ask = browser.execute_script
+    titles = ask("return [...document.images].filter(image => image.naturalWidth > 100).map(image => image.alt)")
+    assert titles == ["Single centralities", "Number of heads", "Learning curves"]
+    assert ask("return [...document.images].every(image => image.src.startsWith('data:'))")
+    assert ask("return [...document.links].every(link => document.querySelector(link.hash))")
+    assert ask("return document.documentElement.scrollWidth <= innerWidth")
+    text = ask("return document.body.innerText")
+    assert HOSTILE in text and not browser.find_elements("css selector", "b, script, link")
+    assert f"{100 * acgl.Run.open(runs / 'sum').mean:.1f} ± " in text and "within noise" in text
+    assert not browser.get_log("browser")

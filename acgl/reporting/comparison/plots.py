@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from acgl.reporting.comparison.results import Result, Results, grouped
 from acgl.reporting.comparison.sections import unit
 from acgl.reporting.pages import as_image, plot_style
 from acgl.runs.display import deviation
+from acgl.runs.record import Run
 
 _MOST_PANELS = 36
 _COLUMNS = 3
@@ -123,12 +125,16 @@ def _heads(report: Results, axes: Axes, results: list[Result]) -> None:
 def _curves(report: Results, colours: dict[str, tuple[float, ...]], axes: Axes, results: list[Result]) -> None:
     for result in results:
         name = result.name(report.compared)
-        curve = pl.concat(run.table("curves") for run in result.runs).group_by("epoch").mean().sort("epoch")
-        if curve.is_empty():  # trees have no epochs
-            continue
-        style = {"color": colours[name], "linewidth": 1.2, "marker": "o" if curve.height == 1 else ""}
-        axes.plot(curve["epoch"], curve["train_loss"], label=name, **style)  # type: ignore[arg-type]
-        if curve["valid_loss"].count():
-            axes.plot(curve["epoch"], curve["valid_loss"], linestyle="--", **style)  # type: ignore[arg-type]
+        draw_losses(axes, result.runs, colours[name], name)
+
+
+def draw_losses(axes: Axes, runs: list[Run], colour: Any, label: str | None = None) -> None:
+    """Draw the mean training loss of each epoch, and dashed any validation loss. Trees have no epochs."""
+    curve = pl.concat(run.table("curves") for run in runs).group_by("epoch").mean().sort("epoch")
+    style: dict[str, Any] = {"color": colour, "linewidth": 1.2, "marker": "o" if curve.height == 1 else ""}
+    if curve.height:
+        axes.plot(curve["epoch"], curve["train_loss"], label=label, **style)
+    if curve["valid_loss"].count():
+        axes.plot(curve["epoch"], curve["valid_loss"], linestyle="--", **style)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.set(xlabel="epoch", ylabel="loss")

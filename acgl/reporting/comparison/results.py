@@ -22,7 +22,18 @@ Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 # These say what was scored and how, not which model it was.
-_NOT_THE_MODEL = ("seed", "folds", "split", "task", "metric", "positive", "clusters", "threads")
+_NOT_THE_MODEL = (
+    "seed",
+    "folds",
+    "split",
+    "task",
+    "metric",
+    "positive",
+    "clusters",
+    "threads",
+    "permutations",
+    "refit",
+)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -133,6 +144,12 @@ def gather(folders: Sequence[PathLike], compare: Sequence[str] = ()) -> Results:
     return Results(title, results, missing, [axis for axis in axes if axis in (compare or _competing(results))])
 
 
+def sole_run(folders: Sequence[PathLike]) -> Run | None:
+    """Return the run if the folders hold just one, and no benchmark."""
+    found = [folder for given in folders for folder in _result_folders(Path(given).expanduser())]
+    return Run.open(found[0]) if len(found) == 1 and (found[0] / RECORD).exists() else None
+
+
 def _result_folders(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise AcglError(f"{folder} is not a folder. Name a run's or a benchmark's folder.")
@@ -153,6 +170,8 @@ def _read_manifest(path: Path) -> tuple[str, dict[Path, dict[str, Any]]]:
 def _shown(value: Any) -> str:
     if isinstance(value, list):
         return "+".join(map(str, value)) or "none"
+    if isinstance(value, dict):
+        return "; ".join(f"{name} {'/'.join(map(_shown, listed))}" for name, listed in value.items())
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

@@ -205,7 +205,8 @@ def _differences(results: Results) -> TextTable:
 
 def _ranks(results: Results) -> TextTable:
     blocks = [{result.name(results.compared): result for result in block} for block in results.blocks.values()]
-    models = list(max(blocks, key=len))
+    fullest = max(blocks, key=len)
+    models = list(fullest)
     complete = [[block[model] for model in models] for block in blocks if block.keys() >= set(models)]
     if len(models) < 2 or len(complete) < FEWEST_SCORES:
         return TextTable("ranks", "Average ranks", "", [], [], labels=1)
