@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import networkx as nx
 import numpy as np
+from scipy.spatial import Delaunay
 
 
 def dense() -> list[nx.Graph]:
@@ -20,6 +21,22 @@ def grids() -> list[nx.Graph]:
         graph.remove_edges_from([edge for edge in graph.edges if random.random() < 0.02])
         graphs.append(graph)
     return graphs
+
+
+def meshes() -> list[nx.Graph]:
+    """500 triangulations of 80 random points in a square."""
+    random = np.random.default_rng(0)
+    triangles = (Delaunay(random.random((80, 2))).simplices for _ in range(500))
+    return [nx.Graph(np.vstack([corners[:, :2], corners[:, 1:], corners[:, ::2]]).tolist()) for corners in triangles]
+
+
+def square_meshes() -> list[nx.Graph]:
+    """500 lattices of 8 by 10 nodes, each with four random edges missing."""
+    random = np.random.default_rng(0)
+    lattice = nx.convert_node_labels_to_integers(nx.grid_2d_graph(8, 10))
+    edges = list(lattice.edges)
+    gaps = (random.choice(len(edges), 4, replace=False) for _ in range(500))
+    return [nx.restricted_view(lattice, [], [edges[gap] for gap in chosen]).copy() for chosen in gaps]
 
 
 def labelled(count: int) -> tuple[list[nx.Graph], list[int]]:
@@ -39,7 +56,12 @@ def smiles(count: int) -> list[str]:
     return ["".join(random.choice(fragments, random.integers(5, 11))) for _ in range(count)]
 
 
-GENERATED: dict[str, Callable[[], list[nx.Graph]]] = {"dense": dense, "grids": grids}
+GENERATED: dict[str, Callable[[], list[nx.Graph]]] = {
+    "meshes": meshes,
+    "square-meshes": square_meshes,
+    "dense": dense,
+    "grids": grids,
+}
 
 
 def circular_skip_links() -> list[nx.Graph]:

@@ -49,6 +49,22 @@ def seconds_of(function: Callable[..., Any], *arguments: Any, **options: Any) ->
     return time.perf_counter() - started
 
 
+def cpu_seconds_of(function: Callable[..., Any], *arguments: Any, **options: Any) -> float:
+    """Return the CPU time of a call, with that of the processes that work for it, whether they end or are kept."""
+
+    def clock() -> float:
+        process = psutil.Process()
+        total = time.process_time() + process.cpu_times().children_user + process.cpu_times().children_system
+        for child in process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                total += sum(child.cpu_times()[:4])
+        return total
+
+    started = clock()
+    function(*arguments, **options)
+    return clock() - started
+
+
 def command_seconds(*words: object) -> float:
     return seconds_of(subprocess.run, list(map(str, words)), check=True, capture_output=True)
 

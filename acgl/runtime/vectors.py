@@ -4,7 +4,6 @@ The compiler does not reliably vectorise short loops by itself. LLVM maps these 
 processor has, so nothing here is tied to one instruction set. A vector has 64 bytes: 16 float32 or 8 float64.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -38,12 +37,12 @@ class Vector(types.Type):
 register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.in_llvm))
 
 
-def empty_vectors(*shape: int) -> NDArray[np.float64]:
-    """Return an array of this shape of float64 vectors, of which none straddles two lines of the processor's cache."""
+def zero_vectors(count: int) -> NDArray[np.float64]:
+    """Return zeros with a float64 vector in each row. No row straddles two lines of the processor's cache."""
     lanes = VECTOR_BYTES // 8
-    room = np.empty((math.prod(shape) + 1) * lanes)
+    room = np.zeros((count + 1) * lanes)
     skipped = -room.ctypes.data % VECTOR_BYTES // 8
-    return room[skipped : skipped - lanes].reshape(*shape, lanes)
+    return room[skipped : skipped - lanes].reshape(count, lanes)
 
 
 def broadcast(builder: Any, scalar: Any, lanes: int) -> Any:

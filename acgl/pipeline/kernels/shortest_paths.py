@@ -19,11 +19,13 @@ from acgl.data.structure import Indices, positions_within
 from acgl.pipeline.kernels.components import ONE, Components, Nodes, Values, lengths
 from acgl.pipeline.kernels.shard import Columns, Shard
 from acgl.runtime.jit import helper, kernel
-from acgl.runtime.vectors import empty_vectors, get_row, lane_sum, masked, set_row, splat
+from acgl.runtime.vectors import zero_vectors, get_row, lane_sum, masked, set_row, splat
 
 # Harmonic centrality needs a table per node with a column per level, so taller trees keep their trunks.
 FOLDED_LEVELS = 7
 LANES = 8
+# Lists of neighbours are padded to a multiple of this, so that the processor can mostly foresee where they end.
+BLOCK = 4
 # Beyond this, counts of shortest paths are kept as logarithms.
 MOST_PATHS = 1e280
 BETWEENNESS, LOAD, DISTANCE, HARMONIC = range(4)
@@ -126,7 +128,7 @@ def _find_cores(components: Components, parent: Indices) -> Cores:
         np.zeros(len(components.starts), np.int64),
         np.empty(size, np.int64),
         np.zeros(size + 1, np.uint32),
-        np.empty(len(components.neighbours) + 1, np.uint32),
+        np.empty(len(components.neighbours) + BLOCK * size, np.uint32),
     )
     _list_cores(*components[:3], parent, parent.copy(), *cores)
     return cores
@@ -171,6 +173,9 @@ def _list_cores(
         for slot in range(old_pointers[nodes[place]], old_pointers[nodes[place] + 1]):
             neighbours[filled] = places[old_neighbours[slot]]
             filled += parent[old_neighbours[slot]] < 0
+        while filled % BLOCK:  # a search has always seen the node itself
+            neighbours[filled] = places[nodes[place]]
+            filled += 1
         pointers[place + 1] = filled
 
 
@@ -218,8 +223,7 @@ def _sweep_cores(shard: Shard, trees: Trees, cores: Cores) -> Values:
     # An edge lies on shortest paths at one level and in one direction at most, in each search.
     steps = LANES // 2 * int(lengths(cores.pointers[cores.starts]).max()) + 1
     nodes = cores.nodes[: cores.starts[-1]]
-    vectors = empty_vectors(5 * size + FOLDED_LEVELS + 2)
-    vectors[4 * size :] = 0
+    vectors = zero_vectors(5 * size + FOLDED_LEVELS + 2)
     room = (
         vectors[: 4 * size],
         vectors[4 * size :],
@@ -233,7 +237,7 @@ def _sweep_cores(shard: Shard, trees: Trees, cores: Cores) -> Values:
     sums = np.zeros((len(trees.parent), HARMONIC + FOLDED_LEVELS + 1))
     # The code for logarithms, like that for estimates, is compiled only once it is needed.
     if not _search_cores(*known, shard.samples, None, *room, sums):
-        sums[:] = vectors[4 * size :] = 0
+        sums[:] = vectors[:] = 0
         _search_cores(*known, shard.samples, np.empty(size), *room, sums)
     if shard.samples:
         _add_own_trees(trees, nodes[(lengths(cores.starts) > shard.samples).repeat(lengths(cores.starts))], sums)
@@ -293,10 +297,9 @@ def _search_cores(
             if not width:
                 break
 
+            in_use = (1 << width) - 1
             for place in range(size):
-                unseen[place] = (1 << width) - 1
-            for row in range(4 * np.int64(size)):
-                set_row(state, row, zero)
+                unseen[place] = in_use
             sent = zero
             for lane in range(width):
                 source = np.uint64(sources[lane])
@@ -310,24 +313,28 @@ def _search_cores(
             unfinished = np.int64(size)
             radius = 0
             while True:
+                found = get_row(at_distance, radius)
                 for entry in range(front_size):
                     place = front[entry]
                     lanes = leaving[entry] = arriving[place]
                     arriving[place] = 0
                     unseen[place] ^= lanes
                     unfinished -= unseen[place] == 0
-                    node = nodes[first + place]
                     if samples is not None:  # noqa: SIM102  # numba drops only a test that stands alone
                         if samples < size:
+                            node = nodes[first + place]
                             _learn_trees(node, lanes, radius, first, sources, nodes, height, per_level, shares, sums)
                             continue
-                    row = radius
-                    while True:
-                        there = masked(lanes, splat(per_level[node, row - radius]))
-                        set_row(at_distance, row, get_row(at_distance, row) + there)
-                        if row - radius == height[node]:
-                            break
-                        row += 1
+                    found += masked(lanes, one)
+                    hanging = carried[first + place] - 1
+                    level = 0
+                    while hanging:
+                        level += 1
+                        there = per_level[nodes[first + place], level]
+                        hanging -= there
+                        below = get_row(at_distance, radius + level)
+                        set_row(at_distance, radius + level, below + masked(lanes, splat(there)))
+                set_row(at_distance, radius, found)
                 if not unfinished:
                     break
                 radius += 1
@@ -339,14 +346,15 @@ def _search_cores(
                     slot = np.uint64(pointers[first + place])
                     end = np.uint64(pointers[first + place + ONE])
                     while slot < end:
-                        # Write always and advance conditionally: a branch here would be mispredicted half the time.
-                        other = neighbours[slot]
-                        fresh = lanes & unseen[other]
-                        nearer[steps] = place
-                        further[steps] = other
-                        step_lanes[steps] = fresh
-                        steps += np.uint64(fresh != 0)
-                        slot += ONE
+                        for _ in range(BLOCK):
+                            # Write always and advance conditionally: a branch would be mispredicted half the time.
+                            other = neighbours[slot]
+                            fresh = lanes & unseen[other]
+                            nearer[steps] = place
+                            further[steps] = other
+                            step_lanes[steps] = fresh
+                            steps += np.uint64(fresh != 0)
+                            slot += ONE
 
                 front_size = np.uint64(0)
                 for step in range(level_start, steps):
@@ -373,21 +381,26 @@ def _search_cores(
             for row in range(radius + FOLDED_LEVELS + 1):
                 set_row(at_distance, row, zero)
 
-            # Flow goes back in proportion to path counts, and in equal parts. BY_PATHS holds it per path.
+            # Flow goes back in proportion to path counts, and in equal parts. From here on, PATHS has what a node
+            # sends along each of its paths, and BY_PATHS that together with what it passes on.
             all_paths = zero
-            for row in range(0, 4 * np.int64(size), 4):
-                all_paths += get_row(state, row + PATHS)
-                set_row(state, row + PATHS, one / get_row(state, row + PATHS))
+            for place in range(size):
+                row = 4 * np.int64(place)
+                tree = splat(carried[first + place])
+                paths = get_row(state, row + PATHS)
+                all_paths += paths
+                set_row(state, row + PATHS, tree / paths)
+                set_row(state, row + BY_PATHS, tree / paths)
                 set_row(state, row + PREDECESSORS, one / get_row(state, row + PREDECESSORS))
+                set_row(state, row + BY_SPLITS, tree)
             step = steps
             while step:
                 step -= ONE
                 lanes = step_lanes[step]
                 near = 4 * nearer[step]
                 far = 4 * further[step]
-                tree = splat(carried[first + further[step]])
-                by_paths = masked(lanes, get_row(state, far + BY_PATHS) + tree * get_row(state, far + PATHS))
-                by_splits = masked(lanes, (get_row(state, far + BY_SPLITS) + tree) * get_row(state, far + PREDECESSORS))
+                by_paths = masked(lanes, get_row(state, far + BY_PATHS))
+                by_splits = masked(lanes, get_row(state, far + BY_SPLITS) * get_row(state, far + PREDECESSORS))
                 set_row(state, near + BY_PATHS, get_row(state, near + BY_PATHS) + by_paths)
                 set_row(state, near + BY_SPLITS, get_row(state, near + BY_SPLITS) + by_splits)
             if lane_sum(all_paths) > MOST_PATHS:
@@ -397,14 +410,20 @@ def _search_cores(
                     first, size, width, sources, steps, nearer, further, step_lanes, carried, logarithms, state
                 )
 
-            for lane in range(width):
-                state[4 * sources[lane] + BY_PATHS, lane] = state[4 * sources[lane] + BY_SPLITS, lane] = 0.0
+            for lane in range(width):  # what arrives at a source does not pass through it
+                row = 4 * sources[lane]
+                state[row + BY_PATHS, lane] = state[row + PATHS, lane]
+                state[row + BY_SPLITS, lane] = carried[first + np.uint64(sources[lane])]
             for place in range(size):
                 node = nodes[first + place]
                 row = 4 * np.int64(place)
-                flow = get_row(state, row + BY_PATHS) / get_row(state, row + PATHS)
+                tree = splat(carried[first + place])
+                per_path = get_row(state, row + PATHS)
+                flow = masked(in_use, (get_row(state, row + BY_PATHS) - per_path) / per_path * tree)
                 sums[node, BETWEENNESS] += lane_sum(sent * flow)
-                sums[node, LOAD] += lane_sum(sent * get_row(state, row + BY_SPLITS))
+                sums[node, LOAD] += lane_sum(sent * (get_row(state, row + BY_SPLITS) - tree))
+                set_row(state, row + PATHS, zero)
+                set_row(state, row + PREDECESSORS, zero)
     return True
 
 
@@ -452,8 +471,7 @@ def _send_in_logarithms(
     for lane in range(width):
         for place in range(np.int64(size)):
             logarithms[place] = 0.0 if place == sources[lane] else -np.inf
-            state[4 * place + PATHS, lane] = 1.0
-            state[4 * place + BY_PATHS, lane] = 0.0
+            state[4 * place + PATHS, lane] = state[4 * place + BY_PATHS, lane] = carried[np.int64(first) + place]
         for step in range(steps):
             if step_lanes[step] >> lane & 1:
                 logarithms[further[step]] = np.logaddexp(logarithms[further[step]], logarithms[nearer[step]])
@@ -461,8 +479,8 @@ def _send_in_logarithms(
             if step_lanes[step] >> lane & 1:
                 near = nearer[step]
                 far = further[step]
-                flow = state[4 * far + BY_PATHS, lane] + carried[first + far]
-                state[4 * near + BY_PATHS, lane] += np.exp(logarithms[near] - logarithms[far]) * flow
+                share = np.exp(logarithms[near] - logarithms[far])
+                state[4 * near + BY_PATHS, lane] += share * state[4 * far + BY_PATHS, lane]
 
 
 @kernel
