@@ -52,17 +52,18 @@ def seconds_of(function: Callable[..., Any], *arguments: Any, **options: Any) ->
 def cpu_seconds_of(function: Callable[..., Any], *arguments: Any, **options: Any) -> float:
     """Return the CPU time of a call, with that of the processes that work for it, whether they end or are kept."""
 
-    def clock() -> float:
+    def of_children() -> float:
         process = psutil.Process()
-        total = time.process_time() + process.cpu_times().children_user + process.cpu_times().children_system
+        total = process.cpu_times().children_user + process.cpu_times().children_system
         for child in process.children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 total += sum(child.cpu_times()[:4])
         return total
 
-    started = clock()
+    children_before = of_children()
+    started = time.process_time()
     function(*arguments, **options)
-    return clock() - started
+    return time.process_time() - started + of_children() - children_before
 
 
 def command_seconds(*words: object) -> float:

@@ -19,7 +19,7 @@ from acgl.data.structure import Indices, positions_within
 from acgl.pipeline.kernels.components import ONE, Components, Nodes, Values, lengths
 from acgl.pipeline.kernels.shard import Columns, Shard
 from acgl.runtime.jit import helper, kernel
-from acgl.runtime.vectors import zero_vectors, get_row, lane_sum, masked, set_row, splat
+from acgl.runtime.vectors import get_row, lane_sum, masked, set_row, splat, zero_vectors
 
 # Harmonic centrality needs a table per node with a column per level, so taller trees keep their trunks.
 FOLDED_LEVELS = 7
