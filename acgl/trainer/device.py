@@ -4,7 +4,7 @@ import multiprocessing
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -48,21 +48,19 @@ def own_device(devices: list[torch.device]) -> torch.device:
 @contextmanager
 def isolated() -> Iterator[None]:
     """Run a block under torch's defaults, whatever the caller has set, and in one thread at a time."""
-    with (
-        _TURN,
-        torch.inference_mode(False),
-        torch.enable_grad(),
-        torch.autocast("cpu", enabled=False),
-        torch.autocast("cuda", enabled=False),
-        # Naming a default device slows every operation.
-        nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu"),
-    ):
-        before = torch.get_default_dtype()
-        torch.set_default_dtype(torch.float32)
-        try:
-            yield
-        finally:
-            torch.set_default_dtype(before)
+    with _TURN, ExitStack() as stack:
+        # Only what the caller has changed is undone, since all of these together take a tenth of a quick prediction.
+        if torch.is_inference_mode_enabled() or not torch.is_grad_enabled():
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.enable_grad())
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        if torch.get_default_device().type != "cpu":  # naming a default device slows every operation
+            stack.enter_context(torch.device("cpu"))
+        if torch.get_default_dtype() != torch.float32:
+            stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+            torch.set_default_dtype(torch.float32)
+        yield
 
 
 @contextmanager

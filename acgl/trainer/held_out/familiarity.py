@@ -70,39 +70,40 @@ class Familiarity:
 
     def judge(self, graphs: GraphSet) -> tuple[Indices, Floats]:
         """Return each graph's nearest training graph, and [graphs, 3]: how strange it is in each way, from 0 to 1."""
+        if len(graphs) == 1:
+            return self._judge_at_once(graphs)
         nearest = np.zeros(len(graphs), np.int64)
         strangeness = np.zeros((len(graphs), 3))
         for first, last in runs_within(bytes_of(graphs, np.arange(len(graphs))), _BYTES_AT_A_TIME):
-            part = graphs if last - first == len(graphs) else graphs.take(np.arange(first, last))
-            sketches, kinds = self.sketcher.sketch(part)
-            nearest[first:last], similarities = self.index.nearest(sketches)
-            strangeness[first:last, 0] = 1 - similarities
-            strangeness[first:last, 1:] = self._beyond_training(kinds)
+            nearest[first:last], strangeness[first:last] = self._judge_at_once(graphs.take(np.arange(first, last)))
         return nearest, strangeness
 
-    def _beyond_training(self, kinds: list[Tokens]) -> Floats:
-        """Return [graphs, 2]: the share of each graph's kinds that are new, and that are more than training had."""
+    def _judge_at_once(self, graphs: GraphSet) -> tuple[Indices, Floats]:
+        sketches, kinds = self.sketcher.sketch(graphs)
+        nearest, similarities = self.index.nearest(sketches)
+        return nearest, np.array([1 - similarities, *self._beyond_training(kinds)]).T
+
+    def _beyond_training(self, kinds: list[Tokens]) -> list[Floats]:
+        """Return the share of each graph's kinds that are new, and that are more than training had."""
         tokens = Tokens(*map(np.concatenate, zip(*kinds, strict=True)))
-        places = self.kinds.searchsorted(tokens.hashes).clip(max=len(self.kinds) - 1)
+        places = self.kinds.searchsorted(tokens.hashes) % len(self.kinds)
         most = self.most[places] * (self.kinds[places] == tokens.hashes)
         ends = tokens.counts.cumsum()
         totals = tokens.counts.reshape(len(kinds), -1).sum(0)
-        found = (
-            ends.searchsorted(np.flatnonzero(beyond), "right") for beyond in (most == 0, tokens.occurrences() > most)
-        )
-        return np.stack([np.bincount(runs % len(totals), minlength=len(totals)) / totals for runs in found], axis=1)
+        found = (ends.searchsorted(beyond.nonzero()[0], "right") for beyond in (most == 0, tokens.occurrences() > most))
+        return [np.bincount(runs % len(totals), minlength=len(totals)) / totals for runs in found]
 
     def columns(self, graphs: GraphSet) -> list[pl.Series]:
         """Return `familiar`, `nearest` and `similarity`."""
         nearest, strangeness = self.judge(graphs)
         columns = [
-            pl.Series("nearest", [self.ids[at] for at in nearest.tolist()], self.ids.dtype),
-            pl.Series("similarity", 1 - strangeness[:, 0]),
+            pl.Series("nearest", list(map(self.ids.item, nearest.tolist())), self.ids.dtype),
+            pl.Series("similarity", (1 - strangeness[:, 0]).tolist(), pl.Float64),
         ]
         return (
             columns
             if self.limits is None
-            else [pl.Series("familiar", np.all(strangeness <= self.limits, axis=1)), *columns]
+            else [pl.Series("familiar", (strangeness <= self.limits).all(1).tolist(), pl.Boolean), *columns]
         )
 
     def files(self) -> dict[str, Any]:

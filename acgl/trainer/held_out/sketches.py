@@ -10,7 +10,7 @@ Runs save sketches, so a change here needs a new run format.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,10 +18,11 @@ import polars as pl
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from acgl.data.frames import frame_of
 from acgl.data.graphset import GraphSet
 from acgl.data.schema import LEVELS
 from acgl.data.structure import Floats, Indices, owners
-from acgl.runtime.jit import kernel
+from acgl.runtime.jit import helper, kernel
 from acgl.trainer.inputs.wl_hashes import Hashes, mix, refine
 
 Sketches = NDArray[np.uint64]
@@ -35,6 +36,8 @@ _MAX_COLUMNS = 64
 # Degrees are told apart only roughly, since hardly two hubs have the same.
 _DEGREE_STEPS = np.unique(np.ceil(1.4 ** np.arange(40)))
 _WEIGHT = "@weight"
+_UNUSED = np.uint64(2**64 - 1)
+_PLANE_BITS = 1 << np.arange(PLANES, dtype=np.uint8)[:, None]
 
 
 class Tokens(NamedTuple):
@@ -103,24 +106,35 @@ class Sketcher:
     def _cells(self, level: str, table: pl.DataFrame, height: int) -> tuple[Hashes, NDArray[np.bool_]]:
         """Return [rows, columns]: a hash of each cell's column and its category or band. Also say which are bands."""
         columns = self.columns[level]
+        salts, is_numeric = self._salts[level]
         cells = np.empty((height, len(columns)), np.uint64)
-        for place, (name, bands) in enumerate(columns.items() if height else ()):
+        if not cells.size:
+            return cells, is_numeric
+        for place, (name, bands) in enumerate(columns.items()):
             column = table.get_column(name)
             cells[:, place] = _categories(column) if bands is None else np.searchsorted(bands, _numbers(column))
-        cells += np.array([_token(f"{level} {name}") for name in columns], np.uint64)
-        is_numeric = np.array([bands is not None for bands in columns.values()], bool)
-        return mix(cells.ravel()).reshape(cells.shape), is_numeric
+        return mix(cells + salts), is_numeric
+
+    @cached_property
+    def _salts(self) -> dict[str, tuple[Hashes, NDArray[np.bool_]]]:
+        """By level, a hash of each column's name, and whether the column has bands."""
+        return {
+            level: (
+                np.array([_token(f"{level} {name}") for name in columns], np.uint64),
+                np.array([bands is not None for bands in columns.values()], bool),
+            )
+            for level, columns in self.columns.items()
+        }
 
     def _binned(self, parts: Iterator[Tokens], graphs: int) -> Sketches:
-        empty = np.iinfo(np.uint64).max
-        firsts = np.full(graphs * self.bins, empty, np.uint64)
+        firsts = np.full(graphs * self.bins, _UNUSED, np.uint64)
         for tokens in parts:
             if len(tokens.hashes):  # the third of a part counts as another part than the second
                 hashes = mix(mix(tokens.hashes) + tokens.occurrences().view(np.uint64))
                 bins = (hashes >> np.uint64(8)).view(np.int64) % self.bins
                 np.minimum.at(firsts, owners(tokens.counts) * self.bins + bins, hashes)
-        marks = np.where(firsts == empty, 0, firsts.astype(np.uint8) | 1).reshape(graphs, 1, self.bins)
-        planes = marks & (1 << np.arange(PLANES, dtype=np.uint8))[:, None]
+        marks = np.where(firsts == _UNUSED, 0, firsts.astype(np.uint8) | 1).reshape(graphs, 1, self.bins)
+        planes = marks & _PLANE_BITS
         return np.packbits(planes, axis=2).view(np.uint64)
 
 
@@ -132,7 +146,7 @@ def _tables(graphs: GraphSet) -> dict[str, pl.DataFrame]:
     weights = graphs.structure.weights
     edges = graphs.edge_features
     if weights is not None:
-        edges = pl.DataFrame([pl.Series(_WEIGHT, weights), *edges])
+        edges = frame_of([pl.Series(_WEIGHT, weights), *edges.get_columns()])
     return dict(zip(LEVELS, (graphs.node_features, edges, graphs.graph_features), strict=True))
 
 
@@ -194,17 +208,19 @@ class SketchIndex:
 
     def __init__(self, known: Sketches) -> None:
         self.known = known
-        self.used = np.ascontiguousarray(known[:, 0])
+        # As [words, planes, graphs], so that the processor compares with several graphs at once.
+        self.first_planes = np.ascontiguousarray(known[:, :3].T)
 
     def nearest(self, sketches: Sketches) -> tuple[Indices, Floats]:
         """Return the position of each graph's most similar known one, the first of equals, and their similarity."""
         positions = np.zeros(len(sketches), np.int64)
         similarities = np.zeros(len(sketches))
-        _search(sketches, self.known, self.used, positions, similarities)
+        most, either = np.empty((2, len(self.known)), np.int64)
+        _search(sketches, self.known, self.first_planes, most, either, positions, similarities)
         return positions, similarities
 
 
-@kernel
+@helper
 def _ones(word: Any) -> Any:
     """Count a word's bits. The compiler knows this pattern, and makes one instruction of it."""
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
@@ -214,23 +230,42 @@ def _ones(word: Any) -> Any:
 
 
 @kernel
-def _search(sketches: Sketches, known: Sketches, used: Hashes, positions: Indices, similarities: Floats) -> None:
+def _search(
+    sketches: Sketches,
+    known: Sketches,
+    first_planes: Hashes,
+    most: Indices,
+    either: Indices,
+    positions: Indices,
+    similarities: Floats,
+) -> None:
+    """Fill `positions` and `similarities`. Three planes give the `most` bins that agree, which rules out nearly all.
+
+    `most`, and `either` for the bins that either graph uses, are room for a count per known graph.
+    """
     for graph in range(len(sketches)):
+        for other in range(len(known)):
+            most[other] = 0
+            either[other] = 0
+        for word in range(len(first_planes)):
+            used = sketches[graph, 0, word]
+            first = sketches[graph, 1, word]
+            second = sketches[graph, 2, word]
+            for other in range(len(known)):
+                differing = (first ^ first_planes[word, 1, other]) | (second ^ first_planes[word, 2, other])
+                most[other] += _ones(used & first_planes[word, 0, other] & ~differing)
+                either[other] += _ones(used | first_planes[word, 0, other])
         best = 0.0
         for other in range(len(known)):
-            both = either = 0
-            for word in range(used.shape[1]):
-                both += _ones(sketches[graph, 0, word] & used[other, word])
-                either += _ones(sketches[graph, 0, word] | used[other, word])
-            if both <= best * either:  # it cannot win, even if all bins that both use agree
+            if most[other] <= best * either[other]:
                 continue
             agreeing = 0
-            for word in range(used.shape[1]):
-                same = used[other, word]
+            for word in range(len(first_planes)):
+                same = known[other, 0, word]
                 for plane in range(PLANES):
                     same &= ~(sketches[graph, plane, word] ^ known[other, plane, word])
                 agreeing += _ones(same)
-            if agreeing / either > best:
-                best = agreeing / either
+            if agreeing / either[other] > best:
+                best = agreeing / either[other]
                 positions[graph] = other
         similarities[graph] = best
