@@ -15,7 +15,7 @@ from acgl.data.molecules import canonical
 from acgl.data.molecules import parsed as molecules
 from acgl.data.read import read_graphs
 from acgl.data.schema import Schema
-from acgl.reporting.drawing import lay_out
+from acgl.reporting.drawing.molecules import formula_of
 from acgl.runtime.paths import cache_folder
 from tests.data.samples import read_chunks, write
 
@@ -198,7 +198,7 @@ def test_as_written_keeps_salts_and_charges_and_has_its_own_cache():
 def test_a_drawing_labels_the_nodes_of_the_structure_used():
     graphs = read_graphs(["[Na+].BrCC(Cl)S(=O)(=O)[O-]"])
     symbols = [Chem.GetPeriodicTable().GetElementSymbol(code + 1) for code in graphs.node_features["element"]]
-    assert [label.removesuffix("H") or "C" for label in lay_out(graphs).labels] == symbols
+    assert formula_of(graphs.annotations["smiles"][0], len(symbols), graphs.structure.edges).elements == symbols
     assert "Na" not in symbols
 
 
