@@ -30,8 +30,8 @@ class Explanation:
         classes: Its classes, or None for a quantity. Of two, the last is the positive one.
         models: Which of the run's models were used, in words.
         predictions: A row per graph, with `graph_id`, what `predict` gives for this target, the `probability` of a
-            predicted class, and `towards`. For an ensemble, `network_alone` is the value, or the probability of
-            `towards`, from the member that is explained.
+            predicted class, and `towards`. The contributions take the network's value, or its probability of `towards`,
+            from `with_average_nodes` to `with_own_nodes`.
         nodes: A row per node, with its ids, `prediction`, `adaptive_centrality`, `contribution` and the measures. A
             positive contribution, red in the picture, is `towards` the positive class of two, the predicted class of
             more, or a `higher` value.

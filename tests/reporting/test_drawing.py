@@ -51,9 +51,10 @@ def test_a_matrix_has_sources_as_rows_and_the_same_order_in_every_graph():
     assert not is_dense(read_graphs([nx.complete_graph(6), nx.grid_graph([9, 9])]).structure).any()
     with plot_style():
         figure = Figure()
-        draw_matrix(figure, read.take(np.array([1])), [blank(12)])
+        draw_matrix(figure, read.take(np.array([1])), [blank(12)], 2 * read.structure.weights)
         assert [text for text in texts(render(figure, "svg")) if text in names] == names * 2
     assert_array_equal(figure.axes[0].images[0].get_array().filled(0), weights)
+    assert figure.axes[0].images[0].norm.vmax == pytest.approx(2 * np.abs(weights).max())
 
 
 def test_the_cohort_names_a_side_only_where_it_is_clear():

@@ -32,6 +32,8 @@ MAX_DRAWN = 40
 SAMPLE_SIZE = 500
 # Each class costs a pass over the graphs.
 _MOST_COHORT_CLASSES = 8
+_ERROR_BARS = ("lower", "upper", "plausible")
+_FAMILIARITY = {name: name for name in ("familiar", "nearest", "similarity")}
 _SIDE_TABLES = ("nodes", "importance", "cohort")
 
 
@@ -189,20 +191,14 @@ class _Attributions:
         return RunModels.of_networks(self.trained.models, self.trained.device)
 
     @cached_property
-    def outputs(self) -> Floats:
-        """The networks' own [folds, graphs, classes], or [folds, graphs, 1] for a quantity."""
-        with progress("Predicting"):
-            outputs = self.networks.outputs(self.graphs, self.centrality)
-        return outputs[:, :, self.place, : self.trained.task.widths[self.place]]
-
-    @cached_property
     def answers(self) -> pl.DataFrame:
         """What `predict` gives for this target, without the target in the columns' names."""
         task = self.trained.task
         with progress("Predicting"):
             table = self.trained.predictions(self.graphs, self.centrality)
-        names = ["prediction", *(f"probability_{label}" for label in self.classes or ())]
-        return pl.DataFrame({name: table[task.column(name, task.targets[self.place])] for name in names})
+        of_target = ["prediction", *(f"probability_{label}" for label in self.classes or ()), *_ERROR_BARS]
+        names = {task.column(name, task.targets[self.place]): name for name in of_target} | _FAMILIARITY
+        return table.select(pl.col(column).alias(name) for column, name in names.items() if column in table.columns)
 
     @cached_property
     def predicted(self) -> Indices:
@@ -233,12 +229,13 @@ class _Attributions:
         rows = np.arange(len(self.graphs))
         table = pl.DataFrame({"graph_id": self.graphs.graph_ids}).hstack(self.answers)
         if self.classes is not None:
-            probabilities = self.answers.drop("prediction").to_numpy()
+            probabilities = self.answers[:, 1 : 1 + len(self.classes)].to_numpy()
             table = table.insert_column(2, pl.Series("probability", probabilities[rows, self.predicted]))
-        table = table.with_columns(towards=pl.Series(self.classes or DIRECTIONS).gather(self.towards))
-        if self.trained.settings.ensemble:
-            table = table.with_columns(network_alone=self.outputs.mean(0)[rows, self.towards])
-        return table
+        return table.with_columns(
+            towards=pl.Series(self.classes or DIRECTIONS).gather(self.towards),
+            with_average_nodes=self.shares.with_average_nodes.mean(0)[rows, self.towards],
+            with_own_nodes=self.shares.with_own_nodes.mean(0)[rows, self.towards],
+        )
 
     def nodes(self) -> pl.DataFrame:
         """Return a row per node."""
@@ -272,14 +269,15 @@ class _Attributions:
 
     def _by_outcome(self) -> tuple[Floats, Floats, Sequence[Any]]:
         """Return the contributions as [nodes, outcomes], the evidence as [graphs, outcomes], and the outcomes."""
+        outputs = self.shares.with_own_nodes
         if self.classes is None:
-            return np.outer(self.shares.contributions, [1, -1]), self.outputs.mean(0) * [1, -1], DIRECTIONS
+            return np.outer(self.shares.contributions, [1, -1]), outputs.mean(0) * [1, -1], DIRECTIONS
         count = len(self.classes)
-        logits = np.log(self.outputs.clip(np.finfo(float).tiny)).mean(0)
+        logits = np.log(outputs.clip(np.finfo(float).tiny)).mean(0)
         evidence = logits - (logits.sum(1, keepdims=True) - logits) / (count - 1)
         if count == 2:  # what speaks for one class speaks as much against the other
             return np.outer(self.shares.contributions, [-1, 1]), evidence, self.classes
-        varying = np.argsort(-self.outputs.mean(0).std(0), kind="stable")[:_MOST_COHORT_CLASSES]
+        varying = np.argsort(-outputs.mean(0).std(0), kind="stable")[:_MOST_COHORT_CLASSES]
         contributions = [self._shares_in(np.full(len(self.graphs), number)).contributions for number in varying]
         return np.stack(contributions, 1), evidence[:, varying], [self.classes[number] for number in varying]
 

@@ -44,7 +44,7 @@ class Colouring:
 
 
 def add_discs(axes: Axes, places: Floats, diameter: float, colouring: Colouring | None, outline: float) -> None:
-    """Draw a disc at each node's place, white if there is no colouring. `outline` is in points."""
+    """Draw a disc at each node's place, grey-blue if there is no colouring. `outline` is in points."""
     # Where discs overlap, the largest values lie on top.
     order = np.arange(len(places)) if colouring is None else np.argsort(np.abs(colouring.values), kind="stable")
     discs = EllipseCollection(
@@ -54,7 +54,7 @@ def add_discs(axes: Axes, places: Floats, diameter: float, colouring: Colouring 
         units="x",
         offsets=places[order],
         offset_transform=axes.transData,
-        facecolors="white" if colouring is None else colouring.fills[order],
+        facecolors="#c3d0de" if colouring is None else colouring.fills[order],
         edgecolors="#777777",
         linewidths=outline,
         zorder=2,

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, shortest_path
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee, shortest_path
 
 from acgl.data.structure import Floats, Indices, Structure
 
@@ -25,9 +25,18 @@ def is_dense(structure: Structure) -> NDArray[np.bool_]:
     )
 
 
+def _adjacency(size: int, edges: Indices) -> csr_array:
+    return csr_array((np.ones(len(edges)), tuple(edges.T.astype(np.int32))), shape=(size, size))
+
+
+def order_by_neighbours(size: int, edges: Indices) -> Indices:
+    """Return the nodes in an order that keeps the edges near a matrix's diagonal."""
+    return reverse_cuthill_mckee(_adjacency(size, edges))
+
+
 def place_nodes(size: int, edges: Indices) -> Floats:
     """Return [nodes, 2] places, in units of a typical edge. Components lie in rows, the largest first."""
-    adjacency = csr_array((np.ones(len(edges)), tuple(edges.T.astype(np.int32))), shape=(size, size))
+    adjacency = _adjacency(size, edges)
     _, component_of = connected_components(adjacency, directed=False)
     components = np.split(np.argsort(component_of, kind="stable"), np.bincount(component_of).cumsum()[:-1])
     parts = [(nodes, _place_component(adjacency, nodes)) for nodes in sorted(components, key=len, reverse=True)]

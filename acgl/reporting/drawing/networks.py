@@ -1,5 +1,7 @@
 """A network as discs and lines, with arrows for directions and widths for weights."""
 
+import re
+import textwrap
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,6 +19,7 @@ _MOST_LABELLED = 120
 _MOST_CHARACTERS = 24
 _SMALLEST_POINTS = 3.5
 _POINTED_OUT = 6
+_DOT_POINTS = 6
 # Up to this many nodes, there is room to write long names under the discs.
 _MOST_LABELLED_BELOW = 40
 # Its width over its height.
@@ -59,12 +62,17 @@ class Diagram:
         extent = np.maximum(np.ptp(self.places, axis=0) + 1.2, 4)
         points_per_edge = points / max(extent[0] / _PANEL_SHAPE, extent[1])
         diameter = 0.62
-        if self.labels_below:
+        is_bare = not any(self.labels)
+        if is_bare:
+            diameter = min(0.4, _DOT_POINTS / points_per_edge)
+        elif self.labels_below:
             diameter = 0.32
-        elif self.directed or self.weights is not None:  # more of the edges must show
+        elif (
+            self.directed or self.weights is not None or len(self.places) > _MOST_LABELLED
+        ):  # more of the edges must show
             diameter = 0.44
         diameter = max(diameter, 3 / points_per_edge)
-        _draw_edges(axes, self, diameter / 2, points_per_edge)
+        _draw_edges(axes, self, diameter / 2, points_per_edge, 0.5 if is_bare else 1.3)
         add_discs(axes, self.places, diameter, colouring, outline=0.4 if len(self.places) <= _MOST_LABELLED else 0.15)
         if self.labels_below:
             self._write_below(axes, diameter, points_per_edge)
@@ -76,10 +84,11 @@ class Diagram:
         axes.set_axis_off()
 
     def _write_below(self, axes: Axes, diameter: float, points_per_edge: float) -> None:
-        points = float(np.clip(points_per_edge / 6, 5, 8))
-        for (x, y), label in zip(self.places, self.labels, strict=True):
+        points = float(np.clip(points_per_edge / 7, 5, 8))
+        for (x, y), label in zip(self.places, _without_shared_path(self.labels), strict=True):
             below = y - 0.6 * diameter
-            axes.text(x, below, shortened(label), size=points, va="top", bbox=_BACKING, zorder=1.5, **_LABEL)
+            lines = "\n".join(textwrap.wrap(shortened(label), _MOST_CHARACTERS // 2))
+            axes.text(x, below, lines, size=points, va="top", bbox=_BACKING, zorder=1.5, **_LABEL)
 
     def _write_inside(self, axes: Axes, disc_points: float) -> bool:
         """Write each label in its disc, and say whether they fit there."""
@@ -105,6 +114,13 @@ def shortened(name: str, most: int = _MOST_CHARACTERS) -> str:
     return name if len(name) <= most else "…" + name[1 - most :]
 
 
+def _without_shared_path(names: list[str]) -> list[str]:
+    """Drop the package or folder that all names start with."""
+    separators = [found.start() for found in re.finditer(r"[./:\\]", names[0])]
+    shared = max((end for end in separators if all(name.startswith(names[0][: end + 1]) for name in names)), default=0)
+    return [f"…{name[shared:]}" for name in names] if shared > 1 and len(names) > 1 else names
+
+
 def node_labels(graph: GraphSet) -> list[str]:
     """Return each node's name, or else its id."""
     return list(map(str, graph.node_ids if graph.node_names is None else graph.node_names))
@@ -123,10 +139,10 @@ def _directions(lines: Floats) -> tuple[Floats, Floats]:
     return along, along[:, ::-1] * (1, -1)
 
 
-def _draw_edges(axes: Axes, diagram: Diagram, radius: float, points_per_edge: float) -> None:
+def _draw_edges(axes: Axes, diagram: Diagram, radius: float, points_per_edge: float, widest: float) -> None:
     """Draw the lines, with heads for a direction, widths for weights, and dashes for negative ones."""
     lines = diagram.lines.copy()
-    widths = np.full(len(lines), min(1.3, points_per_edge / 18) + 0.1)
+    widths = np.full(len(lines), min(widest, points_per_edge / 18) + 0.1)
     is_negative = np.zeros(len(lines), bool)
     if diagram.weights is not None and len(lines):
         sizes = np.abs(diagram.weights)
@@ -145,6 +161,9 @@ def _draw_edges(axes: Axes, diagram: Diagram, radius: float, points_per_edge: fl
             lines[:, 1] = bases
         corners = np.stack([bases + head * along, bases + 0.4 * head * across, bases - 0.4 * head * across], 1)
         axes.add_collection(PolyCollection(list(corners), facecolors=colours, linewidths=0, zorder=1.8))
+    if diagram.weights is None:  # lines that look alike are drawn much sooner as one, with gaps
+        lines = np.pad(lines, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(1, -1, 2)
+        colours, widths = colours[:1], widths[:1]
     styles = ["--" if negative else "-" for negative in is_negative] if is_negative.any() else "-"
     axes.add_collection(LineCollection(list(lines), colors=colours, linewidths=widths, linestyles=styles, zorder=1))
 

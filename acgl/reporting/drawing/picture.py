@@ -6,12 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure, FigureBase
+from matplotlib.text import Annotation
+from matplotlib.ticker import MaxNLocator
 
+from acgl.config.commands import CONFIDENCE
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.raw_table import counted
 from acgl.reporting.drawing.cohort import COHORT_INCHES, draw_cohort
@@ -28,13 +31,15 @@ if TYPE_CHECKING:
     from acgl.reporting.explanation import Explanation
 
 _WIDTH_INCHES = 10.5
-_ROW_INCHES = 3.9
+_ROW_INCHES = 4.0
 _PANEL_POINTS = 235
-_LEGEND_INCHES = 0.75
+_LEGEND_INCHES = 0.8
 _LINE_INCHES = 0.2
 _CHARACTERS_IN_A_LINE = 150
+_CHARACTERS_IN_A_TITLE = 110
 _INCHES_PER_BAR = 0.2
 _ROWS_ON_A_PAGE = 500
+_GREY = "#555555"
 
 
 class _Part(NamedTuple):
@@ -43,9 +48,11 @@ class _Part(NamedTuple):
     title: str
     inches: float
     draw: Callable[[FigureBase], None]
+    aside: str = ""
+    layout: Literal["constrained", "none"] = "constrained"
 
     def image(self) -> str:
-        figure = Figure((_WIDTH_INCHES, self.inches), layout="constrained")
+        figure = Figure((_WIDTH_INCHES, self.inches), layout=self.layout)
         self.draw(figure)
         return as_image(figure)
 
@@ -76,17 +83,17 @@ class Picture:
     def figure(self) -> Figure:
         lines = textwrap.wrap(self._introduction, _CHARACTERS_IN_A_LINE)
         opening = _Part("", _LINE_INCHES * (len(lines) + 0.5), partial(_write_lines, lines))
-        graphs = [
-            part._replace(title=f"{part.title}\n{_aside(row)}".strip())
-            for part, row in zip(self._graph_parts(), self.rows, strict=True)
-        ]
-        parts = [opening, *self._cohort_parts(), self._legend_part(), *graphs, self._importance_part()]
+        parts = [opening, *self._cohort_parts(), self._legend_part(), *self._graph_parts(), self._importance_part()]
         heights = [part.inches for part in parts]
         with plot_style():
             figure = Figure((_WIDTH_INCHES, sum(heights)), layout="constrained")
             for strip, part in zip(figure.subfigures(len(parts), height_ratios=heights, hspace=0), parts, strict=True):
-                if part.title:
-                    strip.suptitle(part.title, fontweight="bold")
+                if part.title:  # the aside goes on the title's blank second line
+                    wrapped = textwrap.fill(part.title, _CHARACTERS_IN_A_TITLE)
+                    title = strip.suptitle(wrapped + "\n" * bool(part.aside), fontweight="bold")
+                    strip.add_artist(
+                        Annotation(part.aside, (0.5, 0), xycoords=title, ha="center", va="bottom", color=_GREY)
+                    )
                 part.draw(strip)
         return figure
 
@@ -96,8 +103,8 @@ class Picture:
             (part,) = self._cohort_parts()
             cohort = {"title": part.title, "image": part.image(), "table": _as_text(table, "importance")}
         graphs = [
-            {"title": part.title, "aside": _aside(row), "image": part.image(), "table": self._table(number)}
-            for number, (part, row) in enumerate(zip(self._graph_parts(), self.rows, strict=True))
+            {"title": part.title, "aside": part.aside, "image": part.image(), "table": self._table(number)}
+            for number, part in enumerate(self._graph_parts())
         ]
         importance = self._importance_part()
         return page(
@@ -116,7 +123,11 @@ class Picture:
 
     @property
     def _introduction(self) -> str:
-        return f"Predictions of {self.explanation.target} by {self.explanation.models}."
+        explanation = self.explanation
+        text = f"Predictions of {explanation.target} by {explanation.models}."
+        if len(explanation.classes or ()) == 2 and any(row["probability"] < 0.5 for row in self.rows):
+            text += " To find the rarer class, the probability is cut elsewhere than at 0.5."
+        return text
 
     @property
     def _meaning(self) -> str:
@@ -130,11 +141,24 @@ class Picture:
 
     def _title(self, row: dict[str, Any]) -> str:
         if self.explanation.classes is None:
-            said = f"{row['prediction']:.4g}"
+            interval = (
+                f" ({CONFIDENCE:.0%} interval: {row['lower']:.4g} to {row['upper']:.4g})" if "lower" in row else ""
+            )
+            said = f"{row['prediction']:.4g}{interval}"
         else:
             probability = row[f"probability_{row['towards']}"]
             said = f"{row['prediction']} (probability of {shortened(str(row['towards']))}: {probability:.2f})"
+        if not row.get("familiar", True):
+            said += ", but it is unlike the training graphs"
         return f"Graph {row['graph_id']}: predicted {self.explanation.target} = {said}"
+
+    def _aside(self, row: dict[str, Any]) -> str:
+        """Say what the colours add up to, since a graph can be all blue and still lean to the red class."""
+        digits, caveat = (".4g", "") if self.explanation.classes is None else (".2f", ", before calibration")
+        return (
+            f"With average nodes, the network alone would give {row['with_average_nodes']:{digits}}. "
+            f"The contributions move that to {row['with_own_nodes']:{digits}}{caveat}."
+        )
 
     @cached_property
     def _scales(self) -> dict[str, Scale]:
@@ -161,12 +185,13 @@ class Picture:
                 "contribution": self._meaning,
             }
             for number, (column, scale) in enumerate(self._scales.items(), 1):
-                axes = figure.add_subplot(1, len(self._scales), number)
-                axes.set_axis_off()
-                axes.set_title(titles[column], fontsize=9)
-                figure.colorbar(scale.mapping, axes.inset_axes((0.15, 0.3, 0.7, 0.6)), orientation="horizontal")
+                bar = figure.add_axes(((number - 0.5) / len(self._scales) - 0.19, 0.42, 0.38, 0.2))
+                figure.colorbar(
+                    scale.mapping, bar, orientation="horizontal", ticks=MaxNLocator(6, symmetric=scale.low < 0)
+                )
+                bar.set_title(titles[column], fontsize=9)
 
-        return _Part("", _LEGEND_INCHES, draw)
+        return _Part("", _LEGEND_INCHES, draw, layout="none")
 
     def _cohort_parts(self) -> list[_Part]:
         cohort, size, classes = self.explanation.cohort, self.explanation.cohort_size, self.explanation.classes
@@ -178,6 +203,7 @@ class Picture:
 
     def _graph_parts(self) -> list[_Part]:
         parts = []
+        weights = self.explanation.graphs.structure.take(self.explanation.drawn).weights
         for number, (graph, row) in enumerate(zip(self.graphs, self.rows, strict=True)):
             colourings = [Colouring(scale, self.nodes[number][name].to_numpy()) for name, scale in self._scales.items()]
             towards = replace(
@@ -186,10 +212,11 @@ class Picture:
             colourings[-1] = replace(colourings[-1], scale=towards)
             if is_dense(graph.structure)[0]:
                 inches = matrix_inches(graph.structure.num_nodes)
-                parts.append(_Part(self._title(row), inches, partial(draw_matrix, graph=graph, colourings=colourings)))
+                draw = partial(draw_matrix, graph=graph, colourings=colourings, all_weights=weights)
             else:
+                inches = _ROW_INCHES
                 draw = partial(_draw_panels, graph, self._formulas[number], colourings)
-                parts.append(_Part(self._title(row), _ROW_INCHES, draw))
+            parts.append(_Part(self._title(row), inches, draw, self._aside(row)))
         return parts
 
     def _importance_part(self) -> _Part:
@@ -214,15 +241,8 @@ class Picture:
         return _as_text(nodes.sort(pl.col("contribution").abs(), descending=True), "contribution")
 
 
-def _aside(row: dict[str, Any]) -> str:
-    """Say what an ensemble's explained member gives alone, which is what the contributions add up to."""
-    return (
-        f"The network that the colours explain gives {row['network_alone']:.3g} alone" if "network_alone" in row else ""
-    )
-
-
 def _write_lines(lines: list[str], figure: FigureBase) -> None:
-    figure.text(0.5, 0.5, "\n".join(lines), ha="center", va="center", color="#555555")
+    figure.text(0.5, 0.5, "\n".join(lines), ha="center", va="center", color=_GREY)
 
 
 def _formula(graph: GraphSet) -> Formula | None:

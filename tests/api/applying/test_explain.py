@@ -51,6 +51,7 @@ def test_contributions_add_up_to_the_change_from_average_nodes(molecules):
     totals = explanation.nodes.group_by("graph_id", maintain_order=True).agg(pl.sum("contribution"))["contribution"]
     assert_allclose(totals, explanation.predictions["prediction"] - average, atol=0.03)
     assert totals.abs().max() > 0.3
+    assert_allclose(explanation.predictions["with_average_nodes"], average, atol=1e-4)
     # This model reads no centrality.
     assert explanation.nodes["adaptive_centrality"].count() == 0 and explanation.importance["change"].max() == 0
 
@@ -68,6 +69,7 @@ def test_red_is_the_positive_class_on_one_scale_whatever_is_predicted(molecule_r
     assert_allclose(
         explanation.predictions["probability"], [predicted[0, "probability_1"], predicted[1, "probability_0"]]
     )
+    assert explanation.predictions.select("plausible", "familiar").equals(predicted.select("plausible", "familiar"))
     assert set(explanation.nodes["towards"]) == {1}
     by_graph = [nodes["contribution"].to_numpy() for nodes in explanation.nodes.partition_by("graph_id")]
     assert by_graph[0].sum() > 0 > by_graph[1].sum()
