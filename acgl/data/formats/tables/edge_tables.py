@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from acgl.data.assembly.assemble import assemble
 from acgl.data.assembly.listed import Listed
 from acgl.data.columns.cells import as_keys, as_text
+from acgl.data.formats.tables.joins import Nodes, by_runs, find_ends, find_rows, nodes_of_edges
 from acgl.data.graphset import GraphSet
 from acgl.data.keyindex import KeyIndex
 from acgl.data.parsing.chunks import PIECE_ROWS, CannotStreamError, Cursor, longer_than
@@ -31,32 +32,15 @@ def ids_in(table: RawTable, column: str) -> pl.Series:
     if table.frame[column].dtype.is_nested():
         raise AcglError(f"{column!r} of {table.label} holds lists where ids should be.")
     ids = as_keys(table.frame[column])
-    table.refuse(ids.is_null(), lambda _: f"{column!r} is empty.")
+    if ids.has_nulls():
+        table.refuse(ids.is_null(), lambda _: f"{column!r} is empty.")
     return ids
 
 
-def _find(wanted: Sequence[pl.Series], among: Sequence[pl.Series]) -> pl.Series:
-    """Return the row of `among` that equals each row of `wanted`, or null. A number equals its text."""
-    left, right = {}, {}
-    for index, (one, other) in enumerate(zip(wanted, among, strict=True)):
-        alike = one.dtype == other.dtype
-        left[f"key{index}"], right[f"key{index}"] = (one, other) if alike else (as_text(one), as_text(other))
-    rows = pl.DataFrame(right).with_row_index()
-    return pl.DataFrame(left).join(rows, on=list(left), how="left", maintain_order="left")["index"].cast(pl.Int64)
-
-
 def _graph_positions(table: RawTable, ids: pl.Series, graph_ids: pl.Series, listed_in: RawTable) -> Indices:
-    positions = _find([ids], [graph_ids])
-    table.refuse(positions.is_null(), lambda row: f"graph {ids[row]!r} is not listed in {listed_in.label}.")
-    return positions.to_numpy()
-
-
-def _nodes_of_edges(edge_graphs: Indices, ends: list[pl.Series]) -> tuple[Indices, pl.Series]:
-    """Return the nodes that edges name, sorted by id so that the order of the rows does not matter."""
-    alike = ends if ends[0].dtype == ends[1].dtype else [as_text(end) for end in ends]
-    nodes = pl.DataFrame({"graph": np.tile(edge_graphs, 2), "node": pl.concat(alike)}).unique()
-    nodes = nodes.sort("graph", pl.col("node").cast(pl.Float64, strict=False), "node", nulls_last=True)
-    return nodes["graph"].to_numpy(), nodes["node"]
+    positions = by_runs(ids, lambda run_ids: find_rows([run_ids], [graph_ids]))
+    table.refuse(positions < 0, lambda row: f"graph {ids[row]!r} is not listed in {listed_in.label}.")
+    return positions
 
 
 def _take_graph_ids(
@@ -105,15 +89,15 @@ def read_tables(
             ~pl.DataFrame({"graph": node_graphs, "node": node_ids}).to_struct().is_first_distinct(),
             lambda row: f"node {node_ids[row]!r} of graph {node_graph_ids[row]!r} is listed twice.",
         )
+        found = find_ends([Nodes(edge_graphs, end) for end in ends], Nodes(node_graphs, node_ids))
     else:
         nodes = RawTable(edges.label)
-        node_graphs, node_ids = _nodes_of_edges(edge_graphs, ends)
+        (node_graphs, node_ids), found = nodes_of_edges([Nodes(edge_graphs, end) for end in ends])
     nodes_label = nodes.label
-    found = [_find([pl.Series(edge_graphs), end], [pl.Series(node_graphs), node_ids]) for end in ends]
     edges.refuse(
-        found[0].is_null() | found[1].is_null(),
+        (found[0] < 0) | (found[1] < 0),
         lambda row: (
-            f"{nodes_label} lists no node {ends[found[0][row] is not None][row]!r} in graph {edge_graph_ids[row]!r}. "
+            f"{nodes_label} lists no node {ends[int(found[0][row] >= 0)][row]!r} in graph {edge_graph_ids[row]!r}. "
             "Both ends of an edge must be nodes of its own graph."
         ),
     )
@@ -123,8 +107,8 @@ def read_tables(
         id_source=f"column {id_column!r}" if id_column else GraphSet.id_source,
         node_ids=node_ids,
         node_graphs=node_graphs,
-        sources=found[0].to_numpy(),
-        destinations=found[1].to_numpy(),
+        sources=found[0],
+        destinations=found[1],
         graphs=graphs or RawTable(edges.label),
         written=written,
         nodes=nodes,
@@ -159,7 +143,7 @@ def _keys(cursor: Cursor, usual: tuple[str, ...], reading: Reading) -> Keys:
     """Return a function that hashes a table's graph ids."""
     if (column := reading.column(cursor.head, "id_column", usual)) is None:
         raise CannotStreamError(f"{cursor.head.label} has no column of graph ids")
-    return lambda table: as_text(ids_in(table, column)).hash().to_numpy()
+    return lambda table: by_runs(ids_in(table, column), lambda ids: as_text(ids).hash().to_numpy())
 
 
 def _pieces(
@@ -173,7 +157,7 @@ def _pieces(
         led = leader.take_groups(leader_keys)
         keys = leader_keys(led)
         last = keys[-1]
-        ids = np.unique(keys)
+        ids = np.unique(keys[np.append(True, keys[1:] != keys[:-1])])
         listed = None
         if graphs:
             before = graphs.take_while(lambda table: graph_keys(table) != last)  # noqa: B023, as it is called at once
