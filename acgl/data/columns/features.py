@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
 from acgl.data.columns.cells import as_categories, as_vectors, note_lookalikes, vector_parts
@@ -72,10 +73,17 @@ def find_features(table: RawTable, wanted: Mapping[str, Feature], reading: Readi
     return table.holding(frame_of(list(found.values())))
 
 
+def _is_ready(numbers: pl.Series, feature: Feature) -> bool:
+    return numbers.dtype.is_float() and feature.unit != _DAYS and bool(np.isfinite(numbers.to_numpy()).all())
+
+
 def read_features(table: RawTable, wanted: Mapping[str, Feature], reading: Reading) -> pl.DataFrame:
     """Read the columns that `find_features` returned just as training read them."""
     kinds = zip(table.columns, table.frame.dtypes, strict=True)
-    if all(wanted[column].categorical and kind.is_integer() for column, kind in kinds):
+    if all(
+        kind.is_integer() if wanted[name].categorical else _is_ready(table.frame[name], wanted[name])
+        for name, kind in kinds
+    ):
         return table.frame
     features = []
     for column in table.columns:

@@ -15,19 +15,21 @@ _PARSER.parseName = False  # Otherwise `CC O` would pass as ethane, named O.
 _LENIENT_PARSER = Chem.SmilesParserParams()
 _LENIENT_PARSER.parseName = _LENIENT_PARSER.sanitize = _LENIENT_PARSER.removeHs = False
 
-# One piece of ordinary atoms. In brackets stand only a neutral nitrogen, a chiral carbon and a nitro group.
+# One piece of ordinary atoms. In brackets stand only neutral nitrogen or oxygen, a chiral carbon and a nitro group.
 _PLAIN = re.compile(
-    r"(?:O=\[N\+\]\(\[O-\]\)|\[N\+\]\(=O\)\[O-\]|[-=#/\\()%\dBCNPSFIlrcnos]++|O|\[(?:[Nn]|C@@?)H?2?\])*+"
+    r"(?:O=\[N\+\]\(\[O-\]\)|\[N\+\]\(=O\)\[O-\]|[-=#/\\()%\dBCNPSFIlrcnos]++|O|\[(?:[NnO]|C@@?)H?2?\])*+"
 )
 _MOST_PLAIN_RINGS = 6  # In cages and large fused systems, what RDKit takes as aromatic may depend on the atoms' order.
+_RING_BOND = re.compile(r"%\d\d|\d(?!\])")
+_PLAIN_CHECKS = Chem.SANITIZE_ALL ^ Chem.SANITIZE_CLEANUP_ORGANOMETALLICS
 # The ions of screening libraries, which are drawn at pH 7. Neutralising them moves a proton and nothing else.
 _NEUTRAL = {
     "[NH+]": "[N]",
     "[NH2+]": "[NH]",
     "[NH3+]": "[NH2]",
     "[nH+]": "[n]",
-    "C(=O)[O-]": "C(=O)O",
-    "O=C([O-])": "O=C(O)",
+    "C(=O)[O-]": "C(=O)[OH]",
+    "O=C([O-])": "O=C([OH])",
 }
 _COMMON_ION = re.compile("|".join(map(re.escape, _NEUTRAL)))
 
@@ -97,12 +99,17 @@ def if_plain(written: str, as_written: bool) -> Standard | None:
     That holds for most drug-like molecules. For all others, return None.
     """
     text = written if as_written else _COMMON_ION.sub(lambda ion: _NEUTRAL[ion[0]], written)
-    if not text or not _PLAIN.fullmatch(text) or (molecule := from_smiles(text)[0]) is None:
+    if not _PLAIN.fullmatch(text) or len(_RING_BOND.findall(text)) > 2 * _MOST_PLAIN_RINGS:
+        return None
+    # The parser's own sanitising also looks for hydrogens and metals, of which there are none.
+    if not text or (molecule := Chem.MolFromSmiles(text, _LENIENT_PARSER)) is None:
         return None
     try:
+        Chem.SanitizeMol(molecule, _PLAIN_CHECKS)
+        Chem.AssignStereochemistry(molecule, cleanIt=True)
         smiles = Chem.MolToSmiles(molecule)
-        if smiles.count("+") != text.count("+") or molecule.GetRingInfo().NumRings() > _MOST_PLAIN_RINGS:
-            return None  # The parser turns a five-valent nitrogen and the like into charges.
+        if smiles.count("+") != text.count("+"):  # Sanitising turns a five-valent nitrogen and the like into charges.
+            return None
         order = range(molecule.GetNumAtoms()) if smiles == text else written_order(molecule)
         return Standard(molecule, smiles, order, order, text != written) if label_stereo(molecule, smiles) else None
     except (ValueError, RuntimeError):
