@@ -1,7 +1,7 @@
 """Labels that are bounds: `>10` in a target's own cell, or `>` in a column of relations beside it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -19,6 +19,7 @@ from acgl.data.columns.numerals import (
 from acgl.data.parsing.context import Reading
 from acgl.data.parsing.raw_table import RawTable, plain
 from acgl.data.schema import Feature
+from acgl.errors import AcglError
 
 _SIDES = {
     **dict.fromkeys((">=", "=>", ">>", ">", "≥", "≧", "⩾", "＞"), 1),
@@ -36,9 +37,14 @@ def _signs(cells: pl.Series) -> pl.Series:
     return without_missing(cells.str.strip_chars("'\" ").replace("", None))
 
 
+def _are_numbers(cells: pl.Series) -> bool:
+    """Rule out most columns at little cost, since a table may have hundreds."""
+    return cells.cast(pl.Float64, strict=False).count() == cells.count()
+
+
 def holds_relations(cells: pl.Series) -> bool:
     """Say whether a column holds signs such as `>` and `=`: only those, or mostly those under a name that says so."""
-    if cells.dtype != pl.String or not cells.count() or cells.head(1000).n_unique() > len(_SIDES):
+    if cells.dtype != pl.String or _are_numbers(cells) or cells.head(1000).n_unique() > len(_SIDES):
         return False
     is_sign = _signs(cells).drop_nulls().is_in(list(_SIDES))
     if _RELATION_WORD.search(plain(cells.name)):
@@ -74,6 +80,17 @@ def relation_columns(table: RawTable, reading: Reading) -> dict[str, str]:
     return paired
 
 
+def check_pairing(table: RawTable, relations: Mapping[str, str], targets: Sequence[str]) -> None:
+    """Refuse relations that stand between a target and other numbers, if no name says whose they are."""
+    for column, relation in relations.items():
+        before = _beside(table.columns, relation, -1)
+        if before in targets and before not in relations and _stem(column) != _stem(relation):
+            raise AcglError(
+                f"The signs in {relation!r} of {table.label} could belong to {before!r} or to {column!r}. "
+                f"Call that column '{before} relation' or '{column} relation'."
+            )
+
+
 def _beside(columns: Sequence[str], column: str, step: int) -> str:
     place = columns.index(column) + step
     return columns[place] if 0 <= place < len(columns) else ""
@@ -96,7 +113,7 @@ def signed_numbers(
     Returns None if none does, or if the cells are the names of a few classes, such as `<=50K` and `>50K`.
     """
     cells = table.frame[column]
-    if cells.dtype != pl.String:
+    if cells.dtype != pl.String or _are_numbers(cells):
         return None
     signs = cells.str.strip_chars().str.extract(_SIGNED, 1)
     if not signs.count():

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from acgl.data.columns.bounds import relation_columns
+from acgl.data.columns.bounds import check_pairing, relation_columns
 from acgl.data.columns.cells import as_text, spread_vectors
 from acgl.data.columns.features import as_days, settle_features
 from acgl.data.columns.numerals import as_numbers, found_numbers, holds_quantities
@@ -254,6 +254,7 @@ def graph_columns(table: RawTable, reading: Reading, usual: Sequence[str] = ()) 
         targets = named_targets(table, free, reading)
     else:
         targets = _guessed_targets(table, [c for c in free if c not in matched or _is_label(c)], usual, reading)
+    check_pairing(table, relations, targets)
     _check_relations(relations, targets, named, reading)
     settled = [settle_target(table, column, relations, reading) for column in targets]
     labels = [column for column, _ in settled]

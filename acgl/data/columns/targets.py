@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from acgl.data.columns.bounds import as_quantity, relation_columns, signed_numbers, with_relations
+from acgl.data.columns.bounds import as_quantity, check_pairing, relation_columns, signed_numbers, with_relations
 from acgl.data.columns.cells import as_categories, as_classes, as_labels
 from acgl.data.columns.numerals import checked_numbers, parse
 from acgl.data.graphset import bounds_column
@@ -57,7 +57,9 @@ def read_targets(table: RawTable, columns: Sequence[str], reading: Reading) -> t
     assert schema is not None
     if len(columns) != len(wanted.names):
         raise AcglError(f"The run predicts {listing(wanted.names)}, so --target must name as many columns, in order.")
+    table = table.without(*set(reading.select("ignore", table.columns)) - set(columns))
     relations = relation_columns(table, reading)
+    check_pairing(table, relations, columns)
     targets, bounds = [], []
     for column, name, classifies in zip(columns, wanted.names, wanted.classifies, strict=True):
         table.check(column)

@@ -74,6 +74,7 @@ def from_record(structure: str | bytes) -> Parsed:
     else:
         try:
             molecule = Chem.RemoveHs(Chem.Mol(structure))  # This also sanitises it, as parsing would have.
+            Chem.SetDoubleBondNeighborDirections(molecule)  # or an E or Z that a program set would be lost
         except (ValueError, RuntimeError) as problem:
             return None, f"RDKit does not accept the molecule ({_one_line(problem)})"
     return (molecule, None) if molecule is not None and molecule.GetNumAtoms() else (None, NO_STRUCTURE)

@@ -98,6 +98,13 @@ def test_relations_follow_or_precede_their_numbers():
         assert read({"target": ("a", "b")}, **columns).bounds(["a", "b"]).T.tolist() == [[1, 0, 0], [0, 0, -1]]
 
 
+def test_relations_between_two_columns_of_numbers_need_a_name():
+    with pytest.raises(AcglError, match="could belong to 'ic50' or to 'year'"):
+        read({"target": "ic50"}, ic50=[1.5, 9], relation=["=", ">"], year=[2001, 2002])
+    graphs = read({"target": "ic50"}, ic50=[1.5, 9], ic50_relation=["=", ">"], year=[2001, 2002])
+    assert labels(graphs, "ic50") == ([1.5, 9], [0, 1])
+
+
 def test_the_relation_of_a_concentration_is_not_taken_for_that_of_its_logarithm():
     with pytest.raises(AcglError, match="Swap < and >"):
         read(relation=["=", "=", ">"], pIC50=[7.5, 6.5, 5.0])

@@ -13,7 +13,7 @@ from acgl.data.read import Purpose, read_graphs
 
 PLAIN = [
     "CC(C)NC[C@H](O)COc1cccc2ccccc12",
-    "C/C=C/C=C\\C(/C)=N/O",
+    "C/C=C/C=C\\CC(/C)=N/O",
     "C[C@H]1CC[C@@H](C)CC1",
     "c1cc2cc3ccc(cc4ccc(cc5ccc(cc1n2)[nH]5)n4)[nH]3",
     "c1ccc2c(c1)-c1ccccc1-2",
@@ -62,9 +62,17 @@ def kekulised(molecule):
     return molecule
 
 
-@pytest.mark.parametrize(
-    "prepare", [Chem.Mol, Chem.AddHs, kekulised, lambda molecule: Chem.MolFromMolBlock(Chem.MolToMolBlock(molecule))]
-)
+def without_slashes(molecule):
+    for bond in molecule.GetBonds():
+        bond.SetBondDir(Chem.BondDir.NONE)
+    return molecule
+
+
+def through_sdf(molecule):
+    return Chem.MolFromMolBlock(Chem.MolToMolBlock(molecule))
+
+
+@pytest.mark.parametrize("prepare", [Chem.Mol, Chem.AddHs, kekulised, without_slashes, through_sdf])
 def test_rdkits_molecules_are_read_as_their_smiles(prepare):
     texts = [*PLAIN[:2], "Cl.NCC(=O)c1ccccn1"]
     expected = read([None, *texts])
