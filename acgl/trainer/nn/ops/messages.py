@@ -1,27 +1,25 @@
 """One step of message passing over any kind of edges, without a tensor of messages."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from acgl.data.structure import Indices
-from acgl.runtime.jit import kernel
-from acgl.runtime.vectors import splat
+from acgl.runtime.jit import helper, kernel
+from acgl.runtime.vectors import FAST
 from acgl.trainer.inputs.batch import NOWHERE, Routes
 from acgl.trainer.nn.ops.simd import (
-    LANES,
     ZERO,
     Float32s,
     array,
     empty,
     has_kernel,
-    load,
-    maximum,
-    splat_at,
-    store,
-    where_positive,
 )
+
+_kernel = partial(kernel, fastmath=set(FAST))
 
 
 def propagate(h: Tensor, routes: Routes, edge_h: Tensor | None = None) -> Tensor:
@@ -74,7 +72,7 @@ class _FusedPropagation(torch.autograd.Function):
         return torch.from_numpy(grad_h), grad_edge_h, grad_weights, None
 
 
-@kernel
+@_kernel
 def _forward(
     into: tuple[int, int],
     edges: Indices,
@@ -89,25 +87,24 @@ def _forward(
     channels = h.shape[1]
     for node in range(nodes):
         for place in range(sums):
-            weight = splat_at(self_weights, node, place)
-            for c in range(0, channels, LANES):
-                store(result, node * sums + place, c, channels, weight * load(h, node, c, channels))
+            weight = self_weights[node, place]
+            for c in range(channels):
+                result[np.uint64(node * sums + place), c] = weight * h[node, c]
     for edge in range(len(edges)):
         for side in range(2):
             if into[side] == NOWHERE:
                 continue
-            source = edges[edge, side]
-            target = edges[edge, 1 - side]
-            row = target * sums + into[side]
-            weight = splat(weights[edge]) * splat_at(scales, target, into[side])
-            for c in range(0, channels, LANES):
-                message = load(h, source, c, channels)
+            source, row, weight = _route(into, edges, scales, edge, side)
+            weight *= weights[edge]
+            for c in range(channels):
+                message = h[source, c]
                 if edge_h is not None:
-                    message = maximum(splat(ZERO), message + load(edge_h, edge, c, channels))
-                store(result, row, c, channels, load(result, row, c, channels) + weight * message)
+                    message += edge_h[edge, c]
+                    message = ZERO if message < 0 else message
+                result[row, c] += weight * message
 
 
-@kernel
+@_kernel
 def _backward(
     into: tuple[int, int],
     edges: Indices,
@@ -123,31 +120,29 @@ def _backward(
     nodes, sums = scales.shape
     channels = grad.shape[1]
     for node in range(nodes):
-        for c in range(0, channels, LANES):
-            total = splat(ZERO)
-            for place in range(sums):
-                total += splat_at(self_weights, node, place) * load(grad, node * sums + place, c, channels)
-            store(grad_h, node, c, channels, total)
+        for place in range(sums):
+            weight = self_weights[node, place]
+            for c in range(channels):
+                so_far = grad_h[node, c] if place else ZERO
+                grad_h[node, c] = so_far + weight * grad[np.uint64(node * sums + place), c]
     for edge in range(len(edges)):
         if edge_h is not None:
-            for c in range(0, channels, LANES):
-                store(grad_edge_h, edge, c, channels, splat(ZERO))
+            for c in range(channels):
+                grad_edge_h[edge, c] = 0
         for side in range(2):
             if into[side] == NOWHERE:
                 continue
-            source = edges[edge, side]
-            target = edges[edge, 1 - side]
-            row = target * sums + into[side]
-            weight = splat(weights[edge]) * splat_at(scales, target, into[side])
-            for c in range(0, channels, LANES):
-                passed = weight * load(grad, row, c, channels)
+            source, row, weight = _route(into, edges, scales, edge, side)
+            weight *= weights[edge]
+            for c in range(channels):
+                passed = weight * grad[row, c]
                 if edge_h is not None:
-                    passed = where_positive(load(h, source, c, channels) + load(edge_h, edge, c, channels), passed)
-                    store(grad_edge_h, edge, c, channels, load(grad_edge_h, edge, c, channels) + passed)
-                store(grad_h, source, c, channels, load(grad_h, source, c, channels) + passed)
+                    passed *= np.float32(h[source, c] + edge_h[edge, c] > 0)
+                    grad_edge_h[edge, c] += passed
+                grad_h[source, c] += passed
 
 
-@kernel
+@_kernel
 def _weights_backward(
     into: tuple[int, int], edges: Indices, scales: Float32s, h: Float32s, grad: Float32s, grad_weights: Float32s
 ) -> None:
@@ -156,10 +151,19 @@ def _weights_backward(
         for side in range(2):
             if into[side] == NOWHERE:
                 continue
-            source = edges[edge, side]
-            target = edges[edge, 1 - side]
-            row = target * scales.shape[1] + into[side]
+            source, row, scale = _route(into, edges, scales, edge, side)
             total = ZERO
             for c in range(h.shape[1]):
                 total += h[source, c] * grad[row, c]
-            grad_weights[edge] += scales[target, into[side]] * total
+            grad_weights[edge] += scale * total
+
+
+@helper
+def _route(into: tuple[int, int], edges: Indices, scales: Float32s, edge: int, side: int) -> tuple[Any, Any, Any]:
+    """Return the node on one side of an edge, the row that gets its message, and that row's scale.
+
+    Unsigned indices spare numba's check for negative ones.
+    """
+    target = np.uint64(edges[edge, 1 - side])
+    place = np.uint64(into[side])
+    return np.uint64(edges[edge, side]), target * np.uint64(scales.shape[1]) + place, scales[target, place]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -96,15 +95,9 @@ def splat_at(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     return _VECTOR(matrix, types.intp, types.intp), generate
 
 
-def _access(builder: Any, address: Any, count: Any, whole: Callable[..., Any], masked: Callable[..., Any]) -> None:
-    """Emit an access to the first `count` lanes at an address. Masks are slow, so whole vectors go without."""
-    address = builder.bitcast(address, _FLOATS.as_pointer())
-    with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), likely=True) as (fits, sticks_out):
-        with fits:
-            whole(address)
-        with sticks_out:
-            counts = broadcast(builder, builder.trunc(count, INT), LANES)
-            masked(address, INT(4), builder.icmp_signed("<", _INTS(list(range(LANES))), counts))
+def _fits(builder: Any, count: Any) -> Any:
+    """Emit a branch on whether `count` floats fill a vector. All but the end of a row do."""
+    return builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), likely=True)
 
 
 @intrinsic
@@ -112,18 +105,17 @@ def load(typing: Any, matrix: Any, row: Any, start: Any, end: Any) -> Any:
     """Return the first lanes of matrix[row, start:end], filled up with zeros."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, matrix, *values[:3]), _FLOATS.as_pointer())
+        count = builder.sub(values[3], values[2])
         result = cgutils.alloca_once(builder, _FLOATS)
-
-        def whole(address: Any) -> None:
-            builder.store(builder.load(address, align=4), result)
-
-        def masked(*place: Any) -> None:
-            builder.store(
-                call_llvm(builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, *place, _FLOATS(None)), result
-            )
-
-        address = _address(context, builder, matrix, *values[:3])
-        _access(builder, address, builder.sub(values[3], values[2]), whole, masked)
+        with _fits(builder, count) as (whole, partly):
+            with whole:
+                builder.store(builder.load(address, align=4), result)
+            with partly:
+                counts = broadcast(builder, builder.trunc(count, INT), LANES)
+                mask = builder.icmp_signed("<", _INTS(list(range(LANES))), counts)
+                name = f"llvm.masked.load.v{LANES}f32.p0"
+                builder.store(call_llvm(builder, name, _FLOATS, address, INT(4), mask, _FLOATS(None)), result)
         return builder.load(result)
 
     return _VECTOR(matrix, types.intp, types.intp, types.intp), generate
@@ -134,10 +126,13 @@ def store(typing: Any, matrix: Any, row: Any, start: Any, end: Any, vector: Any)
     """Write as many lanes as fit into matrix[row, start:end]."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        whole = partial(builder.store, values[4], align=4)
-        masked = partial(call_llvm, builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), values[4])
         address = _address(context, builder, matrix, *values[:3])
-        _access(builder, address, builder.sub(values[3], values[2]), whole, masked)
+        count = builder.sub(values[3], values[2])
+        with _fits(builder, count) as (whole, partly):
+            with whole:
+                builder.store(values[4], builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+            with partly:  # on AMD's processors, a masked store takes several times as long as this copy
+                cgutils.raw_memcpy(builder, address, cgutils.alloca_once_value(builder, values[4]), count, 4)
 
     return types.void(matrix, types.intp, types.intp, types.intp, vector), generate
 
