@@ -26,22 +26,22 @@ class _DeviceTable:
     """An `EncodedTable` as tensors on a device."""
 
     def __init__(self, encoded: EncodedTable, device: torch.device) -> None:
-        self.numeric = torch.from_numpy(encoded.numeric).to(device)
-        self.codes = torch.from_numpy(encoded.codes).to(device)
-        self.categories = encoded.categories
         self.width = encoded.categories + encoded.numeric.shape[1]
-        if self.categories and len(encoded.numeric) * self.width <= _MAX_DENSE_VALUES:
-            self.numeric = self._with_one_hot(self.numeric, self.codes)
-            self.categories = 0
+        if encoded.categories and len(encoded.numeric) * self.width <= _MAX_DENSE_VALUES:
+            one_hot = np.zeros((len(encoded.codes), encoded.categories + 1), np.float32)
+            one_hot[np.arange(len(one_hot))[:, None], encoded.codes] = 1  # unknown categories fall in the last column
+            encoded = EncodedTable(np.concatenate([one_hot[:, :-1], encoded.numeric], axis=1), encoded.codes, 0)
+        self.categories = encoded.categories
+        self.numeric = torch.as_tensor(encoded.numeric, device=device)
+        self.codes = torch.as_tensor(encoded.codes, device=device) if self.categories else None
 
     def dense(self, rows: Tensor) -> Tensor:
         """Return these rows, with categories as one-hot columns."""
         numeric = self.numeric.index_select(0, rows)
-        return self._with_one_hot(numeric, self.codes.index_select(0, rows)) if self.categories else numeric
-
-    def _with_one_hot(self, numeric: Tensor, codes: Tensor) -> Tensor:
-        known = (codes >= 0).to(numeric.dtype)
-        return F.pad(numeric, (self.categories, 0)).scatter_add_(1, codes.clamp(min=0).long(), known)
+        if self.codes is None:
+            return numeric
+        codes = self.codes.index_select(0, rows).long()
+        return F.pad(numeric, (self.categories, 0)).scatter_add_(1, codes.clamp(min=0), (codes >= 0).to(numeric.dtype))
 
 
 class Batches(ABC):
@@ -56,6 +56,8 @@ class Batches(ABC):
 
     def in_order(self, positions: Indices) -> list[Indices]:
         """Cut `positions` into consecutive batches for evaluation."""
+        if len(positions) == 1:
+            return [positions]
         batch_of = np.cumsum(self.sizes[positions]) // _NODES_PER_EVALUATION
         return np.split(positions, np.flatnonzero(np.diff(batch_of)) + 1)
 

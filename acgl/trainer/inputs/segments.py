@@ -30,12 +30,16 @@ class _Sum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, index: Tensor, count: int) -> Tensor:
         ctx.save_for_backward(index)
-        spread = index.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
-        return values.new_zeros(count, *values.shape[1:]).scatter_add_(0, spread, values)
+        return _scattered_sum(values, index, count)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         return grad.contiguous().index_select(0, *ctx.saved_tensors), None, None
+
+
+def _scattered_sum(values: Tensor, index: Tensor, count: int) -> Tensor:
+    spread = index.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+    return values.new_zeros(count, *values.shape[1:]).scatter_add_(0, spread, values)
 
 
 class _CountedSum(torch.autograd.Function):
@@ -114,7 +118,7 @@ class Segments:
         """Reduce [nodes, ...] to [graphs, ...]."""
         if self.repeats is not None:
             return _CountedSum.apply(values.reshape(len(values), -1), self).view(len(self), *values.shape[1:])
-        return _Sum.apply(values, self.index, len(self))
+        return (_Sum.apply if values.requires_grad else _scattered_sum)(values, self.index, len(self))
 
     def mean(self, values: Tensor) -> Tensor:
         """Reduce [nodes, channels] to [graphs, channels]."""

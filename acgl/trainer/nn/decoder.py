@@ -40,5 +40,9 @@ class Decoder(nn.Module):
     def forward(self, raw: Tensor) -> Tensor:
         """Return probabilities or values."""
         raw = raw.double()
+        if self.kind == "classification":
+            return self.log_probabilities(raw).exp()
         values = self.by_target(raw) * self.scale + self.shift
+        if self.kind == "regression":
+            return values
         return torch.where(self.classifies[:, None], self.log_probabilities(raw).exp(), values)

@@ -17,6 +17,7 @@ from acgl.trainer.nn.ops.simd import (
     LOWEST,
     ZERO,
     Float32s,
+    Fused,
     array,
     empty,
     exp,
@@ -42,10 +43,10 @@ def attend(keys: Tensor, similarity: Tensor, segments: Segments) -> Tensor:
     if not (has_kernel(keys) and has_kernel(similarity)) or keys.requires_grad:
         return attend_padded(keys, similarity, segments)
     if segments.repeats is not None or segments.sizes @ segments.sizes < _NODES_TO_MERGE * len(keys):
-        return _FusedAttention.apply(similarity, keys, segments.offsets, array(segments.repeats_or_ones))
+        return _FusedAttention.run(similarity, keys, segments.offsets, array(segments.repeats_or_ones))
     # Equal rows get equal results, so each is computed once, and counts as often as it occurs.
     distinct = distinct_rows([array(keys)], segments.offsets)
-    mixed = _FusedAttention.apply(similarity, keys[distinct.rows], distinct.offsets, distinct.repeats)
+    mixed = _FusedAttention.run(similarity, keys[distinct.rows], distinct.offsets, distinct.repeats)
     return mixed.contiguous().index_select(0, torch.from_numpy(distinct.groups))
 
 
@@ -71,7 +72,7 @@ def attend_padded(keys: Tensor, similarity: Tensor, segments: Segments) -> Tenso
     return torch.cat(parts)[segments.bucket_slots, :, :columns].flatten(1)
 
 
-class _FusedAttention(torch.autograd.Function):
+class _FusedAttention(Fused):
     """The kernel's arrays keep a column per node, so that a vector holds one value of consecutive nodes."""
 
     @staticmethod

@@ -15,6 +15,7 @@ from acgl.trainer.nn.ops.simd import (
     ONE,
     ZERO,
     Float32s,
+    Fused,
     array,
     empty,
     exp,
@@ -28,11 +29,11 @@ from acgl.trainer.nn.ops.simd import (
 def softmax_pool(scores: Tensor, h: Tensor, segments: Segments) -> Tensor:
     """Pool [nodes, channels] into [graphs, channels]. `scores` has one column, or one per channel."""
     if has_kernel(h) and has_kernel(scores) and scores.shape == h.shape:
-        return _FusedPool.apply(scores, h, segments.offsets, array(segments.repeats_or_ones))
+        return _FusedPool.run(scores, h, segments.offsets, array(segments.repeats_or_ones))
     return segments.sum(segments.softmax(scores) * h)
 
 
-class _FusedPool(torch.autograd.Function):
+class _FusedPool(Fused):
     @staticmethod
     def forward(ctx: Any, scores: Tensor, h: Tensor, offsets: Indices, repeats: Float32s) -> Tensor:
         shape = len(offsets) - 1, h.shape[1]

@@ -14,6 +14,7 @@ from acgl.trainer.inputs.batch import NOWHERE, Routes
 from acgl.trainer.nn.ops.simd import (
     ZERO,
     Float32s,
+    Fused,
     array,
     empty,
     has_kernel,
@@ -28,7 +29,7 @@ def propagate(h: Tensor, routes: Routes, edge_h: Tensor | None = None) -> Tensor
     The message from node j is h[j], or relu(h[j] + edge_h[e]) where edges have states.
     """
     if has_kernel(h) and (edge_h is None or not routes.weights.requires_grad):
-        return _FusedPropagation.apply(h, edge_h, routes.weights, routes)
+        return _FusedPropagation.run(h, edge_h, routes.weights, routes)
     totals = [torch.zeros_like(h)] * routes.scales.shape[1]
     for side, place in enumerate(routes.into):
         if place != NOWHERE:
@@ -38,7 +39,7 @@ def propagate(h: Tensor, routes: Routes, edge_h: Tensor | None = None) -> Tensor
     return (routes.self_weights[..., None] * h[:, None] + routes.scales[..., None] * torch.stack(totals, 1)).flatten(1)
 
 
-class _FusedPropagation(torch.autograd.Function):
+class _FusedPropagation(Fused):
     """The kernels see the result as [nodes · sums, channels]."""
 
     @staticmethod

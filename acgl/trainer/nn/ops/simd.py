@@ -1,5 +1,6 @@
 """What the network's CPU kernels share: passing tensors to them, and more operations on vectors of float32."""
 
+import ctypes
 import math
 from collections.abc import Callable
 from typing import Any
@@ -43,7 +44,22 @@ def empty(*shape: int) -> Float32s:
     NumPy asks the system for huge pages and torch does not, so a large array of torch's takes far longer to fill.
     """
     room = np.empty(4 * math.prod(shape) + VECTOR_BYTES, np.uint8)
-    return np.ndarray(shape, np.float32, room, -room.ctypes.data % VECTOR_BYTES)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(room))  # `room.ctypes` takes longer than a small kernel
+    return np.ndarray(shape, np.float32, room, -address % VECTOR_BYTES)
+
+
+class Fused(torch.autograd.Function):
+    """An operation that kernels compute."""
+
+    @classmethod
+    def run(cls, *inputs: Any) -> Tensor:
+        """Apply the operation. Where no gradient is wanted, skip the bookkeeping that outweighs one small graph."""
+        return cls.apply(*inputs) if torch.is_grad_enabled() else cls.forward(_NoContext(), *inputs)
+
+
+class _NoContext:
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep nothing."""
 
 
 def _larger(builder: Any, left: Any, right: Any) -> Any:
