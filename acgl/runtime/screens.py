@@ -7,6 +7,8 @@ import time
 from typing import Any, Protocol
 
 _BAR_WIDTH = 16
+# The wait for a first share as small as this is mostly for starting up, so it does not count towards the pace.
+_STARTING_SHARE = 0.02
 
 
 class Step:
@@ -19,12 +21,12 @@ class Step:
         self.done = 0.0
         self.started = time.perf_counter()
         self._moved = self.started
+        self._paced_from = (self.started, 0.0)
         self._lock = threading.Lock()
 
     def __call__(self, amount: float = 1) -> None:
         with self._lock:
-            self.done += amount
-            self._moved = time.perf_counter()
+            self._move_to(self.done + amount)
 
     def update(self, description: str | None = None, *, done: float | None = None) -> None:
         """Change what the step is called, or set how much of its total is done."""
@@ -32,8 +34,13 @@ class Step:
             if description is not None:
                 self.description = description
             if done is not None and done != self.done:
-                self.done = done
-                self._moved = time.perf_counter()
+                self._move_to(done)
+
+    def _move_to(self, done: float) -> None:
+        self._moved = time.perf_counter()
+        if not self.done and self.total and 0 < done < _STARTING_SHARE * self.total:
+            self._paced_from = (self._moved, done)
+        self.done = done
 
     @property
     def elapsed(self) -> float:
@@ -44,13 +51,15 @@ class Step:
         """Say how much is done, how long that took and how long the rest may take at the same pace."""
         parts = []
         if self.total and self.unit == "%":
-            parts.append(f"{min(self.done / self.total, 1):.0%}")
+            parts.append(f"{min(int(100 * self.done / self.total), 100)}%")
         elif self.total or self.done:
             of_total = f" of {int(self.total):,}" if self.total else ""
             parts.append(f"{int(self.done):,}{of_total} {self.unit}".rstrip())
         parts.append(_clock(self.elapsed))
-        if self.total and self.done > 0:
-            left = (self._moved - self.started) * self.total / self.done - self.elapsed
+        since, done_by_then = self._paced_from
+        if self.total and self.done > done_by_then:
+            pace = (self._moved - since) / (self.done - done_by_then)
+            left = self._moved + pace * (self.total - self.done) - time.perf_counter()
             if left >= 1:
                 parts.append(f"{_clock(left)} left")
         return ", ".join(parts)

@@ -96,6 +96,16 @@ def test_ranks_need_three_blocks_and_their_test_needs_a_chance_to_reject(runs):
     assert ranks_over(6).rows() == [("sum", 1, True), ("acread", 2, False)]
 
 
+def test_a_tuned_setting_is_shown_with_its_values(runs):
+    record = shutil.copytree(runs / "acread", Path("tuned")) / "run.json"
+    content = json.loads(record.read_text())
+    content["settings"]["tune"] = {"heads": [1, 2], "readout": ["acread", "sum"]}
+    record.write_text(json.dumps(content))
+    tables = acgl.report([runs / "acread", runs / "one-head", "tuned"], out="report.html")
+    assert tables["scores"].select("readout", "heads").row(2) == ("tuned (acread, sum)", "tuned (1, 2)")
+    assert "tune" not in tables["scores"].columns and "Number of heads" in Path("report.html").read_text()
+
+
 def test_runs_on_other_folds_are_not_paired(runs):
     graphs = replace(read_graphs("demo"), name=HOSTILE)
     other = acgl.train(graphs, readout="sum", extras="none", seed=5, **QUICK | {"folds": 4})

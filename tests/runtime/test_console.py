@@ -138,6 +138,14 @@ def test_the_time_left_follows_the_pace_so_far(monkeypatch):
     now[0] += 5000
     assert step.status() == "2 of 10 folds, 1:40:30"
 
+    slow_to_start = screens.Step("Training", 100, "%")
+    now[0] += 60
+    slow_to_start.update(done=1)
+    assert slow_to_start.status() == "1%, 1:00"
+    now[0] += 10
+    slow_to_start.update(done=11)
+    assert slow_to_start.status() == "11%, 1:10, 1:29 left"
+
 
 def test_threads_lose_no_advances_and_a_pipe_gets_no_bar(capsys):
     with progress("Counting", 4000, "%") as advance, ThreadPoolExecutor(4) as pool:

@@ -46,9 +46,12 @@ def plots(results: Results) -> list[Plot]:
             caption = "Blue: nodes weighted by one fixed centrality. Grey: other models. Whiskers: one deviation."
             image = _panels(with_fixed, partial(_bars, results))
             found.append(Plot("centralities", "Single centralities", caption, image))
-        if "heads" in results.axes:
+        # A run that tunes its heads has no place on that axis.
+        with_heads = [result for result in results.results if result.model.get("heads", "").isdigit()]
+        if len({result.model["heads"] for result in with_heads}) > 1:
             caption = "Mean score against the number of attention heads. Whiskers are one deviation."
-            found.append(Plot("heads", "Number of heads", caption, _panels(by_dataset, partial(_heads, results))))
+            image = _panels(grouped(with_heads, lambda result: result.dataset), partial(_heads, results))
+            found.append(Plot("heads", "Number of heads", caption, image))
         models = grouped(results.results, lambda result: result.name(results.compared))
         colours = {name: _colour(number) for number, name in enumerate(models)}
         caption = "Training loss (solid) and any validation loss (dashed), averaged over the folds still training."

@@ -33,6 +33,7 @@ _NOT_THE_MODEL = (
     "threads",
     "permutations",
     "refit",
+    "tune",  # shown under the settings that it lists
 )
 
 
@@ -170,8 +171,6 @@ def _read_manifest(path: Path) -> tuple[str, dict[Path, dict[str, Any]]]:
 def _shown(value: Any) -> str:
     if isinstance(value, list):
         return "+".join(map(str, value)) or "none"
-    if isinstance(value, dict):
-        return "; ".join(f"{name} {'/'.join(map(_shown, listed))}" for name, listed in value.items())
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
@@ -184,7 +183,10 @@ def _shown_settings(run: Run) -> dict[str, str]:
     shown = {name: _shown(value) for name, value in (asdict(Settings()) | run.requested_settings).items()}
     schema = Schema.from_json(saved) if (saved := run.record.get("schema")) else Schema()
     is_default = tuple(run.record["settings"]["measures"]) == schema.edges.measures(BY_DEFAULT)
-    return shown | {"measures": "default"} if is_default else shown
+    if is_default:
+        shown["measures"] = "default"
+    listed = run.record["settings"].get("tune") or {}
+    return shown | {name: f"tuned ({', '.join(map(_shown, values))})" for name, values in listed.items()}
 
 
 def _what_was_scored(run: Run) -> tuple[str, ...]:

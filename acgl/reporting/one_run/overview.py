@@ -57,7 +57,7 @@ def result_part(run: Run) -> Part:
     if (targets := len(record.get("target_scores", ()))) > 1:
         sentences.append(f"Scores are means over the {targets:,} targets.")
     rows = [
-        [METRIC_WORDS[name].title, score_text(scores), METRIC_WORDS[name].meaning]
+        [METRIC_WORDS[name].title, score_text(scores).replace(" ", "\N{NO-BREAK SPACE}"), METRIC_WORDS[name].meaning]
         for name, scores in record["metrics"].items()
         if name != run.metric and any(score is not None for score in scores)
     ]
