@@ -1,6 +1,5 @@
 """The `load` workflow, which keeps a run's models in memory to answer many small calls."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +12,6 @@ from acgl.api.applying.explain import SAMPLE_SIZE, explain_with
 from acgl.api.applying.opened import SPELLED_AS_SMILES, OpenedRun
 from acgl.api.applying.predict import Keep, embedding, whole_table
 from acgl.config.commands import CONFIDENCE
-from acgl.data.formats.downloads import benchmark_name
 from acgl.data.parsing.raw_table import listing
 from acgl.reporting.explanation import Explanation
 from acgl.runs.record import Run
@@ -21,7 +19,7 @@ from acgl.runtime.console import quiet
 from acgl.runtime.paths import PathLike
 from acgl.runtime.processes import refusing_forks
 
-_FILE_EXTENSION = re.compile(r"\.[a-z]{2,}$", re.IGNORECASE)
+_FILE_EXTENSION = re.compile(r"\.([a-z]{2,}|[A-Z]{3,})$")
 
 
 def load(run: PathLike | Run, *, fold: int | None = None, allow_import: bool = False, device: str = "cpu") -> "Model":
@@ -56,8 +54,8 @@ class Model:
     Threads may share it, and it can be pickled.
 
     `data` is one graph or many, in any form that acgl reads: a SMILES, an RDKit molecule, a NetworkX or PyG graph, a
-    matrix, a list or generator of those, a data frame, or a path. The methods also take the reading options, such as
-    `smiles_column`.
+    matrix, a list or generator of those, a data frame, or a path. To a model of molecules, one text is a SMILES
+    unless it ends in a file's extension. The methods also take the reading options, such as `smiles_column`.
 
     Example:
         >>> model = acgl.load(acgl.train("demo", folds=2, epochs=1, width=8, jobs=1))
@@ -124,10 +122,7 @@ class Model:
             return explain_with(opened, self._graphs(data), graph=graph, target=target, limit=limit)
 
     def _graphs(self, data: Any) -> Any:
-        """For a model of molecules, take one text as a SMILES, valid or not, unless it clearly names a dataset."""
+        """For a model of molecules, take one text as a SMILES, valid or not, unless it ends like a file's name."""
         if not self._opened.of_molecules or not isinstance(data, str):
             return data
-        if SPELLED_AS_SMILES.fullmatch(data):
-            return [data]
-        is_folder = os.path.isdir(data)  # noqa: PTH112 (Path fails on a long text, and takes "" as this folder)
-        return data if is_folder or _FILE_EXTENSION.search(data) or benchmark_name(data) else [data]
+        return data if _FILE_EXTENSION.search(data) and not SPELLED_AS_SMILES.fullmatch(data) else [data]

@@ -14,6 +14,7 @@ from acgl.config.read_options import ReadOptions
 from acgl.config.settings import Settings
 from acgl.data.graphset import GraphSet
 from acgl.data.molecules.chemistry import ATOM_FEATURES
+from acgl.data.parsing.raw_table import counted
 from acgl.data.read import Pieces, Purpose, read_graphs
 from acgl.data.schema import Schema
 from acgl.data.structure import Floats, Structure
@@ -132,4 +133,5 @@ class OpenedRun:
 def note_unseen(unseen: Mapping[str, int]) -> None:
     """Tell the user of categories that the models never saw."""
     for column, count in unseen.items():
-        note(f"{count:,} values of the {column} were not seen in training, and count as missing.")
+        were, counts = ("was", "counts") if count == 1 else ("were", "count")
+        note(f"{counted(count, 'value')} of the {column} {were} not seen in training, and {counts} as missing.")

@@ -1,6 +1,6 @@
 """The `predict` and `embed` workflows, which stream their input through a saved run."""
 
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Set, Sized, ValuesView
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -24,8 +24,10 @@ from acgl.runtime.paths import PathLike
 from acgl.trainer.models.run_models import RunModels, embedding_table
 
 Compute = Callable[[GraphSet, Floats], pl.DataFrame]
-Keep = str | Sequence[str]
+Keep = str | Sequence[str] | None
 
+# Not all that has a length: a graph without nodes is one unreadable graph.
+_BATCHES = (list, tuple, Set, ValuesView, np.ndarray, pl.Series, pl.DataFrame)
 _KEPT_PREFIX = "input_"
 
 
@@ -128,11 +130,11 @@ def _deliver(
 
 def _pieces(opened: OpenedRun, data: Any, keep: Keep) -> Pieces:
     """Return the input as pieces. The readers refuse an empty batch, but here it gives a table without rows."""
-    keep = KEEP.checked(keep)
+    keep = () if keep is None else KEEP.checked(keep)
     if isinstance(data, Iterator):
         first = list(islice(data, 1))
         data = chain(first, data) if first else []
-    is_batch = isinstance(data, list | tuple | np.ndarray | pl.Series | pl.DataFrame) or hasattr(data, "iloc")
+    is_batch = isinstance(data, _BATCHES) or hasattr(data, "iloc")
     if is_batch and isinstance(data, Sized) and not len(data):
         columns = list(map(str, getattr(data, "columns", ())))
         data = _no_graphs(opened.of_molecules, [name for pattern in keep for name in named_by(pattern, columns)])
@@ -148,6 +150,7 @@ def _no_graphs(of_molecules: bool, kept: Sequence[str]) -> GraphSet:
         graph_ids=ids,
         node_ids=ids,
         rows=offsets[:0],
+        edge_reading="none",
         annotations=pl.DataFrame(schema={"smiles": pl.String} if of_molecules else None),
         kept=pl.DataFrame(schema=dict.fromkeys(kept, pl.String)),
     )

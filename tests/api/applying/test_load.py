@@ -41,7 +41,7 @@ def test_every_python_form_of_molecules_gives_one_table(model):
     assert_frame_equal(model.predict(map(Chem.MolFromSmiles, SMILES)).drop("error"), expected.drop("error"))
 
 
-@pytest.mark.parametrize("text", ["C1CC", "", "not a molecule", "C(" * 200])
+@pytest.mark.parametrize("text", ["C1CC", "", "not a molecule", ".", "Xx.Cl", "C(" * 200])
 def test_a_lone_unreadable_smiles_gets_a_row_with_its_error(model, text):
     table = model.predict(text)
     assert table.schema == model.predict("CC").schema
@@ -57,7 +57,7 @@ def test_a_missing_file_is_an_error_and_a_folder_does_not_hide_a_molecule(model)
 
 def test_an_empty_batch_gives_the_columns_without_rows(model):
     for method in (model.predict, model.embed):
-        for empty in ([], iter([]), pl.DataFrame(schema={"smiles": pl.String})):
+        for empty in ([], iter([]), {}.values(), pl.DataFrame(schema={"smiles": pl.String})):
             assert_frame_equal(method(empty), method("CC").clear())
 
 
