@@ -17,7 +17,7 @@ _CSV_ROWS = 100_000
 _TEXTS = (pl.String, pl.Categorical, pl.Enum)
 _NOT_IN_CSV = (pl.List, pl.Array, pl.Struct, pl.Binary, pl.Duration, pl.Object)
 _STARTS_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_NUMBER = r"^[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?$"
 
 
 def _escaped(text: pl.Series) -> pl.Series:

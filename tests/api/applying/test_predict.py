@@ -148,7 +148,7 @@ def test_moleculenet_files_work_as_they_are(dataset, name, target):
 
 
 def test_kept_columns_stay_as_written_also_in_rejected_rows(molecule_run):
-    Path("in.csv").write_text('smiles,well,note 1,note 2\nCC,007,=1+1,1.50\nC1CC,010,"a,b",\nOC,011,-,1e3\n')
+    Path("in.csv").write_text('smiles,well,note 1,note 2\nCC,007,=1+1,1.50\nC1CC,010,"a,b",\nOC,011,-,"-0,77"\n')
     for name in ("out.csv", "out.parquet"):
         acgl.predict(molecule_run, "in.csv", keep=["well", "note*"], out=name)
     kept = pl.read_csv("in.csv", infer_schema=False).drop("smiles")
