@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from acgl.config.settings import LOWER_IS_BETTER, TREES
+from acgl.config.settings import LOWER_IS_BETTER, SKILL, TREES
 from acgl.data.parsing.raw_table import counted
 from acgl.reporting.one_run import figures
 from acgl.reporting.one_run.parts import Part, Picture, plain_table
@@ -55,7 +55,8 @@ def result_part(run: Run) -> Part:
     if not _beats(run.metric, run.mean, record["baseline"]):
         sentences.insert(0, "This model does no better than the baseline.")
     if (targets := len(record.get("target_scores", ()))) > 1:
-        sentences.append(f"Scores are means over the {targets:,} targets.")
+        which = "the targets that they apply to" if run.metric == SKILL else f"the {targets:,} targets"
+        sentences.append(f"Scores are means over {which}.")
     rows = [
         [METRIC_WORDS[name].title, score_text(scores).replace(" ", "\N{NO-BREAK SPACE}"), METRIC_WORDS[name].meaning]
         for name, scores in record["metrics"].items()
