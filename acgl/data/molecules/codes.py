@@ -67,14 +67,11 @@ class _Values:
         self.offsets.append(self.offsets[-1] + len(items))
 
     def codes(self, lookup: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        return lookup[np.arange(len(lookup)), _matrix(self.columns).astype(np.uint8)]
+        values = np.frombuffer(b"".join(self.columns), np.intc).reshape(len(lookup), -1).T
+        return lookup[np.arange(len(lookup)), values.astype(np.uint8)]
 
     def pieces(self, rows: NDArray[Any]) -> list[bytes]:
         return [rows[start:end].tobytes() for start, end in pairwise(self.offsets)]
-
-
-def _matrix(columns: "Sequence[array[int]]") -> NDArray[np.intc]:
-    return np.frombuffer(b"".join(columns), np.intc).reshape(len(columns), -1).T
 
 
 class MoleculeCodes:
@@ -98,9 +95,16 @@ class MoleculeCodes:
             ends.extend(map(nodes.__getitem__, map(get, bonds)))
 
     def columns(self) -> dict[str, list[Any]]:
-        """Return as bytes each molecule's `atoms` and `bonds` (uint8 codes) and `ends` (int32 pairs)."""
+        """Return as bytes each molecule's `atoms` and `bonds` (uint8 codes) and `ends` (int32 pairs).
+
+        Bonds are in the order of a `Structure`'s edges, since sorting them in a table takes longer.
+        """
+        first, second = (np.frombuffer(ends, np.intc) for ends in self._ends)
+        ends = np.array([np.minimum(first, second), np.maximum(first, second)], "<i4").T
+        molecules = np.searchsorted(self._bonds.offsets, np.arange(len(ends)), side="right")
+        order = np.lexsort((ends[:, 1], ends[:, 0], molecules))
         return {
             "atoms": self._atoms.pieces(self._atoms.codes(_ATOM_CODES)),
-            "bonds": self._bonds.pieces(self._bonds.codes(_BOND_CODES)),
-            "ends": self._bonds.pieces(_matrix(self._ends).astype("<i4", copy=False)),
+            "bonds": self._bonds.pieces(self._bonds.codes(_BOND_CODES)[order]),
+            "ends": self._bonds.pieces(ends[order]),
         }
