@@ -108,6 +108,11 @@ def read_objects(source: Any, reading: Reading) -> Iterator[GraphSet]:
         source = source.to_data_list()
     elif _kind(source):
         source = [source]
+    elif isinstance(source, Mapping):  # Its keys would pass for SMILES.
+        raise AcglError(
+            "Cannot read graphs from a dictionary without an edge_index. "
+            "Pass a list of its values, or a data frame if they are columns."
+        )
     try:
         items = iter(source)
         first = next(items)

@@ -10,6 +10,7 @@ from rdkit import Chem, rdBase
 from acgl.data.molecules.codes import MoleculeCodes
 from acgl.data.molecules.structures import from_smiles, if_plain, standardised
 from acgl.data.read import Purpose, read_graphs
+from acgl.errors import AcglError
 
 PLAIN = [
     "CC(C)NC[C@H](O)COc1cccc2ccccc12",
@@ -90,6 +91,11 @@ def test_a_molecules_properties_are_its_columns():
     molecule.SetDoubleProp("logp", -0.25)
     graphs = read_graphs(molecule, None, Purpose.TRAIN, jobs=1)
     assert (graphs.graph_ids.to_list(), graphs.targets.rows()) == (["ethanol"], [(-0.25,)])
+
+
+def test_the_keys_of_a_dictionary_are_not_taken_for_smiles():
+    with pytest.raises(AcglError, match="a list of its values"):
+        read({"CO": "[C-]#[O+]"})
 
 
 def test_threads_read_alike_and_leave_nothing_behind(tmp_path):
