@@ -1,6 +1,8 @@
 """How many cores a run may use, and work spread over them."""
 
+import atexit
 import functools
+import gc
 import os
 import signal
 import threading
@@ -49,6 +51,16 @@ def limit_library_threads(count: int) -> None:
     os.environ.update(dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(count)))
 
 
+def collect_garbage_rarely() -> None:
+    """Spare a process of acgl's own most searches for cycles.
+
+    Importing the libraries makes a million lasting objects. Scanning them, early and again at exit, would take a good
+    part of a short command.
+    """
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def start_worker(parent: int, line: "Connection") -> None:
     """Give a pool's process one thread, leave Ctrl-C and notes to its parent, and end it if that is killed."""
     from acgl.runtime.compiling import announce_through
@@ -59,6 +71,7 @@ def start_worker(parent: int, line: "Connection") -> None:
         os._exit(1)
 
     limit_library_threads(1)
+    collect_garbage_rarely()
     announce_through(line)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":  # elsewhere a launcher stands between the two
