@@ -1,8 +1,6 @@
 """The command line: parse, call the API, print. Heavy modules load only once a command needs them."""
 
-import atexit
 import functools
-import gc
 import inspect
 import io
 import json
@@ -24,7 +22,7 @@ from acgl.config.signatures import keyword, signature_with
 from acgl.errors import AcglError
 from acgl.reporting import terminal
 from acgl.runtime.console import progress
-from acgl.runtime.processes import limit_library_threads
+from acgl.runtime.processes import collect_garbage_rarely, limit_library_threads
 
 app = typer.Typer(
     help="Learn on whole graphs with node centralities. Try: acgl train demo",
@@ -232,10 +230,7 @@ def main() -> None:
     """Run the command line. An error ends it with one message and no traceback."""
     # Treated like Ctrl-C, a scheduler's stop also ends the workers and removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Importing the libraries makes a million lasting objects. Scanning them for cycles, early and again at exit, would
-    # take a good part of a short command.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    collect_garbage_rarely()
     # Users' names may hold characters that the output's encoding lacks. Standard error escapes them already.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
