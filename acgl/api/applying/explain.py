@@ -14,6 +14,7 @@ from acgl.config.commands import OPTIONS
 from acgl.config.signatures import showing
 from acgl.data.graphset import GraphSet
 from acgl.data.guard import OutputGuard
+from acgl.data.parsing.raw_table import counted
 from acgl.data.structure import Floats, Indices, owners
 from acgl.data.write import TABLE_SUFFIXES, check_output_path, write_table
 from acgl.errors import AcglError, check_choice
@@ -139,6 +140,11 @@ def _choose(graphs: GraphSet, wanted: list[str], limit: int) -> GraphSet:
     """Return the graphs with these ids, or else a seeded sample: files are often sorted by class."""
     if wanted:
         return graphs.take(_positions(graphs, wanted))
+    if graphs.rejected.height:
+        _, graph_id, error = graphs.rejected.row(0)
+        note(
+            f"Left out {counted(graphs.rejected.height, 'graph')} that could not be read, such as {graph_id}: {error}."
+        )
     if len(graphs) > limit:
         note(f"Using a seeded sample of {limit:,} of the {len(graphs):,} graphs. --limit sets how many.")
     return graphs.take(np.sort(np.random.default_rng(0).permutation(len(graphs))[:limit]))

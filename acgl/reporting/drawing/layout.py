@@ -7,6 +7,9 @@ from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee, sh
 
 from acgl.data.structure import Floats, Indices, Structure
 
+Edges = NDArray[np.signedinteger]
+"""[edges, 2] positions of nodes."""
+
 _FEWEST_NODES_IN_A_MATRIX = 12
 _EDGES_PER_NODE = 4
 _FILLED_SHARE = 0.04
@@ -25,16 +28,16 @@ def is_dense(structure: Structure) -> NDArray[np.bool_]:
     )
 
 
-def _adjacency(size: int, edges: Indices) -> csr_array:
+def _adjacency(size: int, edges: Edges) -> csr_array:
     return csr_array((np.ones(len(edges)), tuple(edges.T.astype(np.int32))), shape=(size, size))
 
 
-def order_by_neighbours(size: int, edges: Indices) -> Indices:
+def order_by_neighbours(size: int, edges: Edges) -> Indices:
     """Return the nodes in an order that keeps the edges near a matrix's diagonal."""
     return reverse_cuthill_mckee(_adjacency(size, edges))
 
 
-def place_nodes(size: int, edges: Indices) -> Floats:
+def place_nodes(size: int, edges: Edges) -> Floats:
     """Return [nodes, 2] places, in units of a typical edge. Components lie in rows, the largest first."""
     adjacency = _adjacency(size, edges)
     _, component_of = connected_components(adjacency, directed=False)

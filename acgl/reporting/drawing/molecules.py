@@ -14,8 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 
-from acgl.data.structure import Floats, Indices
+from acgl.data.structure import Floats
 from acgl.reporting.drawing.colours import Colouring, add_discs
+from acgl.reporting.drawing.layout import Edges
 
 _CANVAS = (480, 300)
 _LONGEST_BOND = 42
@@ -59,10 +60,10 @@ class Formula:
     def _bond_length(self, places: Floats) -> float:
         ends = [pair for pair in _bonded_pairs(self.molecule) if pair[1] < len(places)]
         lengths = [np.linalg.norm(places[first] - places[second]) for first, second in ends]
-        return float(np.median(lengths or [_LONGEST_BOND]))
+        return float(np.median(lengths)) if lengths else _LONGEST_BOND
 
 
-def formula_of(smiles: str, size: int = 0, edges: Indices | None = None) -> Formula | None:
+def formula_of(smiles: str, size: int = 0, edges: Edges | None = None) -> Formula | None:
     """Return the formula of a SMILES, or None if RDKit rejects it. Without RDKit's drawing, raise `ImportError`.
 
     Given a graph, also return None unless the atoms and bonds are its `size` nodes and its edges, in the same order.

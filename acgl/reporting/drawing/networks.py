@@ -11,9 +11,9 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 
 from acgl.data.graphset import GraphSet
-from acgl.data.structure import Floats, Indices
+from acgl.data.structure import Floats
 from acgl.reporting.drawing.colours import Colouring, add_discs
-from acgl.reporting.drawing.layout import place_nodes
+from acgl.reporting.drawing.layout import Edges, place_nodes
 
 _MOST_LABELLED = 120
 _MOST_CHARACTERS = 24
@@ -46,7 +46,7 @@ class Diagram:
     labels_below: bool = False
 
     @classmethod
-    def of(cls, labels: list[str], edges: Indices, directed: bool = False, weights: Floats | None = None) -> Self:
+    def of(cls, labels: list[str], edges: Edges, directed: bool = False, weights: Floats | None = None) -> Self:
         """Lay out a network that has a node for each label."""
         size = len(labels)
         places = place_nodes(size, edges)

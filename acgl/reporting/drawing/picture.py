@@ -49,7 +49,7 @@ class _Part(NamedTuple):
     inches: float
     draw: Callable[[FigureBase], None]
     aside: str = ""
-    layout: Literal["constrained", "none"] = "constrained"
+    layout: Literal["constrained"] | None = "constrained"
 
     def image(self) -> str:
         figure = Figure((_WIDTH_INCHES, self.inches), layout=self.layout)
@@ -87,7 +87,8 @@ class Picture:
         heights = [part.inches for part in parts]
         with plot_style():
             figure = Figure((_WIDTH_INCHES, sum(heights)), layout="constrained")
-            for strip, part in zip(figure.subfigures(len(parts), height_ratios=heights, hspace=0), parts, strict=True):
+            strips = figure.subfigures(len(parts), height_ratios=heights, hspace=0, squeeze=False)[:, 0]
+            for strip, part in zip(strips, parts, strict=True):
                 if part.title:  # the aside goes on the title's blank second line
                     wrapped = textwrap.fill(part.title, _CHARACTERS_IN_A_TITLE)
                     title = strip.suptitle(wrapped + "\n" * bool(part.aside), fontweight="bold")
@@ -191,7 +192,7 @@ class Picture:
                 )
                 bar.set_title(titles[column], fontsize=9)
 
-        return _Part("", _LEGEND_INCHES, draw, layout="none")
+        return _Part("", _LEGEND_INCHES, draw, layout=None)
 
     def _cohort_parts(self) -> list[_Part]:
         cohort, size, classes = self.explanation.cohort, self.explanation.cohort_size, self.explanation.classes
@@ -206,10 +207,9 @@ class Picture:
         weights = self.explanation.graphs.structure.take(self.explanation.drawn).weights
         for number, (graph, row) in enumerate(zip(self.graphs, self.rows, strict=True)):
             colourings = [Colouring(scale, self.nodes[number][name].to_numpy()) for name, scale in self._scales.items()]
-            towards = replace(
-                colourings[-1].scale, title=f"Contribution\n(red: towards {shortened(str(row['towards']))})"
-            )
-            colourings[-1] = replace(colourings[-1], scale=towards)
+            towards = shortened(str(row["towards"])) if self.explanation.classes else "higher values"
+            scale = replace(self._scales["contribution"], title=f"Contribution\n(red: towards {towards})")
+            colourings[-1] = replace(colourings[-1], scale=scale)
             if is_dense(graph.structure)[0]:
                 inches = matrix_inches(graph.structure.num_nodes)
                 draw = partial(draw_matrix, graph=graph, colourings=colourings, all_weights=weights)

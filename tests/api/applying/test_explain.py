@@ -91,6 +91,11 @@ def test_one_graph_is_explained_without_the_others(molecule_run, molecules):
     assert re.search(r">0</td><td[^>]*>Cl<", Path("why.html").read_text(encoding="utf-8"))
 
 
+def test_unreadable_graphs_are_not_dropped_in_silence(molecule_run, capsys):
+    assert acgl.explain(molecule_run, ["CCCl", "C1CC"], fold=0).predictions["graph_id"].to_list() == [0]
+    assert "Left out 1 graph that could not be read, such as 1: 'C1CC'" in capsys.readouterr().err
+
+
 def test_without_rdkits_drawing_a_molecule_is_a_plain_network(molecule_run, monkeypatch, capsys):
     explanation = acgl.explain(molecule_run, ["CCCl"], fold=0)
     monkeypatch.setitem(sys.modules, "rdkit.Chem.Draw", None)
