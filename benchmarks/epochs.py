@@ -137,7 +137,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("old", help="a folder with the source of release 0.2.0")
     parser.add_argument("data", nargs="*", default=["REDDIT-BINARY"])
-    parser.add_argument("--graphs", type=int, default=384, metavar="N")
+    parser.add_argument("--graphs", type=int, default=256, metavar="N")
     parser.add_argument("--directed", nargs="+", default=[], metavar="DATA", help="sets to time with direction too")
     parser.add_argument("--sample", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -114,9 +114,9 @@ def _backward(
     scales: Float32s,
     grad: Float32s,
     grad_h: Float32s,
-    h: Float32s | None,
+    h: Any,
     edge_h: Float32s | None,
-    grad_edge_h: Float32s | None,
+    grad_edge_h: Any,
 ) -> None:
     nodes, sums = scales.shape
     channels = grad.shape[1]

@@ -39,12 +39,9 @@ def array(tensor: Tensor) -> NDArray[Any]:
 
 
 def empty(*shape: int) -> Float32s:
-    """Return room for a kernel's result, starting at a cache line.
-
-    NumPy asks the system for huge pages and torch does not, so a large array of torch's takes far longer to fill.
-    """
+    """Return room for a kernel's result. It starts at a cache line, since BLAS may round by its inputs' alignment."""
     room = np.empty(4 * math.prod(shape) + VECTOR_BYTES, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(room))  # `room.ctypes` takes longer than a small kernel
+    address = ctypes.addressof(ctypes.c_char.from_buffer(room.data))  # `room.ctypes` is slower than a small kernel
     return np.ndarray(shape, np.float32, room, -address % VECTOR_BYTES)
 
 
