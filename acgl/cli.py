@@ -198,7 +198,7 @@ def report(
     folders: Annotated[list[Path], typer.Argument(help="Benchmark or run folders, or folders that hold them.")],
     **options: Any,
 ) -> None:
-    """Compare runs in tables and plots."""
+    """Write one run's page, or compare several runs."""
     acgl.report(folders, **options)
 
 

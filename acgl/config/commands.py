@@ -98,7 +98,7 @@ OPTIONS: dict[str, list[Option]] = {
         _out("An .html, .svg or .png picture, with two tables beside it; or .csv or .parquet for the nodes alone."),
         Option("graph", tuple[str, ...], (), "The ids of the graphs to explain. By default a sample."),
         Option("target", str | None, None, "Which of several targets to explain. The first by default."),
-        Option("limit", int, 500, "The most graphs in the sample, which also serves to rank the measures."),
+        Option("limit", int, 500, "The most graphs in the sample, without --graph."),
         _FOLD,
         *_SAVED_RUN,
     ],

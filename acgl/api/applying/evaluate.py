@@ -70,10 +70,16 @@ def evaluate(
     sheet = score_sheet(task, run.metric, run.record["settings"]["metric"], [decided])
     if sheet["scores"] == [None]:
         note(f"{run.metric} is undefined here, since it needs labels that differ.")
+    in_training, held_out = _count_known(run, trained.numbers, hashes[scored])
+    if held_out and coverage is not None:
+        note(
+            f"The run's own held-out graphs include {held_out:,} of these. Their errors set the intervals, so the "
+            "coverage is no independent check."
+        )
     return {
         "dataset": pieces.name,
         "graphs": len(scored),
-        "in_training": _count_seen(run, trained.numbers, hashes[scored]),
+        "in_training": in_training,
         "metric": run.metric,
         "mean": sheet["scores"][0],
         "baseline": sheet["baseline"],
@@ -117,13 +123,22 @@ def _answers(opened: OpenedRun, pieces: Pieces) -> tuple[Answers, Hashes]:
     return Answers.joined(answers), np.concatenate(hashes)
 
 
-def _count_seen(run: Run, numbers: Sequence[int], hashes: Hashes) -> int | None:
-    """Count the graphs that are identical to one that these models learned from. Earlier formats cannot tell."""
+def _count_known(run: Run, numbers: Sequence[int], hashes: Hashes) -> tuple[int | None, int | None]:
+    """Count the graphs identical to one that these models learned from, and the others that the run held out.
+
+    Earlier formats cannot tell.
+    """
     if run.record["format_version"] < 3:
-        return None
-    seen = run.table("hashes")
+        return None, None
+    known = run.table("hashes")
+    rows = known["row"].to_numpy()
+    is_learned = np.ones(len(rows), bool)
     if FINAL not in numbers:
         folds = run.folds()
-        parts = [rows for number in numbers for part, rows in folds[number].items() if part != "test"]
-        seen = seen.filter(np.isin(seen["row"].to_numpy(), np.concatenate(parts)))
-    return count_among(hashes, seen["hash"].to_numpy())
+        parts = [part for number in numbers for name, part in folds[number].items() if name != "test"]
+        is_learned = np.isin(rows, np.concatenate(parts))
+    is_tested = np.isin(rows, run.table("predictions")["row"].to_numpy())
+    learned, either = (
+        count_among(hashes, known["hash"].to_numpy()[mask]) for mask in (is_learned, is_learned | is_tested)
+    )
+    return learned, either - learned

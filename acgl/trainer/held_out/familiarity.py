@@ -19,7 +19,7 @@ from acgl.runs.record import Run, loading_model
 from acgl.trainer.evaluation.splits import seen_in
 from acgl.trainer.held_out.intervals import conformal_quantile
 from acgl.trainer.held_out.sketches import PLANES, Sketcher, Sketches, SketchIndex, Tokens
-from acgl.trainer.inputs.problem import Problem, bytes_of, sample_within
+from acgl.trainer.inputs.problem import Problem, bytes_of, sample_within, windows
 from acgl.trainer.inputs.wl_hashes import Hashes
 
 # For each of the three ways, so that about nine in ten held-out graphs pass them all.
@@ -61,11 +61,11 @@ class Familiarity:
             ids = problem.graphs.graph_ids.gather(positions[rows])
             return cls(sketcher, ids, SketchIndex(sketches[rows]), kinds[most > 0], most[most > 0], limits)
 
-        held_out = [
-            among(seen_in(fold)).judge(problem.take(test)[0])[1]
-            for fold, test in zip(folds, tested, strict=True)
-            if len(test) and np.isin(seen_in(fold), positions).any()
-        ]
+        held_out = []
+        for fold, test in zip(folds, tested, strict=True):
+            if len(test) and np.isin(seen_in(fold), positions).any():
+                of_fold = among(seen_in(fold))
+                held_out += [of_fold.judge(problem.take(part)[0])[1] for part in windows(problem.graphs, test)]
         return among(learned, list(map(_limit, np.concatenate(held_out).T)) if held_out else None)
 
     def judge(self, graphs: GraphSet) -> tuple[Indices, Floats]:

@@ -44,7 +44,7 @@ def test_evaluate_scores_what_predict_gives_and_the_intervals_cover_new_graphs(r
     assert scores["in_training"] == 0
 
 
-def test_training_graphs_are_known_again_in_another_node_order(refitted):
+def test_training_graphs_are_known_again_in_another_node_order(refitted, capsys):
     graphs = measured(300, 0)[:40]
     for place, graph in enumerate(graphs):
         graphs[place] = nx.Graph(y=graph.graph["y"])
@@ -52,8 +52,10 @@ def test_training_graphs_are_known_again_in_another_node_order(refitted):
         graphs[place].add_edges_from((11 - one, 11 - other) for one, other in graph.edges)
     mixed = graphs + measured(10, 2)
     assert acgl.evaluate(refitted, mixed, jobs=1)["in_training"] == 40
+    assert "held-out graphs include" not in capsys.readouterr().err
     in_fold = sum(row < 40 for row in refitted.folds()[1]["train"])
     assert acgl.evaluate(refitted, mixed, fold=1, jobs=1)["in_training"] == in_fold < 40
+    assert f"held-out graphs include {40 - in_fold} of these" in capsys.readouterr().err
 
 
 def test_refit_changes_no_score_and_its_model_has_learned_from_every_graph():
