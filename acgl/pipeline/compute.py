@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -25,8 +25,11 @@ class ThreadTask(NamedTuple):
     parts: int = 1
 
 
-def compute(request: Request) -> Iterator[Report]:
-    """Yield a report for every finished task. They come in a fixed order, so sums round alike on any cores."""
+def compute(request: Request, meanwhile: Callable[[Report], None] = lambda report: None) -> Iterator[Report]:
+    """Yield a report for every finished task. They come in a fixed order, so sums round alike on any cores.
+
+    An estimate for a large graph is one long task, whose thread passes reports of its progress to `meanwhile`.
+    """
     tasks = [_tasks(batch, request) for batch in request.batches]
     threads = min(request.cores, sum(map(len, tasks)))
 
@@ -37,18 +40,20 @@ def compute(request: Request) -> Iterator[Report]:
             request.writer.write(batch.positions, batch.measures, values)
         return values, (time.perf_counter() - started) / threads
 
-    def run(batch: PlannedBatch, task: ThreadTask, alone: bool) -> Columns | tuple[Values, float]:
-        shard = Shard(request.structure.take(batch.positions), task.part, task.parts, request.samples)
+    def run(number: int, task: ThreadTask, alone: bool) -> Columns | tuple[Values, float]:
+        batch = request.batches[number]
+        advance = partial(meanwhile, Report(number, batch.cost / batch.parts))
+        shard = Shard(request.structure.take(batch.positions), task.part, task.parts, request.samples, advance)
         columns = _run_routines(shard, task.routines)
         return store(batch, columns) if alone else columns
 
     results = Parallel(threads, backend="threading", return_as="generator", pre_dispatch="all")(
-        delayed(copy_context().run)(run, batch, task, len(batch_tasks) == 1)
-        for batch, batch_tasks in zip(request.batches, tasks, strict=True)
+        delayed(copy_context().run)(run, number, task, len(batch_tasks) == 1)
+        for number, batch_tasks in enumerate(tasks)
         for task in batch_tasks
     )
     for number, (batch, batch_tasks) in enumerate(zip(request.batches, tasks, strict=True)):
-        cost = batch.cost / len(batch_tasks)
+        cost = 0 if request.samples and batch.parts > 1 else batch.cost / len(batch_tasks)
         result = next(results)
         for _ in batch_tasks[1:]:
             yield Report(number, cost)
@@ -76,6 +81,8 @@ def load_routines(request: Request) -> None:
 
 def _tasks(batch: PlannedBatch, request: Request) -> list[ThreadTask]:
     """Divide a batch into one task for the measures computed whole, and one for each part of its searches."""
+    if request.samples:
+        return [ThreadTask({name: request.routines[name] for name in batch.measures}, 0, batch.parts)]
     whole, shared = {}, {}
     for name in batch.measures:
         routine = request.routines[name]

@@ -27,6 +27,8 @@ SHARDS_PER_CORE = 4
 BRIEF_COST = 10 * SHARD_COST
 # Each part of a large graph builds its own adjacency lists, which must stay cheap beside its searches.
 MIN_SOURCES_PER_PART = 128
+# The parts of an estimate share those lists, and serve only to show progress.
+SAMPLES_PER_PART = 8
 # PageRank and HITS pass over a graph about this often.
 PASSES = 200
 # What a search by length pays for each node that it takes from its heap.
@@ -43,7 +45,7 @@ class PlannedBatch:
     measures: tuple[str, ...]
     cost: int
     parts: int = 1
-    """How many workers may share the search from every node, if this is one large graph."""
+    """Into how many parts the searches are divided, if this is one large graph."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,8 +184,9 @@ def plan_batches(
     if structure.directed:
         search_costs //= DIRECTED_DISCOUNT
     costs = search_costs + visits * PASSES + visits * nodes * ("random_walk" in measures)
-    # The parts decide the order of a sum, so they depend on nothing but the graph. Estimates are not shared out.
-    parts = np.minimum(search_costs // SHARD_COST, nodes // MIN_SOURCES_PER_PART) * (samples is None) + 1
+    # The parts decide the order of a sum, so they depend on nothing but the graph.
+    most_parts = (samples - 1) // SAMPLES_PER_PART if samples else nodes // MIN_SOURCES_PER_PART
+    parts = np.minimum(search_costs // SHARD_COST, most_parts) + 1
     large = np.flatnonzero(parts > 1)
     batches = [PlannedBatch(positions[[graph]], measures, int(costs[graph]), int(parts[graph])) for graph in large]
 

@@ -111,6 +111,12 @@ def _serve(connection: Connection, parent: int, line: Connection) -> None:
     start_worker(parent, line)
     for package in UNUSED_PACKAGES:
         sys.modules.setdefault(package, None)  # type: ignore[arg-type]
+    sending = threading.Lock()
+
+    def send(message: Report | Exception | None) -> None:
+        with sending:
+            connection.send(message)
+
     try:
         from acgl.pipeline.compute import compute, load_routines
 
@@ -118,13 +124,13 @@ def _serve(connection: Connection, parent: int, line: Connection) -> None:
             request, umask = connection.recv()
             os.umask(umask)
             load_routines(request)
-            connection.send(None)
-            for report in compute(request):
-                connection.send(report)
-            connection.send(None)
+            send(None)
+            for report in compute(request, send):
+                send(report)
+            send(None)
     except Exception as error:
         if not isinstance(error, AcglError):
             error.add_note(f"In the worker:\n{traceback.format_exc()}")
         with suppress(OSError):  # the parent may be gone
-            connection.send(error)
+            send(error)
     os._exit(0)  # without waiting for the threads' queued tasks

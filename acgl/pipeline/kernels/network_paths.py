@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from acgl.data.structure import Indices, positions_within
+from acgl.data.structure import Indices
 from acgl.pipeline.kernels.components import ONE, Nodes, Values
 from acgl.pipeline.kernels.shard import Columns, Shard
 from acgl.pipeline.kernels.shortest_paths import draw_sources
@@ -51,7 +51,9 @@ class ClosenessSums:
 def sweep(shard: Shard) -> Columns:
     """Return betweenness, load, closeness and harmonic centrality. The last two use the distances to a node."""
     weighted = shard.structure.weights is not None
-    sums = _sweep_graphs(shard.structure.node_offsets, *shard.arcs, weighted, _source_shares(shard))
+    sums = np.zeros((len(shard.others), 5))
+    for shares in shard.portions(_source_shares(shard)):
+        _sweep_graphs(shard.structure.node_offsets, *shard.arcs, weighted, shares, sums)
     units = shard.per_node(shard.units)
     return {
         "betweenness": shard.per_pair(sums[:, BETWEENNESS]),
@@ -62,12 +64,10 @@ def sweep(shard: Shard) -> Columns:
 
 
 def _source_shares(shard: Shard) -> Values:
-    """Return for how many searches the one from each node stands: 0 if it is another part's, or was not drawn."""
+    """Return for how many searches the one from each node stands: 0 if it was not drawn."""
     shares = np.ones(shard.structure.num_nodes)
     if not shard.samples:
-        return (
-            shares if shard.parts == 1 else shares * (positions_within(shard.node_counts) % shard.parts == shard.part)
-        )
+        return shares
     starts, _, _, places, _ = Shard(shard.positive.simple()).components
     for first, last in pairwise(starts.tolist()):
         if (size := last - first) > shard.samples:
@@ -77,10 +77,15 @@ def _source_shares(shard: Shard) -> Values:
 
 @kernel
 def _sweep_graphs(
-    offsets: Indices, pointers: Indices, neighbours: Indices, strengths: Values, weighted: bool, shares: Values
-) -> Values:
-    """Return the five sums of each node of a sparse matrix."""
-    sums = np.zeros((len(shares), 5))
+    offsets: Indices,
+    pointers: Indices,
+    neighbours: Indices,
+    strengths: Values,
+    weighted: bool,
+    shares: Values,
+    sums: Values,
+) -> None:
+    """Add to the five sums of each node of a sparse matrix."""
     for graph in range(len(offsets) - 1):
         first, last = offsets[graph], offsets[graph + 1]
         size, first_edge, edges = last - first, pointers[first], pointers[last] - pointers[first]
@@ -99,7 +104,6 @@ def _sweep_graphs(
         else:
             estimates = np.empty((0, 0), np.float32)
         _sweep_graph(rows, targets, lengths, weighted, estimates, shares[first:last], sums[first:last])
-    return sums
 
 
 @helper

@@ -1,5 +1,6 @@
 """The input of every measure's routine."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 Columns = dict[str, Any]
 """By measure: [nodes] values, [columns, nodes] values, or an object that NumPy turns into those."""
 
+# The searches that advance together in a plain graph.
+LANES = 8
 # Relative to a graph's strongest edge. Weaker edges count as this, so that sums of their lengths stay finite.
 WEAKEST = 1e-280
 
@@ -25,7 +28,7 @@ class Shard:
     """Some graphs, and the forms of them that several routines share.
 
     The searches in a large graph are divided into `parts`. Each part starts from its share of the nodes, and the
-    parts' values add up to the measure.
+    parts' values add up to the measure. Estimates do not add up, so one shard goes through all their parts in turn.
     """
 
     structure: Structure
@@ -33,6 +36,21 @@ class Shard:
     parts: int = 1
     samples: int | None = None
     """The most searches in one component, if its values may be estimates."""
+    advance: Callable[[], None] = lambda: None
+    """Called after each part of an estimate."""
+
+    def portions(self, shares: Values) -> Iterator[Values]:
+        """Yield the nodes' shares of the searches for each part that this shard computes, with 0 for the others'."""
+        if self.parts == 1:
+            yield shares
+            return
+        part_of_node = (np.cumsum(shares > 0) - 1) // LANES % self.parts
+        if self.samples:
+            for part in range(self.parts):
+                yield shares * (part_of_node == part)
+                self.advance()
+        else:
+            yield shares * (part_of_node == self.part)
 
     @cached_property
     def positive(self) -> Structure:

@@ -15,15 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acgl.data.structure import Indices, positions_within
+from acgl.data.structure import Indices
 from acgl.pipeline.kernels.components import ONE, Components, Nodes, Values, lengths
-from acgl.pipeline.kernels.shard import Columns, Shard
+from acgl.pipeline.kernels.shard import LANES, Columns, Shard
 from acgl.runtime.jit import helper, kernel
 from acgl.runtime.vectors import get_row, lane_sum, masked, set_row, splat, zero_vectors
 
 # Harmonic centrality needs a table per node with a column per level, so taller trees keep their trunks.
 FOLDED_LEVELS = 7
-LANES = 8
 # Lists of neighbours are padded to a multiple of this, so that the processor can mostly foresee where they end.
 BLOCK = 4
 # Beyond this, counts of shortest paths are kept as logarithms.
@@ -180,10 +179,8 @@ def _list_cores(
 
 
 def _source_shares(shard: Shard, trees: Trees, cores: Cores) -> Values:
-    """Return for how many searches the one from each core node stands: 0 if it is another part's, or was not drawn."""
+    """Return for how many searches the one from each core node stands: 0 if it was not drawn."""
     shares = np.ones(cores.starts[-1])
-    if shard.parts > 1:
-        shares *= positions_within(lengths(cores.starts)) // LANES % shard.parts == shard.part
     if shard.samples:
         for component in np.flatnonzero(lengths(cores.starts) > shard.samples):
             first, last = shard.components.starts[component : component + 2]
@@ -233,12 +230,14 @@ def _sweep_cores(shard: Shard, trees: Trees, cores: Cores) -> Values:
         *np.empty((2, steps), np.uint32),
         np.empty(steps, np.uint8),
     )
-    known = (*cores, trees.tree_size[nodes], trees.height, trees.per_level, _source_shares(shard, trees, cores))
+    known = (*cores, trees.tree_size[nodes], trees.height, trees.per_level)
     sums = np.zeros((len(trees.parent), HARMONIC + FOLDED_LEVELS + 1))
     # The code for logarithms, like that for estimates, is compiled only once it is needed.
-    if not _search_cores(*known, shard.samples, None, *room, sums):
+    for logarithms in (None, np.empty(size)):
+        portions = shard.portions(_source_shares(shard, trees, cores))
+        if all(_search_cores(*known, shares, shard.samples, logarithms, *room, sums) for shares in portions):
+            break
         sums[:] = vectors[:] = 0
-        _search_cores(*known, shard.samples, np.empty(size), *room, sums)
     if shard.samples:
         _add_own_trees(trees, nodes[(lengths(cores.starts) > shard.samples).repeat(lengths(cores.starts))], sums)
     return sums

@@ -9,8 +9,9 @@ from acgl.api.precompute import precompute
 from acgl.data.read import read_graphs
 from acgl.errors import AcglError
 from acgl.measures import DEFAULT_MEASURES, MEASURES, check_measures
-from acgl.pipeline.centralities import centralities
-from acgl.pipeline.plan import MAX_EXACT_NODES, plan_batches
+from acgl.pipeline.centralities import centralities, uncached_centralities
+from acgl.pipeline.compute import compute
+from acgl.pipeline.plan import MAX_EXACT_NODES, PlannedBatch, Request, plan_batches
 from tests.pipeline.oracles import assert_match_oracles, graphs_of, structure_of
 
 ALL = tuple(MEASURES)
@@ -177,3 +178,21 @@ def test_the_default_measures_are_the_nine_of_the_paper():
 def test_bad_measures_are_refused(names, message):
     with pytest.raises(AcglError, match=message):
         check_measures(names)
+
+
+def test_a_few_graphs_computed_at_once_equal_the_cached_values_to_the_bit():
+    structure = structure_of([nx.petersen_graph(), nx.empty_graph(1), with_tail(nx.wheel_graph(20), 9)])
+    assert_array_equal(uncached_centralities(structure, DEFAULT_MEASURES), centralities(structure))
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_an_estimate_in_parts_reports_its_progress_and_keeps_its_values(directed):
+    structure = structure_of([nx.gnm_random_graph(300, 420, seed=0, directed=directed)])
+    results = []
+    for parts in (1, 4):
+        reports = []
+        request = Request(structure, [PlannedBatch(np.array([0]), PATHS, 100, parts)], "auto", 1, samples=32)
+        reports.append(*compute(request, reports.append))
+        results.append(reports[-1].values)
+    assert [report.cost for report in reports] == [25, 25, 25, 25, 0]
+    assert_allclose(*results, rtol=1e-12)
