@@ -2,9 +2,9 @@
 
     python benchmarks/shapes.py [SHAPE...] [--scales 1 10] [--terminal]
 
-The cells are CPU seconds on one core, of the Python functions with their imports done. With --terminal they are those of
-the commands, run on a pseudo-terminal, each with the longest time in which it printed nothing. Training is two epochs of
-the default model on two folds. The last column is the part of `train` that its folds took, and the part after them.
+The cells are CPU seconds on one core, of the Python functions with their imports done. With --terminal they are those
+of the commands, run on a pseudo-terminal, each with the longest time in which it printed nothing. Training is two
+epochs of the default model on two folds. The last column splits `train` into its folds and what comes after them.
 """
 
 import argparse
@@ -52,7 +52,7 @@ class Shape:
         nodes |= {f"x{place}": random.normal(size=count * self.nodes) for place in range(self.features)}
         labels = random.normal(size=(self.targets, count))
         if self.classes:
-            labels = np.char.add("class ", (labels.argsort(1) % self.classes).astype(str))
+            labels = labels.argsort(1) % self.classes
         graphs = {"graph_id": np.arange(count)} | {f"y{place}": column for place, column in enumerate(labels)}
         folder.mkdir()
         for name, table in {"edges": edges, "nodes": pl.DataFrame(nodes), "graphs": pl.DataFrame(graphs)}.items():
@@ -76,10 +76,11 @@ def calls(shape: Shape, folder: Path) -> dict[str, tuple[list[Path], dict[str, A
     data = folder / "data"
     run = folder / "run"
     reading = {"jobs": 1, "cache": folder / "cache"} | ({"directed": True} if shape.directed else {})
+    task = {"target": "y*", "task": "classification" if shape.classes else "regression"}
     return {
         "info": ([data], reading),
         "precompute": ([data], reading),
-        "train": ([data], reading | {"target": "y*", "folds": 2, "epochs": 2, "out": run}),
+        "train": ([data], reading | task | {"folds": 2, "epochs": 2, "out": run}),
         "predict": ([run, data], reading | {"out": folder / "predictions.csv"}),
         "evaluate": ([run, data], reading),
         "embed": ([run, data], reading | {"out": folder / "embeddings.parquet"}),
