@@ -3,9 +3,10 @@
 Targets with equally many classes are scored together, as the columns of one array, since a run may have hundreds.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from acgl.config.settings import LOWER_IS_BETTER, METRICS, SKILL
@@ -18,6 +19,7 @@ Bounds = NDArray[np.int8]
 # These measure agreement beyond what a constant answer has, which scores 0.
 _ZERO_FOR_A_CONSTANT = ("r2", "mcc", "spearman", "kendall", SKILL)
 _OF_HITS = ("precision", "recall", "f1")
+_MAX_ROWS_TO_PAIR = 500
 
 
 class Answers(NamedTuple):
@@ -52,11 +54,27 @@ def errors_of(values: Floats, labels: Floats, bounds: Bounds | None) -> Floats:
     return errors if bounds is None else np.where(errors * bounds > 0, 0, errors)
 
 
-def _ranks(values: Floats, among: NDArray[np.bool_], ties: str = "average") -> Floats:
+def _ranks(values: Floats, among: NDArray[np.bool_], ties: Literal["average", "max"] = "average") -> Floats:
     """Rank each column's values from 1 among the chosen rows. The others get 0."""
-    from scipy.stats import rankdata
+    columns = pl.DataFrame(np.where(among, values, np.inf).reshape(len(values), -1), orient="row")
+    return np.stack([column.rank(ties).to_numpy() for column in columns], 1, dtype=float).reshape(among.shape) * among
 
-    return rankdata(np.where(among, values, np.inf), ties, axis=0) * among
+
+def _kendall(labels: Floats, values: Floats) -> Floats:
+    """Return each column's tau-b. SciPy takes longer to start on a column than a short one's pairs take to count."""
+    values = np.where(np.isnan(labels), np.nan, values)
+    if len(labels) > _MAX_ROWS_TO_PAIR:
+        from scipy.stats import kendalltau
+
+        columns = zip(labels.T, values.T, ~np.isnan(labels.T), strict=True)
+        return np.nan_to_num([kendalltau(truth[known], answer[known]).statistic for truth, answer, known in columns])
+    totals = np.zeros((3, labels.shape[1]))
+    for row in range(len(labels)):
+        truth, answer = (
+            (part[:row] > part[row]).astype(np.int8) - (part[:row] < part[row]) for part in (labels, values)
+        )
+        totals += [(truth * answer).sum(0), np.count_nonzero(truth, 0), np.count_nonzero(answer, 0)]
+    return _ratio(totals[0], np.sqrt(totals[1] * totals[2]))
 
 
 def _score_quantities(metric: str, labels: Floats, values: Floats, bounds: Bounds | None) -> Floats:
@@ -74,10 +92,7 @@ def _score_quantities(metric: str, labels: Floats, values: Floats, bounds: Bound
             truth = _ranks(labels, known) - middle
             answer = _ranks(values, known) - middle
             return _ratio((truth * answer).sum(0), np.sqrt((truth**2).sum(0) * (answer**2).sum(0)))
-    from scipy.stats import kendalltau
-
-    pairs = ((truth[rows], answer[rows]) for truth, answer, rows in zip(labels.T, values.T, known.T, strict=True))
-    return np.array([kendalltau(truth, answer).statistic if np.ptp(answer) else 0.0 for truth, answer in pairs])
+    return _kendall(labels, values)
 
 
 def _score_rankings(metric: str, labels: Floats, outputs: Floats) -> Floats:

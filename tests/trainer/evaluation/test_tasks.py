@@ -180,7 +180,8 @@ def expected_for_a_quantity(labels, outputs):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_metrics_equal_scikit_learns_for_many_targets_with_ties_and_blanks(seed):
+def test_metrics_equal_scikit_learns_for_many_targets_with_ties_and_blanks(seed, monkeypatch):
+    monkeypatch.setattr("acgl.trainer.evaluation.metrics._MAX_ROWS_TO_PAIR", 100 * (seed % 2))
     random = np.random.default_rng(seed)
     widths = [2, 1, 4, 2, 3, 1, 3]
     task = Task(list("abcdefg"), [list(range(width)) if width > 1 else None for width in widths])
