@@ -28,6 +28,7 @@ def private_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
     monkeypatch.delenv("ACGL_DATA", raising=False)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("acgl.runtime.compiling._announced", True)  # or its note would land in some test's output
 
 
 @pytest.fixture(scope="session")

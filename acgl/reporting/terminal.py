@@ -83,7 +83,7 @@ def _scored(facts: Mapping[str, Any], folds: int) -> str:
 
 def _positive(facts: Mapping[str, Any]) -> str:
     """Name a target's positive class, and the probability above which it is predicted if a class is rare."""
-    threshold = f", predicted above a probability of {fmean(facts['threshold']):.2f}" if "threshold" in facts else ""
+    threshold = f", if its raw probability is over {fmean(facts['threshold']):.2f}" if "threshold" in facts else ""
     return f"{facts['positive']}{threshold}"
 
 

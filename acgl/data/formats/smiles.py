@@ -20,7 +20,7 @@ from acgl.data.molecules import chemistry
 from acgl.data.molecules.chemistry import Columns
 from acgl.data.molecules.parsed import Job, Texts, run_cached, run_uncached
 from acgl.data.parsing.context import Purpose, Reading
-from acgl.data.parsing.headers import SMILES_NAMES
+from acgl.data.parsing.headers import SMILES_NAMES, mentioning_smiles
 from acgl.data.parsing.input_files import InputFile, only_dataset
 from acgl.data.parsing.raw_table import CHUNK_ROWS, RawTable, counted, in_chunks
 from acgl.data.structure import Indices, offsets_of, owners, positions_within
@@ -121,7 +121,8 @@ def read_smiles(chunks: Iterable[RawTable], reading: Reading) -> Iterator[GraphS
     # Beside an isomeric SMILES, PubChem's canonical one has no stereochemistry.
     names = SMILES_NAMES if schema is not None and schema.as_listed else ("smiles", "isomeric_smiles", *SMILES_NAMES)
     for rows in identified(chunks, _ID_NAMES, reading):
-        rest, smiles = _take_structures(rows, reading.required_column(rows.table, "smiles_column", names), reading)
+        column = reading.required_column(rows.table, "smiles_column", [*names, *mentioning_smiles(rows.table.columns)])
+        rest, smiles = _take_structures(rows, column, reading)
         yield _molecules(rest, [text.strip() for text in smiles], reading)
 
 

@@ -34,6 +34,12 @@ Row = tuple[int, list[str]]
 """A line number and its cells."""
 
 
+def mentioning_smiles(columns: Sequence[str]) -> list[str]:
+    """Return the column whose name has the word SMILES in it, such as `Structure (SMILES)`, if only one has."""
+    found = [column for column in columns if "smiles" in column.lower()]
+    return found if len(found) == 1 else []
+
+
 def position_names(count: int) -> list[str]:
     """Return what the columns of a table without a header are called."""
     return [f"column_{number}" for number in range(1, count + 1)]

@@ -17,6 +17,8 @@ def _column_names(label: str, header: Row) -> list[str]:
     names = [cell.strip() or f"unnamed: {index}" for index, cell in enumerate(header[1])]
     if repeated := [name for index, name in enumerate(names) if name in names[:index]]:
         raise AcglError(f"{label}, line {header[0]}: two columns are called {repeated[0]!r}. Rename one.")
+    if patterns := [name for name in names if name[0] == "^" and name[-1] == "$"]:  # polars would take it for a pattern
+        raise AcglError(f"{label}, line {header[0]}: rename the column {patterns[0]!r}, to lose its ^ or its $.")
     return names
 
 

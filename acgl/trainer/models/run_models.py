@@ -152,11 +152,12 @@ class RunModels:
         at_threshold[0, :, :2] = np.stack([np.subtract(1, levels), levels], axis=1)
         shown = dict(zip(self.task.targets, self.held_out.calibrated(at_threshold)[0, :, 1], strict=True))
         rules = [
-            f"{self.task.positives[target]!r} for {target} above {shown[target]:.3g}"
+            f"{target} is {self.task.positives[target]!r} above {shown[target]:.3g}"
             for target in reweighted(self.task, self.settings, self.thresholds)
         ]
         if rules:
-            note(f"To find the rarer class, the probability is cut elsewhere than at 0.5: {listing(rules, 4)}.")
+            kind = "calibrated" if self.held_out.calibrations else "raw"
+            note(f"To find the rarer class, the {kind} probability is not cut at 0.5: {listing(rules, 4)}.")
 
     def embeddings(self, graphs: GraphSet, centrality: Floats) -> NDArray[np.float32]:
         """Return the embeddings of the one model."""

@@ -149,3 +149,11 @@ def test_tox21_is_twelve_tasks_with_blanks(dataset, tmp_path):
 def test_of_two_smiles_columns_the_one_with_stereochemistry_is_read():
     table = pl.DataFrame({"CanonicalSMILES": ["CC(N)O"], "IsomericSMILES": ["C[C@H](N)O"]})
     assert "@" in read_graphs(table).annotations["smiles"][0]
+
+
+def test_the_one_column_that_mentions_smiles_holds_them_unless_the_rows_are_edges(tmp_path):
+    assert len(read_graphs(write(tmp_path / "m.csv", "Structure (SMILES),y\nCCO,1\nCC,0\n"))) == 2
+    edges = write(tmp_path / "e.csv", "graph,source,target,parent smiles\na,0,1,CC\na,1,2,CC\n")
+    assert len(read_graphs(edges, purpose=Purpose.STRUCTURE)) == 1
+    with pytest.raises(AcglError, match="--smiles-column"):
+        read_graphs(write(tmp_path / "two.csv", "old smiles,new smiles,y\nCCO,CC,1\n"))

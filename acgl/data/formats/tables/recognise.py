@@ -10,7 +10,7 @@ from acgl.data.formats.tables.conventions import with_usual_names
 from acgl.data.formats.tables.edge_tables import read_joined
 from acgl.data.graphset import GraphSet
 from acgl.data.parsing.context import Purpose, Reading, known_column
-from acgl.data.parsing.headers import DESTINATION_NAMES, SMILES_NAMES, SOURCE_NAMES, is_headerless
+from acgl.data.parsing.headers import DESTINATION_NAMES, SMILES_NAMES, SOURCE_NAMES, is_headerless, mentioning_smiles
 from acgl.data.parsing.input_files import InputFile
 from acgl.data.parsing.raw_table import RawTable, listing
 from acgl.data.parsing.table_readers import TableFile, table_files
@@ -52,7 +52,9 @@ def row_kind(table: RawTable, reading: Reading) -> str | None:
     if reading.column(table, "smiles_column", SMILES_NAMES):
         return "molecule"
     ends = [("source_column", SOURCE_NAMES), ("destination_column", DESTINATION_NAMES)]
-    return "edge" if all(reading.column(table, *end) for end in ends) else None
+    if all(reading.column(table, *end) for end in ends):
+        return "edge"
+    return "molecule" if mentioning_smiles(table.columns) else None
 
 
 def no_structures(table: RawTable) -> AcglError:
