@@ -107,8 +107,9 @@ def main() -> None:
             "acgl, a network of 25 nodes": (of_networks.predict, networks(len(smiles), 1000)),
         }
         if options.best:
+            classes = known[:1000].with_columns(pl.col("y") > 2)  # for classes, every member of the ensemble has weight
             for label, changes in {"best": {"preset": "best"}, "ten folds": {"folds": 10, "refit": False}}.items():
-                other = acgl.train(known[:1000], out=folder / label, **QUICK | changes)
+                other = acgl.train(classes, out=folder / label, **QUICK | changes)
                 sides[f"acgl, a molecule, {label}"] = acgl.load(other).predict, smiles
         times = milliseconds(sides, len(smiles))
         peer = np.median(times["chemprop, a molecule"])

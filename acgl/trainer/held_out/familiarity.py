@@ -6,6 +6,7 @@ them has, such as a metal. Or it may have more of a kind than any of them, as a 
 
 import json
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -93,18 +94,21 @@ class Familiarity:
         found = (ends.searchsorted(beyond.nonzero()[0], "right") for beyond in (most == 0, tokens.occurrences() > most))
         return [np.bincount(runs % len(totals), minlength=len(totals)) / totals for runs in found]
 
+    @cached_property
+    def _listed_ids(self) -> list[Any]:
+        """The ids in a form that is quick to pick a few from."""
+        return self.ids.to_list()
+
     def columns(self, graphs: GraphSet) -> list[pl.Series]:
         """Return `familiar`, `nearest` and `similarity`."""
         nearest, strangeness = self.judge(graphs)
         columns = [
-            pl.Series("nearest", list(map(self.ids.item, nearest.tolist())), self.ids.dtype),
+            pl.Series("nearest", [self._listed_ids[at] for at in nearest.tolist()], self.ids.dtype),
             pl.Series("similarity", (1 - strangeness[:, 0]).tolist(), pl.Float64),
         ]
-        return (
-            columns
-            if self.limits is None
-            else [pl.Series("familiar", (strangeness <= self.limits).all(1).tolist(), pl.Boolean), *columns]
-        )
+        if self.limits is not None:
+            columns.insert(0, pl.Series("familiar", np.all(strangeness <= self.limits, axis=1)))
+        return columns
 
     def files(self) -> dict[str, Any]:
         """Return the content of the run's files that `load` reads."""
