@@ -1,7 +1,7 @@
 """Centralities for graphs in memory: from the cache where it has them, and computed into it where not."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -100,7 +100,7 @@ class Centralities:
             uploads = stack.enter_context(ThreadPoolExecutor(_WRITES_AT_A_TIME))
             stack.push(lambda error, *_: uploads.shutdown(cancel_futures=error is not None))
             request = replace(request, writer=writer if written_there else None)
-            reports, writes = _reports(request, self._own, self.scheduler, stack), []
+            reports, writes = _reports(request, self._own, self.scheduler, stack, advance), []
             overhead = time.perf_counter() - started
             for report in reports:
                 batch = request.batches[report.batch]
@@ -124,9 +124,16 @@ class Centralities:
 
 
 def _reports(
-    request: Request, own: "dict[str, OwnMeasure]", scheduler: Scheduler | None, stack: ExitStack
+    request: Request,
+    own: "dict[str, OwnMeasure]",
+    scheduler: Scheduler | None,
+    stack: ExitStack,
+    advance: Callable[[float], None] = lambda cost: None,
 ) -> Iterator[Report]:
-    """Start a request where it belongs. It is stopped when `stack` closes."""
+    """Start a request where it belongs. It is stopped when `stack` closes.
+
+    Work in this process calls `advance` with the cost that it gets through between two reports.
+    """
     if request.is_own:
         from acgl.pipeline.compute_own import compute_own  # it imports NetworkX
 
@@ -138,7 +145,8 @@ def _reports(
     from acgl.pipeline.compute import compute, load_routines  # a warm cache does without numba
 
     load_routines(request)
-    return stack.enter_context(closing(compute(request)))  # type: ignore[type-var]
+    reports = compute(request, lambda report: advance(report.cost))
+    return stack.enter_context(closing(reports))  # type: ignore[type-var]
 
 
 def centralities(

@@ -185,8 +185,10 @@ def plan_batches(
         search_costs //= DIRECTED_DISCOUNT
     costs = search_costs + visits * PASSES + visits * nodes * ("random_walk" in measures)
     # The parts decide the order of a sum, so they depend on nothing but the graph.
-    most_parts = (samples - 1) // SAMPLES_PER_PART if samples else nodes // MIN_SOURCES_PER_PART
-    parts = np.minimum(search_costs // SHARD_COST, most_parts) + 1
+    if samples:
+        parts = np.minimum(search_costs // MIN_SHARD_COST, (samples - 1) // SAMPLES_PER_PART) + 1
+    else:
+        parts = np.minimum(search_costs // SHARD_COST, nodes // MIN_SOURCES_PER_PART) + 1
     large = np.flatnonzero(parts > 1)
     batches = [PlannedBatch(positions[[graph]], measures, int(costs[graph]), int(parts[graph])) for graph in large]
 

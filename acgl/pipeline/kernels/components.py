@@ -27,7 +27,7 @@ class Arcs(NamedTuple):
 
     @property
     def sources(self) -> Indices:
-        return np.arange(len(self.pointers) - 1).repeat(lengths(self.pointers))
+        return np.arange(len(self.pointers) - 1).repeat(run_lengths(self.pointers))
 
 
 class Components(NamedTuple):
@@ -44,7 +44,7 @@ class Components(NamedTuple):
     slots: Nodes
 
 
-def lengths(offsets: np.ndarray) -> np.ndarray:
+def run_lengths(offsets: np.ndarray) -> np.ndarray:
     """Return the lengths of consecutive runs. On one small graph, `np.diff` takes several times as long."""
     return offsets[1:] - offsets[:-1]
 

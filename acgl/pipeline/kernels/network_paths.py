@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from acgl.data.structure import Indices
-from acgl.pipeline.kernels.components import ONE, Nodes, Values
+from acgl.pipeline.kernels.components import ONE, Nodes, Values, run_lengths
 from acgl.pipeline.kernels.shard import Columns, Shard
 from acgl.pipeline.kernels.shortest_paths import draw_sources
 from acgl.runtime.jit import helper, kernel
@@ -50,10 +50,20 @@ class ClosenessSums:
 
 def sweep(shard: Shard) -> Columns:
     """Return betweenness, load, closeness and harmonic centrality. The last two use the distances to a node."""
-    weighted = shard.structure.weights is not None
+    offsets = shard.structure.node_offsets
+    size = int(shard.node_counts.max()) + 1
+    edges = int(run_lengths(shard.arcs.pointers[offsets]).max()) + 2
+    room = (
+        *np.empty((3, size), np.uint32),
+        *np.empty((4, edges), np.uint32),
+        *np.empty((5, size)),
+        *np.empty((2, edges)),
+    )
+    # The code for weights is compiled only if there are any.
+    weighted = None if shard.structure.weights is None else True
     sums = np.zeros((len(shard.others), 5))
     for shares in shard.portions(_source_shares(shard)):
-        _sweep_graphs(shard.structure.node_offsets, *shard.arcs, weighted, shares, sums)
+        _sweep_graphs(offsets, *shard.arcs, weighted, shares, *room, sums)
     units = shard.per_node(shard.units)
     return {
         "betweenness": shard.per_pair(sums[:, BETWEENNESS]),
@@ -78,38 +88,76 @@ def _source_shares(shard: Shard) -> Values:
 @kernel
 def _sweep_graphs(
     offsets: Indices,
-    pointers: Indices,
-    neighbours: Indices,
+    all_pointers: Indices,
+    targets: Indices,
     strengths: Values,
-    weighted: bool,
+    weighted: bool | None,
     shares: Values,
+    pointers: Nodes,
+    order: Nodes,
+    rank: Nodes,
+    neighbours: Nodes,
+    nearer: Nodes,
+    further: Nodes,
+    waiting: Nodes,
+    distance: Values,
+    paths: Values,
+    predecessors: Values,
+    by_paths: Values,
+    by_splits: Values,
+    lengths: Values,
+    keys: Values,
     sums: Values,
 ) -> None:
-    """Add to the five sums of each node of a sparse matrix."""
+    """Search from the nodes that have a share, and add what is found to `sums`. The arrays between are room to work."""
     for graph in range(len(offsets) - 1):
-        first, last = offsets[graph], offsets[graph + 1]
-        size, first_edge, edges = last - first, pointers[first], pointers[last] - pointers[first]
-        rows, targets, lengths = np.empty(size + 1, np.uint32), np.empty(edges, np.uint32), np.empty(edges)
+        first = np.uint64(offsets[graph])
+        size = offsets[graph + 1] - offsets[graph]
+        first_edge = all_pointers[first]
+        edges = all_pointers[offsets[graph + 1]] - first_edge
         searches = 0.0
         for node in range(size):
-            rows[node] = pointers[first + node] - first_edge
-            searches += shares[first + node] > 0
-        rows[size] = edges
+            pointers[node] = all_pointers[offsets[graph] + node] - first_edge
+            searches += shares[offsets[graph] + node] > 0
+            distance[node] = np.inf
+        pointers[size] = edges
         for edge in range(edges):
-            targets[edge], lengths[edge] = neighbours[first_edge + edge] - first, 1 / strengths[first_edge + edge]
+            neighbours[edge] = targets[first_edge + edge] - offsets[graph]
+            lengths[edge] = 1 / strengths[first_edge + edge]
+        if weighted is not None:
+            is_dense = 1.0 * size * size * size < STEPS_PER_EDGE * searches * edges
+            estimates = _floyd_warshall(size if is_dense else 0, pointers, neighbours, lengths)
+            _drop_detours(pointers, neighbours, lengths, estimates)
 
-        if weighted and float(size) ** 3 < STEPS_PER_EDGE * searches * edges:
-            estimates = _floyd_warshall(rows, targets, lengths)
-            _drop_detours(rows, targets, lengths, estimates)
-        else:
-            estimates = np.empty((0, 0), np.float32)
-        _sweep_graph(rows, targets, lengths, weighted, estimates, shares[first:last], sums[first:last])
+        for source in range(size):
+            share = shares[offsets[graph] + source]
+            if not share or pointers[source] == pointers[source + 1]:
+                continue
+            if weighted is not None:
+                for node in range(len(estimates)):  # then only paths that are nearly the shortest enter the heap
+                    distance[node] = estimates[source, node] * ESTIMATE_MARGIN
+            reached, candidates = _search(
+                source, pointers, neighbours, lengths, weighted, distance, order, rank, nearer, further, keys, waiting
+            )
+            steps, direct_steps = _shortest_steps(
+                candidates, neighbours, lengths, distance, order, rank, nearer, further
+            )
+            _send_back(reached, nearer, further, steps, direct_steps, paths, predecessors, by_paths, by_splits)
+            distance[source] = np.inf
+            for place in range(1, reached):
+                row = first + order[place]
+                away = distance[order[place]]
+                sums[row, BETWEENNESS] += share * (by_paths[place] - 1)
+                sums[row, LOAD] += share * (by_splits[place] - 1)
+                sums[row, DISTANCE] += share * away
+                sums[row, HARMONIC] += share / away
+                sums[row, REACHED] += share
+                distance[order[place]] = np.inf
 
 
 @helper
-def _floyd_warshall(pointers: Nodes, neighbours: Nodes, lengths: Values) -> np.ndarray:
+def _floyd_warshall(size: int, pointers: Nodes, neighbours: Nodes, lengths: Values) -> np.ndarray:
     """Return all distances in single precision, which is twice as quick. The rows are padded to whole vectors."""
-    size = len(pointers) - 1
     width = (size + 31) // 32 * 32
     distances = np.full((size, width), np.inf, np.float32)
     for node in range(size):
@@ -143,55 +191,12 @@ def _drop_detours(pointers: Nodes, neighbours: Nodes, lengths: Values, estimates
 
 
 @helper
-def _sweep_graph(
-    pointers: Nodes,
-    neighbours: Nodes,
-    lengths: Values,
-    weighted: bool,
-    estimates: np.ndarray,
-    shares: Values,
-    sums: Values,
-) -> None:
-    """Search from the nodes that have a share, and add what is found to `sums`. `estimates` may be empty."""
-    size = len(shares)
-    room = pointers[size] + 2
-    distance = np.full(size, np.inf)
-    order, rank = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    nearer, further = np.empty(room, np.uint32), np.empty(room, np.uint32)
-    keys, waiting = np.empty(room), np.empty(room, np.uint32)
-    paths, predecessors, by_paths, by_splits = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-
-    for source in range(size):
-        share = shares[source]
-        if not share or pointers[source] == pointers[source + 1]:
-            continue
-        for node in range(len(estimates)):  # then only paths that are nearly the shortest enter the heap
-            distance[node] = estimates[source, node] * ESTIMATE_MARGIN
-        reached, candidates = _search(
-            source, pointers, neighbours, lengths, weighted, distance, order, rank, nearer, further, keys, waiting
-        )
-        steps, direct_steps = _shortest_steps(candidates, neighbours, lengths, distance, order, rank, nearer, further)
-        for place in range(reached):
-            by_paths[place] = by_splits[place] = 1.0
-        _send_back(nearer, further, steps, direct_steps, paths[:reached], predecessors, by_paths, by_splits)
-        distance[source] = np.inf
-        for place in range(1, reached):
-            node = order[place]
-            sums[node, BETWEENNESS] += share * (by_paths[place] - 1)
-            sums[node, LOAD] += share * (by_splits[place] - 1)
-            sums[node, DISTANCE] += share * distance[node]
-            sums[node, HARMONIC] += share / distance[node]
-            sums[node, REACHED] += share
-            distance[node] = np.inf
-
-
-@helper
 def _search(
     source: int,
     pointers: Nodes,
     neighbours: Nodes,
     lengths: Values,
-    weighted: bool,
+    weighted: bool | None,
     distance: Values,
     order: Nodes,
     rank: Nodes,
@@ -212,7 +217,7 @@ def _search(
     reached = candidates = np.uint64(0)
     while top < end:
         node, here = waiting[top], keys[top]
-        if weighted:
+        if weighted is not None:
             end -= ONE
             _insert(keys, waiting, _sink_top(keys, waiting, end), keys[end], waiting[end])
         else:
@@ -286,6 +291,7 @@ def _shortest_steps(
 
 @helper
 def _send_back(
+    reached: int,
     nearer: Nodes,
     further: Nodes,
     steps: int,
@@ -295,13 +301,14 @@ def _send_back(
     by_paths: Values,
     by_splits: Values,
 ) -> None:
-    """Pass each node's flow on towards the source: in proportion to path counts, and in equal parts.
+    """Pass each node's flow on towards the source, of rank 0: in proportion to path counts, and in equal parts.
 
     The first `direct_steps` leave the source. Their far ends pass no equal parts on to other predecessors, as in
     NetworkX's load. Only with weights can they have any.
     """
-    for place in range(len(paths)):
+    for place in range(reached):
         paths[place] = predecessors[place] = 0.0
+        by_paths[place] = by_splits[place] = 1.0
     paths[0] = 1.0
     for step in range(steps):
         paths[further[step]] += paths[nearer[step]]
@@ -310,10 +317,10 @@ def _send_back(
         predecessors[further[step]] = np.inf
 
     overflowed = False
-    for place in range(len(paths)):
+    for place in range(reached):
         overflowed |= paths[place] == np.inf
     if overflowed:  # count again, in logarithms
-        for place in range(len(paths)):
+        for place in range(reached):
             paths[place] = -np.inf
         paths[0] = 0.0
         for step in range(steps):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from acgl.data.structure import Indices
-from acgl.pipeline.kernels.components import Nodes, Values, lengths, multiply
+from acgl.pipeline.kernels.components import Nodes, Values, multiply, run_lengths
 from acgl.pipeline.kernels.hits import project
 from acgl.pipeline.kernels.shard import Columns, Shard
 from acgl.runtime.jit import kernel
@@ -39,7 +39,7 @@ def _plain_walks(shard: Shard) -> Values:
     For x / D the equations are symmetric, so conjugate gradients solve them in a fraction of the walks' steps.
     """
     starts, pointers, neighbours, places, _ = shard.components
-    degrees = np.maximum(lengths(pointers), 1.0)
+    degrees = np.maximum(run_lengths(pointers), 1.0)
     solution, direction, product = np.zeros((3, len(degrees)))
     _conjugate_gradients(starts, pointers, neighbours, degrees, np.ones(len(degrees)), direction, product, solution)
     return (solution * degrees)[places]

@@ -9,7 +9,7 @@ import numpy as np
 
 from acgl.data.adjacency import adjacency
 from acgl.data.structure import Indices, Structure
-from acgl.pipeline.kernels.components import Arcs, Components, Values, both_ways, find_components, lengths
+from acgl.pipeline.kernels.components import Arcs, Components, Values, both_ways, find_components, run_lengths
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -69,7 +69,7 @@ class Shard:
         largest = np.ones(len(positive))
         if positive.weights is None:
             return largest
-        with_edges = lengths(positive.edge_offsets) > 0
+        with_edges = run_lengths(positive.edge_offsets) > 0
         largest[with_edges] = np.maximum.reduceat(positive.weights, positive.edge_offsets[:-1][with_edges])
         return np.ldexp(1.0, np.frexp(largest)[1] - 1)
 
@@ -80,7 +80,7 @@ class Shard:
         if positive.weights is None:
             weights = np.ones(len(self.pairs))
         else:
-            weights = np.maximum(positive.weights / self.units.repeat(lengths(positive.edge_offsets)), WEAKEST)
+            weights = np.maximum(positive.weights / self.units.repeat(run_lengths(positive.edge_offsets)), WEAKEST)
         if not positive.directed:
             return both_ways(positive.num_nodes, self.pairs, weights)
         pointers = self.pairs[:, 0].searchsorted(np.arange(positive.num_nodes + 1))
@@ -110,7 +110,7 @@ class Shard:
 
     @cached_property
     def node_counts(self) -> Indices:
-        return lengths(self.structure.node_offsets)
+        return run_lengths(self.structure.node_offsets)
 
     @cached_property
     def others(self) -> Values:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acgl.data.structure import Indices
-from acgl.pipeline.kernels.components import ONE, Components, Nodes, Values, lengths
+from acgl.pipeline.kernels.components import ONE, Components, Nodes, Values, run_lengths
 from acgl.pipeline.kernels.shard import LANES, Columns, Shard
 from acgl.runtime.jit import helper, kernel
 from acgl.runtime.vectors import get_row, lane_sum, masked, set_row, splat, zero_vectors
@@ -61,7 +61,7 @@ def sweep(shard: Shard) -> Columns:
     components = shard.components
     trees = _fold_trees(components)
     sums = _sweep_cores(shard, trees, _find_cores(components, trees.parent))
-    sizes = lengths(components.starts)
+    sizes = run_lengths(components.starts)
     reached = (sizes - 1.0).repeat(sizes)
     _unfold(*trees, reached, shard.part == 0, sums)
 
@@ -83,7 +83,7 @@ def _fold_trees(components: Components) -> Trees:
     per_level = np.zeros((size, FOLDED_LEVELS + 1))
     per_level[:, 0] = 1
     trees = Trees(np.empty(size, np.int64), np.full(size, -1), np.ones(size), np.zeros(size, np.int64), per_level)
-    count = _fold_leaves(components.pointers, components.neighbours, lengths(components.pointers), *trees)
+    count = _fold_leaves(components.pointers, components.neighbours, run_lengths(components.pointers), *trees)
     return Trees(trees.folded[:count], *trees[1:])
 
 
@@ -182,7 +182,7 @@ def _source_shares(shard: Shard, trees: Trees, cores: Cores) -> Values:
     """Return for how many searches the one from each core node stands: 0 if it was not drawn."""
     shares = np.ones(cores.starts[-1])
     if shard.samples:
-        for component in np.flatnonzero(lengths(cores.starts) > shard.samples):
+        for component in np.flatnonzero(run_lengths(cores.starts) > shard.samples):
             first, last = shard.components.starts[component : component + 2]
             core = slice(*cores.starts[component : component + 2])
             drawn = draw_sources(trees.parent[first:last] - first, trees.tree_size[first:last], shard.samples)
@@ -216,9 +216,9 @@ def _sweep_cores(shard: Shard, trees: Trees, cores: Cores) -> Values:
 
     Column HARMONIC + j is the sum over all nodes of 1 / (j + their distance), with 1 / 0 taken as 0.
     """
-    size = int(lengths(cores.starts).max())
+    size = int(run_lengths(cores.starts).max())
     # An edge lies on shortest paths at one level and in one direction at most, in each search.
-    steps = LANES // 2 * int(lengths(cores.pointers[cores.starts]).max()) + 1
+    steps = LANES // 2 * int(run_lengths(cores.pointers[cores.starts]).max()) + 1
     nodes = cores.nodes[: cores.starts[-1]]
     vectors = zero_vectors(5 * size + FOLDED_LEVELS + 2)
     room = (
@@ -239,7 +239,9 @@ def _sweep_cores(shard: Shard, trees: Trees, cores: Cores) -> Values:
             break
         sums[:] = vectors[:] = 0
     if shard.samples:
-        _add_own_trees(trees, nodes[(lengths(cores.starts) > shard.samples).repeat(lengths(cores.starts))], sums)
+        _add_own_trees(
+            trees, nodes[(run_lengths(cores.starts) > shard.samples).repeat(run_lengths(cores.starts))], sums
+        )
     return sums
 
 
