@@ -50,7 +50,7 @@ class PlannedBatch:
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """What the worker is asked to compute and store."""
+    """What is to be computed and stored, here or by the worker."""
 
     structure: Structure
     batches: list[PlannedBatch]
@@ -81,7 +81,7 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """The worker's message that some of a batch's work is done."""
+    """The message that some of a batch's work is done."""
 
     batch: int
     cost: float

@@ -61,7 +61,7 @@ def compressed_rows(matrix: "csr_array") -> tuple[Indices, Indices]:
 
 
 def find_components(pointers: Indices, neighbours: Indices) -> Components:
-    """Split adjacency lists into their components. Every edge must have a way back, if need be a long one."""
+    """Split adjacency lists into their components. Every edge must lie on a cycle, or be listed both ways."""
     size = len(pointers) - 1
     starts = np.zeros(size + 1, np.int64)
     new_pointers = np.zeros(size + 1, np.uint32)

@@ -216,7 +216,8 @@ def _sweep_cores(shard: Shard, trees: Trees, cores: Cores) -> Values:
 
     Column HARMONIC + j is the sum over all nodes of 1 / (j + their distance), with 1 / 0 taken as 0.
     """
-    size = int(run_lengths(cores.starts).max())
+    sizes = run_lengths(cores.starts)
+    size = int(sizes.max())
     # An edge lies on shortest paths at one level and in one direction at most, in each search.
     steps = LANES // 2 * int(run_lengths(cores.pointers[cores.starts]).max()) + 1
     nodes = cores.nodes[: cores.starts[-1]]
@@ -240,7 +241,7 @@ def _sweep_cores(shard: Shard, trees: Trees, cores: Cores) -> Values:
         sums[:] = vectors[:] = 0
     if shard.samples:
         _add_own_trees(
-            trees, nodes[(run_lengths(cores.starts) > shard.samples).repeat(run_lengths(cores.starts))], sums
+            trees, nodes[(sizes > shard.samples).repeat(sizes)], sums
         )
     return sums
 
@@ -281,7 +282,9 @@ def _search_cores(
 ) -> bool:
     """Search from the cores' nodes that have a share. Returns False if that needs `logarithms` and there are none.
 
-    `unseen`, `arriving`, `leaving` and `step_lanes` have a bit for each search. A step is an edge on shortest paths.
+    `carried` is each core node's tree size, and the arrays from `state` to `step_lanes` are room to work. `unseen`,
+    `arriving`, `leaving` and `step_lanes` have a bit for each search. A step is an edge on shortest paths.
+    It is one function because numba would compile its parts twice: alone, and again within it.
     """
     zero = splat(0.0)
     one = splat(1.0)
@@ -290,6 +293,7 @@ def _search_cores(
         size = np.uint64(starts[component + 1]) - first
         candidate = np.uint64(0)
         while True:
+            # Start a search in each lane.
             width = 0
             while width < LANES and candidate < size:
                 sources[width] = candidate
@@ -314,6 +318,7 @@ def _search_cores(
             unfinished = np.int64(size)
             radius = 0
             while True:
+                # Count the nodes that the searches have just reached, and those that hang below them.
                 found = get_row(at_distance, radius)
                 for entry in range(front_size):
                     place = front[entry]
@@ -340,6 +345,7 @@ def _search_cores(
                     break
                 radius += 1
 
+                # List the edges from them that some search takes to a node it has not seen.
                 level_start = steps
                 for entry in range(front_size):
                     place = front[entry]
@@ -357,6 +363,7 @@ def _search_cores(
                             steps += np.uint64(fresh != 0)
                             slot += ONE
 
+                # Count the paths along those steps. Their far ends are the next front.
                 front_size = np.uint64(0)
                 for step in range(level_start, steps):
                     other = further[step]
