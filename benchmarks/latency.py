@@ -25,7 +25,7 @@ import psutil
 import torch
 from measuring import ACGL, print_table
 from polars.testing import assert_frame_equal
-from stock_chemprop import LIPOPHILICITY, cpu_seconds, data_file, loaded_predictor
+from stock_chemprop import LIPOPHILICITY, cpu_seconds, data_file, documented_predictor, loaded_predictor
 
 import acgl
 
@@ -103,6 +103,7 @@ def main() -> None:
         of_networks = acgl.load(acgl.train(networks(200, 0), out=folder / "networks", **QUICK))
         sides: dict[str, Side] = {
             "chemprop, a molecule": (loaded_predictor(), smiles),
+            "chemprop, through its trainer": (documented_predictor(), smiles),
             "acgl, a molecule": (model.predict, smiles),
             "acgl, a network of 25 nodes": (of_networks.predict, networks(len(smiles), 1000)),
         }

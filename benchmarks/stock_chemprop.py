@@ -49,3 +49,18 @@ def loaded_predictor() -> Callable[[str], float]:
         return model(data.BatchMolGraph([featurizer(utils.make_mol(smiles))])).item()
 
     return predict
+
+
+def documented_predictor() -> Callable[[str], float]:
+    """Return the way that chemprop's manual shows, through a dataset, a loader and Lightning's trainer."""
+    from chemprop import data
+    from lightning import pytorch as lightning
+
+    model = default_model()
+    trainer = lightning.Trainer(logger=False, enable_progress_bar=False, accelerator="cpu", devices=1)
+
+    def predict(smiles: str) -> float:
+        dataset = data.MoleculeDataset([data.MoleculeDatapoint.from_smi(smiles)])
+        return trainer.predict(model, data.build_dataloader(dataset, shuffle=False, drop_last=False))[0].item()
+
+    return predict
