@@ -115,7 +115,7 @@ def _answers(opened: OpenedRun, pieces: Pieces) -> tuple[Answers, Hashes]:
         if len(graphs):
             labels = _as_trained(graphs, trained.task)
             bounds = graphs.bounds(graphs.targets.columns)
-            outputs = trained.outputs(graphs, centrality).mean(0)
+            outputs = trained.held_out.combined(trained.outputs(graphs, centrality))
             answers.append(Answers(labels, outputs, np.zeros(labels.shape, np.int8) if bounds is None else bounds))
             hashes.append(graph_hashes(graphs, centrality))
     if not answers:

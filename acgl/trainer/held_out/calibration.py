@@ -61,6 +61,16 @@ class Calibration:
         return _softmax(scores)
 
 
+def geometric_mean(probabilities: Floats) -> Floats:
+    """Average [models, graphs, classes] probabilities by their logarithms.
+
+    That is as sure of itself as one model is, which calibration was fitted to. A plain mean is flatter.
+    """
+    floor = _FLOOR / probabilities.shape[2]
+    means = np.maximum(np.exp(np.log(probabilities + floor).mean(0)) - floor, 0)
+    return means / means.sum(1, keepdims=True)
+
+
 def _logarithms(probabilities: Floats) -> Floats:
     return np.log(probabilities + _FLOOR / probabilities.shape[1])
 

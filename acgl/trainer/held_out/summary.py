@@ -16,7 +16,7 @@ from acgl.errors import AcglError
 from acgl.runs.record import Run
 from acgl.trainer.evaluation.metrics import Answers
 from acgl.trainer.evaluation.tasks import Task
-from acgl.trainer.held_out.calibration import Calibration
+from acgl.trainer.held_out.calibration import Calibration, geometric_mean
 from acgl.trainer.held_out.familiarity import Familiarity
 from acgl.trainer.held_out.intervals import Margins, error_sizes, exact_answers
 
@@ -73,6 +73,13 @@ class HeldOut:
                 f"No intervals for {listing(lacking)}: a confidence of {confidence:g} needs {needed} held-out labels."
             )
         return None
+
+    def combined(self, by_model: Floats) -> Floats:
+        """Return the mean of [models, graphs, targets, width] outputs, in the form that `calibrated` expects."""
+        result = by_model.mean(0)
+        for place, calibration in self.calibrations.items() if len(by_model) > 1 else ():
+            result[:, place, : calibration.classes] = geometric_mean(by_model[:, :, place, : calibration.classes])
+        return result
 
     def calibrated(self, outputs: Floats) -> Floats:
         """Return [graphs, targets, width] outputs with their probabilities calibrated."""

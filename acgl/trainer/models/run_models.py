@@ -129,7 +129,7 @@ class RunModels:
         """Return the models' mean, their spread if there are several, and what the held-out graphs say of each row."""
         held_out = self.held_out
         by_fold = self.outputs(graphs, centrality)
-        outputs = by_fold.mean(0)
+        outputs = held_out.combined(by_fold)
         deciding = tilted(self.task, outputs, self.thresholds)
         spread = by_fold.std(0) if len(by_fold) > 1 else None
         columns = self.task.columns(held_out.calibrated(outputs), deciding, spread)

@@ -39,7 +39,7 @@ def test_predictions_are_the_folds_mean_calibrated_with_their_spread(molecule_ru
     assert together.columns == ["graph_id", "smiles", *answers, "error"]
     assert_allclose(together["spread"], each.std(0), atol=1e-9)
     # Calibration only stretches the log odds.
-    stretch = logit(together["probability_1"].to_numpy()) / logit(each.mean(0))
+    stretch = logit(together["probability_1"].to_numpy()) / logit(each).mean(0)
     assert_allclose(stretch, stretch[0], rtol=0.01)
     assert together["prediction"].to_list()[:2] == [1, 0]
 
