@@ -29,6 +29,10 @@ class Arcs(NamedTuple):
     def sources(self) -> Indices:
         return np.arange(len(self.pointers) - 1).repeat(run_lengths(self.pointers))
 
+    def totals(self, amounts: Values) -> Values:
+        """Add up an amount for each arc by its source."""
+        return np.asarray(np.bincount(self.sources, amounts, len(self.pointers) - 1), np.float64)
+
 
 class Components(NamedTuple):
     """Nodes renumbered in breadth-first order, so that component c holds `starts[c]:starts[c + 1]`.

@@ -81,7 +81,7 @@ def _symmetric_form(shard: Shard) -> tuple[Components, Values, Values]:
     """
     size = shard.structure.num_nodes
     arcs = shard.arcs
-    floors = shard.largest_in_graph(np.bincount(arcs.sources, arcs.weights**2, size))
+    floors = shard.largest_in_graph(arcs.totals(arcs.weights**2))
     if shard.structure.directed:
         arcs = both_ways(2 * size, shard.pairs + np.array([0, size]), arcs.weights)
         components = find_components(arcs.pointers, arcs.targets)

@@ -19,8 +19,7 @@ def pagerank(shard: Shard) -> Columns:
     """Return PageRank, summing to 1 in each graph. A walk leaves a node along its edges, in proportion to weight."""
     if shard.structure.plain:
         return {"pagerank": shard.sum_to_one(_plain_walks(shard))}
-    arcs = shard.arcs
-    strengths = np.bincount(arcs.sources, arcs.weights, shard.structure.num_nodes)
+    strengths = shard.arcs.totals(shard.arcs.weights)
     return {"pagerank": shard.sum_to_one(_damped_walks(shard, strengths))}
 
 

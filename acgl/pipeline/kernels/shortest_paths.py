@@ -101,7 +101,7 @@ def _fold_leaves(
     """Fill in the fields of `Trees`, and return how many nodes were folded."""
     count = 0
     for leaf in range(len(parent) - 1, -1, -1):
-        node = leaf
+        node = np.int64(leaf)
         while degree[node] == 1 and height[node] < FOLDED_LEVELS:
             slot = np.int64(pointers[node])
             while parent[neighbours[slot]] >= 0:
@@ -240,16 +240,14 @@ def _sweep_cores(shard: Shard, trees: Trees, cores: Cores) -> Values:
             break
         sums[:] = vectors[:] = 0
     if shard.samples:
-        _add_own_trees(
-            trees, nodes[(sizes > shard.samples).repeat(sizes)], sums
-        )
+        _add_own_trees(trees, nodes[(sizes > shard.samples).repeat(sizes)], sums)
     return sums
 
 
 def _add_own_trees(trees: Trees, nodes: Indices, sums: Values) -> None:
     """Add to the nodes' estimates the exact sums over their own trees."""
     shifts = np.arange(FOLDED_LEVELS + 1)
-    for level in shifts:
+    for level in range(FOLDED_LEVELS + 1):
         nodes = nodes[trees.height[nodes] >= max(level, 1)]
         counts = trees.per_level[nodes, level]
         sums[nodes, DISTANCE] += level * counts
@@ -393,20 +391,20 @@ def _search_cores(
             # sends along each of its paths, and BY_PATHS that together with what it passes on.
             all_paths = zero
             for place in range(size):
-                row = 4 * np.int64(place)
+                base = 4 * np.int64(place)
                 tree = splat(carried[first + place])
-                paths = get_row(state, row + PATHS)
+                paths = get_row(state, base + PATHS)
                 all_paths += paths
-                set_row(state, row + PATHS, tree / paths)
-                set_row(state, row + BY_PATHS, tree / paths)
-                set_row(state, row + PREDECESSORS, one / get_row(state, row + PREDECESSORS))
-                set_row(state, row + BY_SPLITS, tree)
-            step = steps
-            while step:
-                step -= ONE
-                lanes = step_lanes[step]
-                near = 4 * nearer[step]
-                far = 4 * further[step]
+                set_row(state, base + PATHS, tree / paths)
+                set_row(state, base + BY_PATHS, tree / paths)
+                set_row(state, base + PREDECESSORS, one / get_row(state, base + PREDECESSORS))
+                set_row(state, base + BY_SPLITS, tree)
+            back = steps
+            while back:
+                back -= ONE
+                lanes = step_lanes[back]
+                near = 4 * nearer[back]
+                far = 4 * further[back]
                 by_paths = masked(lanes, get_row(state, far + BY_PATHS))
                 by_splits = masked(lanes, get_row(state, far + BY_SPLITS) * get_row(state, far + PREDECESSORS))
                 set_row(state, near + BY_PATHS, get_row(state, near + BY_PATHS) + by_paths)
@@ -419,19 +417,19 @@ def _search_cores(
                 )
 
             for lane in range(width):  # what arrives at a source does not pass through it
-                row = 4 * sources[lane]
-                state[row + BY_PATHS, lane] = state[row + PATHS, lane]
-                state[row + BY_SPLITS, lane] = carried[first + np.uint64(sources[lane])]
+                base = 4 * sources[lane]
+                state[base + BY_PATHS, lane] = state[base + PATHS, lane]
+                state[base + BY_SPLITS, lane] = carried[first + np.uint64(sources[lane])]
             for place in range(size):
                 node = nodes[first + place]
-                row = 4 * np.int64(place)
+                base = 4 * np.int64(place)
                 tree = splat(carried[first + place])
-                per_path = get_row(state, row + PATHS)
-                flow = masked(in_use, (get_row(state, row + BY_PATHS) - per_path) / per_path * tree)
+                per_path = get_row(state, base + PATHS)
+                flow = masked(in_use, (get_row(state, base + BY_PATHS) - per_path) / per_path * tree)
                 sums[node, BETWEENNESS] += lane_sum(sent * flow)
-                sums[node, LOAD] += lane_sum(sent * (get_row(state, row + BY_SPLITS) - tree))
-                set_row(state, row + PATHS, zero)
-                set_row(state, row + PREDECESSORS, zero)
+                sums[node, LOAD] += lane_sum(sent * (get_row(state, base + BY_SPLITS) - tree))
+                set_row(state, base + PATHS, zero)
+                set_row(state, base + PREDECESSORS, zero)
     return True
 
 
