@@ -14,7 +14,7 @@ import numpy as np
 from acgl.data.structure import Indices
 from acgl.pipeline.kernels.components import ONE, Nodes, Values, run_lengths
 from acgl.pipeline.kernels.shard import Columns, Shard
-from acgl.pipeline.kernels.shortest_paths import draw_sources
+from acgl.pipeline.kernels.shortest_paths import draw_sources, send_back
 from acgl.runtime.jit import helper, kernel
 
 # A path counts as shortest if it is longer by at most this share of the shortest one's length...
@@ -142,7 +142,9 @@ def _sweep_graphs(
             steps, direct_steps = _shortest_steps(
                 candidates, neighbours, lengths, distance, order, rank, nearer, further
             )
-            _send_back(reached, nearer, further, steps, direct_steps, paths, predecessors, by_paths, by_splits)
+            for place in range(reached):
+                by_paths[place] = by_splits[place] = 1.0
+            send_back(reached, nearer, further, steps, direct_steps, paths, predecessors, by_paths, by_splits)
             distance[source] = np.inf
             for place in range(1, reached):
                 row = first + order[place]
@@ -287,48 +289,3 @@ def _shortest_steps(
         steps += np.uint64(shortest)
         direct_steps += np.uint64(shortest & (near == 0))
     return np.int64(steps), np.int64(direct_steps)
-
-
-@helper
-def _send_back(
-    reached: int,
-    nearer: Nodes,
-    further: Nodes,
-    steps: int,
-    direct_steps: int,
-    paths: Values,
-    predecessors: Values,
-    by_paths: Values,
-    by_splits: Values,
-) -> None:
-    """Pass each node's flow on towards the source, of rank 0: in proportion to path counts, and in equal parts.
-
-    The first `direct_steps` leave the source. Their far ends pass no equal parts on to other predecessors, as in
-    NetworkX's load. Only with weights can they have any.
-    """
-    for place in range(reached):
-        paths[place] = predecessors[place] = 0.0
-        by_paths[place] = by_splits[place] = 1.0
-    paths[0] = 1.0
-    for step in range(steps):
-        paths[further[step]] += paths[nearer[step]]
-        predecessors[further[step]] += 1.0
-    for step in range(direct_steps):
-        predecessors[further[step]] = np.inf
-
-    overflowed = False
-    for place in range(reached):
-        overflowed |= paths[place] == np.inf
-    if overflowed:  # count again, in logarithms
-        for place in range(reached):
-            paths[place] = -np.inf
-        paths[0] = 0.0
-        for step in range(steps):
-            paths[further[step]] = np.logaddexp(paths[further[step]], paths[nearer[step]])
-
-    for back in range(steps):
-        last = np.uint64(steps - 1 - back)
-        near, far = nearer[last], further[last]
-        share = np.exp(paths[near] - paths[far]) if overflowed else paths[near] / paths[far]
-        by_paths[near] += share * by_paths[far]
-        by_splits[near] += by_splits[far] / predecessors[far]

@@ -1,54 +1,40 @@
 """Betweenness, load, closeness and harmonic centrality of plain graphs, from one breadth-first sweep.
 
-Trees that hang off a component are first folded into the nodes they hang from. A path into or out of such a tree
-must pass its root, so only the remaining core is searched, each node standing for its whole tree, and the folded
-nodes' values follow from their parents'.
-
-Eight searches advance together, one in each lane of a vector. Their sources lie close together, so they reach most
-nodes at the same few levels, and share the work on those nodes' edges.
+Only the cores that `folding` leaves are searched. Eight searches advance together, one in each lane of a vector.
+Their sources lie close together, so they reach most nodes at the same few levels, and share the work on those nodes'
+edges.
 
 With `samples`, only that many of a component's nodes are drawn, and the searches from their roots stand for all
-(Brandes and Pich, 2007). What lies within a node's own tree stays exact.
+(Brandes and Pich, 2007). What lies within a node's own tree stays exact. These sources lie far apart, so they are
+searched one at a time.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from acgl.data.structure import Indices
-from acgl.pipeline.kernels.components import ONE, Components, Nodes, Values, run_lengths
+from acgl.pipeline.kernels.components import ONE, Nodes, Values, run_lengths
+from acgl.pipeline.kernels.folding import (
+    BETWEENNESS,
+    BLOCK,
+    DISTANCE,
+    FOLDED_LEVELS,
+    HARMONIC,
+    LOAD,
+    Cores,
+    Trees,
+    find_cores,
+    fold_trees,
+    unfold,
+)
 from acgl.pipeline.kernels.shard import LANES, Columns, Shard
 from acgl.runtime.jit import helper, kernel
 from acgl.runtime.vectors import get_row, lane_sum, masked, set_row, splat, zero_vectors
 
-# Harmonic centrality needs a table per node with a column per level, so taller trees keep their trunks.
-FOLDED_LEVELS = 7
-# Lists of neighbours are padded to a multiple of this, so that the processor can mostly foresee where they end.
-BLOCK = 4
+UNSEEN = np.uint32(2**32 - 1)
 # Beyond this, counts of shortest paths are kept as logarithms.
 MOST_PATHS = 1e280
-BETWEENNESS, LOAD, DISTANCE, HARMONIC = range(4)
 # A node's four vectors lie side by side.
 PATHS, PREDECESSORS, BY_PATHS, BY_SPLITS = range(4)
-
-
-class Trees(NamedTuple):
-    """The folded nodes, children first, and each node's parent, tree size, tree height and nodes per level."""
-
-    folded: Indices
-    parent: Indices
-    tree_size: Values
-    height: Indices
-    per_level: Values
-
-
-class Cores(NamedTuple):
-    """The nodes that were not folded. Component c has `nodes[starts[c]:starts[c + 1]]`, and numbers them from 0."""
-
-    starts: Indices
-    nodes: Indices
-    pointers: Nodes
-    neighbours: Nodes
 
 
 def sweep(shard: Shard) -> Columns:
@@ -59,11 +45,15 @@ def sweep(shard: Shard) -> Columns:
     component of r nodes, and harmonic centrality is Σ 1 / distance.
     """
     components = shard.components
-    trees = _fold_trees(components)
-    sums = _sweep_cores(shard, trees, _find_cores(components, trees.parent))
+    trees = fold_trees(components)
+    cores = find_cores(components, trees.parent)
+    sums = np.zeros((len(trees.parent), HARMONIC + FOLDED_LEVELS + 1))
+    _sweep_exactly(shard, trees, cores, sums)
+    if shard.samples:
+        _estimate(shard, shard.samples, trees, cores, sums)
     sizes = run_lengths(components.starts)
     reached = (sizes - 1.0).repeat(sizes)
-    _unfold(*trees, reached, shard.part == 0, sums)
+    unfold(*trees, reached, shard.part == 0, sums)
 
     betweenness, load, distances, harmonic = sums[:, : HARMONIC + 1].take(components.places, axis=0).T
     reached = reached[components.places]
@@ -78,149 +68,16 @@ def sweep(shard: Shard) -> Columns:
     }
 
 
-def _fold_trees(components: Components) -> Trees:
-    size = len(components.places)
-    per_level = np.zeros((size, FOLDED_LEVELS + 1))
-    per_level[:, 0] = 1
-    trees = Trees(np.empty(size, np.int64), np.full(size, -1), np.ones(size), np.zeros(size, np.int64), per_level)
-    count = _fold_leaves(components.pointers, components.neighbours, run_lengths(components.pointers), *trees)
-    return Trees(trees.folded[:count], *trees[1:])
-
-
-@kernel
-def _fold_leaves(
-    pointers: Nodes,
-    neighbours: Nodes,
-    degree: Nodes,
-    folded: Indices,
-    parent: Indices,
-    tree_size: Values,
-    height: Indices,
-    per_level: Values,
-) -> int:
-    """Fill in the fields of `Trees`, and return how many nodes were folded."""
-    count = 0
-    for leaf in range(len(parent) - 1, -1, -1):
-        node = np.int64(leaf)
-        while degree[node] == 1 and height[node] < FOLDED_LEVELS:
-            slot = np.int64(pointers[node])
-            while parent[neighbours[slot]] >= 0:
-                slot += 1
-            above = np.int64(neighbours[slot])
-            parent[node] = above
-            folded[count] = node
-            count += 1
-            degree[node] = 0
-            degree[above] -= 1
-            tree_size[above] += tree_size[node]
-            if height[above] <= height[node]:
-                height[above] = height[node] + 1
-            for level in range(FOLDED_LEVELS):
-                per_level[above, level + 1] += per_level[node, level]
-            node = above
-    return count
-
-
-def _find_cores(components: Components, parent: Indices) -> Cores:
-    size = len(parent)
-    cores = Cores(
-        np.zeros(len(components.starts), np.int64),
-        np.empty(size, np.int64),
-        np.zeros(size + 1, np.uint32),
-        np.empty(len(components.neighbours) + BLOCK * size, np.uint32),
-    )
-    _list_cores(*components[:3], parent, parent.copy(), *cores)
-    return cores
-
-
-@kernel
-def _list_cores(
-    old_starts: Indices,
-    old_pointers: Nodes,
-    old_neighbours: Nodes,
-    parent: Indices,
-    places: Indices,
-    starts: Indices,
-    nodes: Indices,
-    pointers: Nodes,
-    neighbours: Nodes,
-) -> None:
-    """Fill in the fields of `Cores`, so that each `LANES` consecutive nodes are near one another.
-
-    `places` is negative for the core's nodes until they are listed.
-    """
-    count = filled = 0
-    for component in range(len(starts) - 1):
-        first = count
-        for root in range(old_starts[component], old_starts[component + 1]):
-            if places[root] >= 0:
-                continue
-            head = count
-            places[root] = count - first
-            nodes[count] = root
-            count += 1
-            while head < count and (count - first) % LANES:
-                for slot in range(old_pointers[nodes[head]], old_pointers[nodes[head] + 1]):
-                    other = old_neighbours[slot]
-                    if places[other] < 0 and (count - first) % LANES:
-                        places[other] = count - first
-                        nodes[count] = other
-                        count += 1
-                head += 1
-        starts[component + 1] = count
-    for place in range(count):
-        for slot in range(old_pointers[nodes[place]], old_pointers[nodes[place] + 1]):
-            neighbours[filled] = places[old_neighbours[slot]]
-            filled += parent[old_neighbours[slot]] < 0
-        while filled % BLOCK:  # a search has always seen the node itself
-            neighbours[filled] = places[nodes[place]]
-            filled += 1
-        pointers[place + 1] = filled
-
-
-def _source_shares(shard: Shard, trees: Trees, cores: Cores) -> Values:
-    """Return for how many searches the one from each core node stands: 0 if it was not drawn."""
-    shares = np.ones(cores.starts[-1])
-    if shard.samples:
-        for component in np.flatnonzero(run_lengths(cores.starts) > shard.samples):
-            first, last = shard.components.starts[component : component + 2]
-            core = slice(*cores.starts[component : component + 2])
-            drawn = draw_sources(trees.parent[first:last] - first, trees.tree_size[first:last], shard.samples)
-            shares[core] = drawn[cores.nodes[core] - first]
-    return shares
-
-
-@kernel
-def draw_sources(parent: Indices, tree_size: Values, samples: int) -> Values:
-    """Choose the sources of an estimate, and return the weight of each node's search: 0 if it was not chosen.
-
-    One node is drawn from each of `samples` equal stretches of the breadth-first order, so the draws spread over the
-    graph. A folded node passes its draw to its tree's root. The generator is SplitMix64 from seed 0.
-    """
-    size = len(parent)
-    shares = np.zeros(size)
-    state = np.uint64(0)
-    for stretch in range(samples):
-        state += np.uint64(0x9E3779B97F4A7C15)
-        bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        node = min(size - 1, int((stretch + (bits ^ (bits >> np.uint64(31))) / 2.0**64) * size / samples))
-        while parent[node] >= 0:
-            node = parent[node]
-        shares[node] += size / (samples * tree_size[node])
-    return shares
-
-
-def _sweep_cores(shard: Shard, trees: Trees, cores: Cores) -> Values:
-    """Return a row of sums for each node, which is 0 for the folded ones.
-
-    Column HARMONIC + j is the sum over all nodes of 1 / (j + their distance), with 1 / 0 taken as 0.
-    """
+def _sweep_exactly(shard: Shard, trees: Trees, cores: Cores, sums: Values) -> None:
+    """Fill in the sums of the cores' nodes, unless they are to be estimated."""
     sizes = run_lengths(cores.starts)
-    size = int(sizes.max())
+    exact = sizes <= (shard.samples or len(sums))
+    shares = exact.astype(float).repeat(sizes)
+    if not shard.samples:
+        [shares] = shard.portions(shares)
+    size = int((sizes * exact).max())
     # An edge lies on shortest paths at one level and in one direction at most, in each search.
-    steps = LANES // 2 * int(run_lengths(cores.pointers[cores.starts]).max()) + 1
-    nodes = cores.nodes[: cores.starts[-1]]
+    steps = LANES // 2 * int((run_lengths(cores.pointers[cores.starts]) * exact).max()) + 1
     vectors = zero_vectors(5 * size + FOLDED_LEVELS + 2)
     room = (
         vectors[: 4 * size],
@@ -231,27 +88,11 @@ def _sweep_cores(shard: Shard, trees: Trees, cores: Cores) -> Values:
         *np.empty((2, steps), np.uint32),
         np.empty(steps, np.uint8),
     )
-    known = (*cores, trees.tree_size[nodes], trees.height, trees.per_level)
-    sums = np.zeros((len(trees.parent), HARMONIC + FOLDED_LEVELS + 1))
-    # The code for logarithms, like that for estimates, is compiled only once it is needed.
-    for logarithms in (None, np.empty(size)):
-        portions = shard.portions(_source_shares(shard, trees, cores))
-        if all(_search_cores(*known, shares, shard.samples, logarithms, *room, sums) for shares in portions):
-            break
+    known = (*cores, trees.tree_size[cores.nodes[: len(shares)]], trees.height, trees.per_level, shares)
+    # The code for logarithms is compiled only once it is needed.
+    if not _search_cores(*known, None, *room, sums):
         sums[:] = vectors[:] = 0
-    if shard.samples:
-        _add_own_trees(trees, nodes[(sizes > shard.samples).repeat(sizes)], sums)
-    return sums
-
-
-def _add_own_trees(trees: Trees, nodes: Indices, sums: Values) -> None:
-    """Add to the nodes' estimates the exact sums over their own trees."""
-    shifts = np.arange(FOLDED_LEVELS + 1)
-    for level in range(FOLDED_LEVELS + 1):
-        nodes = nodes[trees.height[nodes] >= max(level, 1)]
-        counts = trees.per_level[nodes, level]
-        sums[nodes, DISTANCE] += level * counts
-        sums[nodes, HARMONIC:] += counts[:, None] / np.where(level + shifts, level + shifts, np.inf)
+        _search_cores(*known, np.empty(size), *room, sums)
 
 
 @kernel
@@ -264,7 +105,6 @@ def _search_cores(
     height: Indices,
     per_level: Values,
     shares: Values,
-    samples: int | None,
     logarithms: Values | None,
     state: Values,
     at_distance: Values,
@@ -324,11 +164,6 @@ def _search_cores(
                     arriving[place] = 0
                     unseen[place] ^= lanes
                     unfinished -= unseen[place] == 0
-                    if samples is not None:  # noqa: SIM102  # numba drops only a test that stands alone
-                        if samples < size:
-                            node = nodes[first + place]
-                            _learn_trees(node, lanes, radius, first, sources, nodes, height, per_level, shares, sums)
-                            continue
                     found += masked(lanes, one)
                     hanging = carried[first + place] - 1
                     level = 0
@@ -434,32 +269,6 @@ def _search_cores(
 
 
 @helper
-def _learn_trees(
-    node: int,
-    lanes: int,
-    span: int,
-    first: np.uint64,
-    sources: Indices,
-    nodes: Indices,
-    height: Indices,
-    per_level: Values,
-    shares: Values,
-    sums: Values,
-) -> None:
-    """Add to a node's estimates the trees of the sources in `lanes`, which are `span` steps away."""
-    if not span:  # its own tree is counted exactly, elsewhere
-        return
-    for lane in range(LANES):
-        if lanes >> lane & 1:
-            source = np.int64(first) + sources[lane]
-            for level in range(height[nodes[source]] + 1):
-                count = shares[source] * per_level[nodes[source], level]
-                sums[node, DISTANCE] += count * (span + level)
-                for shift in range(height[node] + 1):
-                    sums[node, HARMONIC + shift] += count / (span + level + shift)
-
-
-@helper
 def _send_in_logarithms(
     first: np.uint64,
     size: np.uint64,
@@ -489,33 +298,167 @@ def _send_in_logarithms(
                 state[4 * near + BY_PATHS, lane] += share * state[4 * far + BY_PATHS, lane]
 
 
+def _estimate(shard: Shard, samples: int, trees: Trees, cores: Cores, sums: Values) -> None:
+    """Fill in the sums of the nodes of each core that has more than `samples`."""
+    sizes = run_lengths(cores.starts)
+    nodes = cores.nodes[: cores.starts[-1]]
+    drawn = np.zeros(len(sums))
+    for component in np.flatnonzero(sizes > samples):
+        first, last = shard.components.starts[component : component + 2]
+        drawn[first:last] = draw_sources(trees.parent[first:last] - first, trees.tree_size[first:last], samples)
+    size = sizes.max() + 1
+    room = (*np.empty((3, size), np.uint32), *np.empty((2, len(cores.neighbours)), np.uint32), *np.empty((4, size)))
+    known = (*cores, trees.tree_size[nodes], trees.height[nodes], trees.per_level)
+    for shares in shard.portions(drawn[nodes]):
+        _search_samples(*known, shares, *room, sums)
+
+    roots = nodes[(sizes > samples).repeat(sizes)]
+    shifts = np.arange(FOLDED_LEVELS + 1)
+    for level in range(FOLDED_LEVELS + 1):  # each node's own tree
+        roots = roots[trees.height[roots] >= max(level, 1)]
+        counts = trees.per_level[roots, level]
+        sums[roots, DISTANCE] += level * counts
+        sums[roots, HARMONIC:] += counts[:, None] / np.where(level + shifts, level + shifts, np.inf)
+
+
 @kernel
-def _unfold(
-    folded: Indices,
-    parent: Indices,
-    tree_size: Values,
+def draw_sources(parent: Indices, tree_size: Values, samples: int) -> Values:
+    """Choose the sources of an estimate, and return the weight of each node's search: 0 if it was not chosen.
+
+    One node is drawn from each of `samples` equal stretches of the breadth-first order, so the draws spread over the
+    graph. A folded node passes its draw to its tree's root. The generator is SplitMix64 from seed 0.
+    """
+    size = len(parent)
+    shares = np.zeros(size)
+    state = np.uint64(0)
+    for stretch in range(samples):
+        state += np.uint64(0x9E3779B97F4A7C15)
+        bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        node = min(size - 1, int((stretch + (bits ^ (bits >> np.uint64(31))) / 2.0**64) * size / samples))
+        while parent[node] >= 0:
+            node = parent[node]
+        shares[node] += size / (samples * tree_size[node])
+    return shares
+
+
+@kernel
+def _search_samples(
+    starts: Indices,
+    nodes: Indices,
+    pointers: Nodes,
+    neighbours: Nodes,
+    carried: Values,
     height: Indices,
     per_level: Values,
-    reached: Values,
-    is_first_part: bool,
+    shares: Values,
+    order: Nodes,
+    rank: Nodes,
+    spans: Nodes,
+    nearer: Nodes,
+    further: Nodes,
+    paths: Values,
+    predecessors: Values,
+    by_paths: Values,
+    by_splits: Values,
     sums: Values,
 ) -> None:
-    """Derive the folded nodes' sums from their parents', and credit the parents with the paths into their trees."""
-    for place in range(len(folded) - 1, -1, -1):
-        node = folded[place]
-        above = parent[node]
-        size = reached[node] + 1
-        if is_first_part:  # pairs that lie in two of the parent's subtrees, or in one and outside its tree
-            pairs = tree_size[node] * (2 * size - tree_size[above] - tree_size[node] - 1)
-            sums[above, BETWEENNESS] += pairs
-            sums[above, LOAD] += pairs
-        if sums[above, DISTANCE] == 0:  # the tree's root is another part's source
-            continue
-        # One step down brings the node's own tree closer and takes every other node further away.
-        sums[node, DISTANCE] = sums[above, DISTANCE] + size - 2 * tree_size[node]
-        for shift in range(height[node] + 1):
-            total = sums[above, HARMONIC + shift + 1]
-            for level in range(height[node] + 1):
-                span = level + shift
-                total += per_level[node, level] * ((1 / span if span else 0.0) - 1 / (span + 2))
-            sums[node, HARMONIC + shift] = total
+    """Search from the cores' nodes that have a share. Every other node learns how far the source's tree is.
+
+    `order` gets the nodes by distance, and `rank` each node's place in it, by which the steps and `spans` go.
+    """
+    for component in range(len(starts) - 1):
+        first = np.uint64(starts[component])
+        size = np.uint64(starts[component + 1]) - first
+        for source in range(starts[component], starts[component + 1]):
+            if not shares[source]:
+                continue
+            for place in range(size):
+                rank[place] = UNSEEN
+            order[0] = source - starts[component]
+            rank[order[0]] = 0
+            head = steps = np.uint64(0)
+            tail = ONE
+            span = 0
+            while tail < size:  # the last level has nothing left to find
+                span += 1
+                level_end = tail
+                while head < level_end:
+                    slot = np.uint64(pointers[first + order[head]])
+                    end = np.uint64(pointers[first + order[head] + ONE])
+                    while slot < end:
+                        other = neighbours[slot]
+                        known = np.uint64(rank[other])
+                        rank[other] = further[steps] = known if known < tail else tail
+                        order[tail] = other
+                        nearer[steps] = head
+                        tail += np.uint64(known == UNSEEN)
+                        steps += np.uint64(known >= level_end)
+                        slot += ONE
+                    head += ONE
+                for entry in range(level_end, tail):
+                    spans[entry] = span
+                    by_paths[entry] = by_splits[entry] = carried[first + order[entry]]
+
+            by_paths[0] = by_splits[0] = 0.0
+            send_back(np.int64(size), nearer, further, np.int64(steps), 0, paths, predecessors, by_paths, by_splits)
+            sent = carried[source] * shares[source]
+            for place in range(size):
+                reached = rank[place]
+                if not reached:
+                    continue
+                row = first + np.uint64(place)
+                node = np.uint64(nodes[row])
+                sums[node, BETWEENNESS] += sent * (by_paths[reached] - carried[row])
+                sums[node, LOAD] += sent * (by_splits[reached] - carried[row])
+                for level in range(height[source] + 1):
+                    count = shares[source] * per_level[nodes[source], level]
+                    away = spans[reached] + level
+                    sums[node, DISTANCE] += count * away
+                    sums[node, HARMONIC] += count / away
+                    for shift in range(height[row]):
+                        sums[node, HARMONIC + 1 + shift] += count / (away + 1 + shift)
+
+
+@helper
+def send_back(
+    reached: int,
+    nearer: Nodes,
+    further: Nodes,
+    steps: int,
+    direct_steps: int,
+    paths: Values,
+    predecessors: Values,
+    by_paths: Values,
+    by_splits: Values,
+) -> None:
+    """Pass each node's flow on towards the source, of rank 0: in proportion to path counts, and in equal parts.
+
+    The first `direct_steps` leave the source. Their far ends pass no equal parts on to other predecessors, as in
+    NetworkX's load. Only with weights can they have any.
+    """
+    for place in range(reached):
+        paths[place] = predecessors[place] = 0.0
+    paths[0] = 1.0
+    for step in range(steps):
+        paths[further[step]] += paths[nearer[step]]
+        predecessors[further[step]] += 1.0
+    for step in range(direct_steps):
+        predecessors[further[step]] = np.inf
+
+    overflowed = False
+    for place in range(reached):
+        overflowed |= paths[place] == np.inf
+    if overflowed:  # count again, in logarithms
+        for place in range(reached):
+            paths[place] = -np.inf
+        paths[0] = 0.0
+        for step in range(steps):
+            paths[further[step]] = np.logaddexp(paths[further[step]], paths[nearer[step]])
+
+    for back in range(steps):
+        last = np.uint64(steps - 1 - back)
+        near, far = nearer[last], further[last]
+        share = np.exp(paths[near] - paths[far]) if overflowed else paths[near] / paths[far]
+        by_paths[near] += share * by_paths[far]
+        by_splits[near] += by_splits[far] / predecessors[far]
