@@ -261,5 +261,6 @@ class Plan:
             settings=self.settings,
             task=self.task,
             metric=self.metric,
+            metric_follows_labels=bool(self.task and not self.task.settled_metric(self.graphs, self.settings.metric)),
             spill=self.dataset.spill,
         )

@@ -54,17 +54,16 @@ def test_a_threshold_finds_more_of_a_rare_class_and_the_scores_follow_it(capsys)
 def test_test_labels_change_no_threshold_tuned_setting_or_prediction_of_their_fold():
     tested = list(range(0, 80, 5))
     Path("split.json").write_text(json.dumps([{"train": sorted({*range(80)} - {*tested}), "test": tested}]))
-    outcomes = []
+    outcomes, metrics = [], []
     for flip in (0, 1):
-        labels = [label ^ (flip and place in tested[::2]) for place, label in enumerate(rare_labels())]
+        labels = [label ^ (flip and place in tested[1:]) for place, label in enumerate(rare_labels())]
         graphs = graphs_with(labels)
-        run = acgl.train(
-            graphs, split="split.json", metric="f1", tune={"heads": [1, 2], "extras": ["none", "sum"]}, **TINY
-        )
+        run = acgl.train(graphs, split="split.json", tune={"heads": [1, 2], "extras": ["none", "sum"]}, **TINY)
         new = acgl.predict(run, graphs, fold=0, jobs=1).select("prediction", "probability_1")
         saved = run.table("predictions").drop("label")
         outcomes.append((run.record["targets"]["y"]["threshold"], run.record["tuned"], saved.rows(), new.rows()))
-    assert outcomes[0] == outcomes[1]
+        metrics.append(run.metric)
+    assert outcomes[0] == outcomes[1] and metrics == ["roc_auc", "accuracy"]
 
 
 def test_tuning_chooses_what_learns_and_then_trains_as_that_setting_would():

@@ -19,8 +19,7 @@ from acgl.trainer.evaluation.positive import class_named, likely_positive
 # Whole numbers with more distinct values than this are taken for a quantity.
 MAX_INFERRED_CLASSES = 10
 MAX_CLASSES = 10_000
-# One of two classes is rare if it has less than this share of the labels.
-RARE_SHARE = 0.2
+_RARE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -146,7 +145,11 @@ class Task:
         return np.nan_to_num(labels[:, self.stratified_by], nan=self.width).astype(np.int64)
 
     def choose_metric(self, graphs: GraphSet, asked: str | None) -> str:
-        """Return the run's metric. Accuracy says little about screens and other lopsided tasks, which get ROC-AUC."""
+        """Return the run's metric."""
+        return self.settled_metric(graphs, asked) or metric_by_balance(self.labels(graphs.targets))
+
+    def settled_metric(self, graphs: GraphSet, asked: str | None) -> str | None:
+        """Return the run's metric, or None if the balance of two classes decides it. Screens get ROC-AUC."""
         if self.kind == "mixed":
             return SKILL
         suited = METRICS[self.kind]
@@ -154,11 +157,9 @@ class Task:
             raise AcglError(f"The metric {asked} does not suit {self.kind}. Choose from: {', '.join(suited)}.")
         if chosen := asked or (graphs.metric in suited and graphs.metric):
             return chosen
-        if self.width == 2:
-            lopsided = not RARE_SHARE <= np.nanmean(self.labels(graphs.targets)) <= 1 - RARE_SHARE
-            if lopsided or len(self.targets) > 1 or "smiles" in graphs.annotations.columns:
-                return "roc_auc"
-        return suited[0]
+        if self.width != 2:
+            return suited[0]
+        return "roc_auc" if len(self.targets) > 1 or "smiles" in graphs.annotations.columns else None
 
     def target_metrics(self, metric: str, asked: str | None) -> list[str]:
         """Return the metric that each target is reported in. In a mixed task, `asked` serves those of its kind."""
@@ -192,6 +193,16 @@ class Task:
             if spread is not None:
                 columns.append(pl.Series(self.column("spread", target), spread[np.arange(len(best)), place, best]))
         return columns
+
+
+def has_rare_class(labels: Floats) -> bool:
+    """Tell whether one of two classes has few of these labels."""
+    return bool(min((labels == 0).sum(), (labels == 1).sum()) < _RARE_SHARE * np.isfinite(labels).sum())
+
+
+def metric_by_balance(labels: Floats) -> str:
+    """Return the metric for two classes. Accuracy says little where one is rare."""
+    return "roc_auc" if has_rare_class(labels) else "accuracy"
 
 
 def labelled_positions(labels: Floats) -> Indices:

@@ -7,7 +7,7 @@ few dozen positives, and it costs a second training.
 import numpy as np
 
 from acgl.data.structure import Floats
-from acgl.trainer.evaluation.tasks import RARE_SHARE, Task
+from acgl.trainer.evaluation.tasks import Task, has_rare_class
 
 Thresholds = dict[str, float]
 """For some of the targets with two classes, the probability above which the positive class is predicted."""
@@ -23,9 +23,8 @@ def choose_thresholds(task: Task, metrics: list[str], labels: Floats, weights: F
         is_positive = labels[:, place] == 1
         positives = is_positive @ weights[:, place]
         negatives = ~is_positive @ weights[:, place]
-        if not positives or not negatives or metrics[place] in ("accuracy", "precision"):
-            continue
-        if RARE_SHARE <= is_positive.sum() / np.isfinite(labels[:, place]).sum() <= 1 - RARE_SHARE:
+        wants_hits = has_rare_class(labels[:, place]) and metrics[place] not in ("accuracy", "precision")
+        if not (wants_hits and positives and negatives):
             continue
         # The class's own odds are best for balanced accuracy, and even odds for accuracy. F1 and MCC peak in between.
         odds = (positives / negatives) ** (1 if metrics[place] in ("balanced_accuracy", "recall") else 0.5)

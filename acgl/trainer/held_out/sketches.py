@@ -85,7 +85,9 @@ class Sketcher:
             cells, is_numeric = self._cells(level, tables[level], sizes.sum())
             colours[level] = cells[:, ~is_numeric].sum(1, np.uint64)
             numbers[level] = cells if level == "graph" else cells[:, is_numeric]
-            if cells.size:
+            if cells.size and level == "graph":  # it holds for all nodes, and must not drown among theirs
+                kinds.append(_by_graph(cells[:, :_MAX_COLUMNS].repeat(counts["node"], axis=0), counts["node"]))
+            elif cells.size:
                 kinds.append(_by_graph(cells[:, :_MAX_COLUMNS], sizes))
 
         ends = colours["node"][edges]
@@ -171,15 +173,17 @@ def _bands(column: pl.Series) -> list[float] | None:
 @lru_cache(4096)
 def _token(word: str | None) -> int:
     """Return a number for a category. A whole number is itself, however the column is typed."""
-    whole = (word or "").removesuffix(".0")
-    if len(whole) < 19 and whole.removeprefix("-").isdecimal():
-        return int(whole) % 2**64
+    if word and len(word) < 19 and word.removeprefix("-").isdecimal():
+        return int(word) % 2**64
     return xxh3_64_intdigest(repr(word).encode())
 
 
 def _categories(column: pl.Series) -> NDArray[Any]:
     if column.dtype.is_integer() and not column.has_nulls():
         return column.to_numpy()
+    if column.dtype.is_float():  # in training it held only 0 and 1
+        values = column.to_numpy()
+        return np.where(values == 0, 0, np.where(values == 1, 1, 2))
     words = column.cast(pl.String).to_list()
     tokens = {word: _token(word) for word in set(words)}
     return np.fromiter(map(tokens.__getitem__, words), np.uint64, len(words))

@@ -11,7 +11,7 @@ from acgl.data.spill import RowFile, Spill
 from acgl.data.structure import Floats, Indices, rows_of, runs_within
 from acgl.errors import AcglError
 from acgl.trainer.evaluation.metrics import Answers, Bounds, label_weights
-from acgl.trainer.evaluation.tasks import Task
+from acgl.trainer.evaluation.tasks import Task, metric_by_balance
 from acgl.trainer.evaluation.thresholds import Thresholds, choose_thresholds, tilted
 
 WINDOW_BYTES = 150_000_000
@@ -52,6 +52,8 @@ class Problem:
     settings: Settings
     task: Task | None = None
     metric: str | None = None
+    metric_follows_labels: bool = False
+    """Whether the balance of all labels chose the metric. A fold then makes its choices by that of its own."""
     spill: Spill | None = None
 
     def take(self, positions: Indices) -> tuple[GraphSet, Floats]:
@@ -89,10 +91,15 @@ class Problem:
             raise AcglError("All its training graphs have a sample weight of 0.")
         return label_weights(self.task, self.labels, self.sample_weights, train, self.settings.class_weights)
 
+    def metric_for(self, train: Indices) -> str:
+        """Return the metric that chooses the epoch, threshold and settings of a model that trains on `train`."""
+        assert self.metric is not None
+        return metric_by_balance(self.labels[train]) if self.metric_follows_labels else self.metric
+
     def thresholds(self, train: Indices) -> Thresholds:
         """Return the decision thresholds of a model that trains on the graphs at `train`."""
-        assert self.task is not None and self.metric is not None
-        metrics = self.task.target_metrics(self.metric, self.settings.metric)
+        assert self.task is not None
+        metrics = self.task.target_metrics(self.metric_for(train), self.settings.metric)
         return choose_thresholds(self.task, metrics, self.labels[train], self.weights(train)[train])
 
     def answers(self, positions: Indices, outputs: Floats) -> Answers:

@@ -95,7 +95,7 @@ class TrainingLoop:
             valid_loss, valid_score = self.validate(valid)
             state.curve.append(Epoch(epoch, seconds, loss, valid_loss, valid_score))
             # The loss decides ties, and everything where the score is undefined.
-            standing = merit(str(self.problem.metric), valid_score), -valid_loss
+            standing = merit(self.problem.metric_for(self.train), valid_score), -valid_loss
             if standing > state.best:
                 state.best = standing
                 state.chosen_epoch = epoch
@@ -134,12 +134,13 @@ class TrainingLoop:
     def validate(self, positions: Indices) -> tuple[float, float | None]:
         """Return the model's loss and score on the graphs at `positions`."""
         problem = self.problem
-        assert isinstance(self.objective, Supervised) and problem.task and problem.metric
+        assert isinstance(self.objective, Supervised) and problem.task
         self.measure_statistics(_SHARE_MEASURED_TO_VALIDATE)
         raw = self.model.evaluate(self.model.network, self.loader, positions)
         loss = self.objective.of_outputs(raw, torch.from_numpy(positions).to(raw.device))
         outputs = self.model.decoder(raw).cpu().numpy()
-        return float(loss), score(problem.metric, problem.task, problem.decided(positions, outputs, self.train))
+        answers = problem.decided(positions, outputs, self.train)
+        return float(loss), score(problem.metric_for(self.train), problem.task, answers)
 
     def measure_statistics(self, share: float = 1.0) -> None:
         """Bring batch normalisation up to date with the weights, on a `share` of the training graphs."""

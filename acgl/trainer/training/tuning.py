@@ -41,14 +41,15 @@ def inner_folds(problem: Problem, fold: Fold) -> list[Fold]:
 def choose_settings(problem: Problem, fold: Fold, outputs_of: Callable[[Problem, Fold], Floats]) -> Settings:
     """Return the candidate that scores best on the inner folds. `outputs_of` trains on one and answers its tests."""
     folds = inner_folds(problem, fold)
+    metric = problem.metric_for(fold.train)
 
     def judged(settings: Settings) -> tuple[float, float]:
         # The values concern the main member, so the others need not be trained.
         tried = replace(problem, settings=replace(settings, ensemble=False, with_trees=False))
-        assert tried.task and tried.metric
+        assert tried.task is not None
         answers = Answers.joined([tried.decided(inner.test, outputs_of(tried, inner), inner.train) for inner in folds])
         # The size of the errors decides ties, and everything where the score is undefined.
         squares = float((output_errors(tried.task, answers) ** 2).mean())
-        return merit(tried.metric, score(tried.metric, tried.task, answers)), -squares
+        return merit(metric, score(metric, tried.task, answers)), -squares
 
     return max(problem.settings.candidates(), key=judged)

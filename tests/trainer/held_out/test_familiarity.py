@@ -79,6 +79,15 @@ def test_a_rescan_finds_its_subject_and_another_scale_is_unfamiliar():
     assert table["familiar"].to_list() == [True] * 5 + [False]
 
 
+def test_a_graph_feature_far_outside_its_range_is_unfamiliar_in_a_small_set():
+    graphs = [nx.gnm_random_graph(8 + number % 5, 12 + 6 * (number % 2), number) for number in range(12)]
+    for number, graph in enumerate(graphs):
+        graph.graph.update(y=number % 2, dose=1.5 * (number % 3))
+    model = acgl.load(acgl.train(graphs, target="y", feature="dose", **TREES))
+    graphs[1].graph["dose"] = 1e4
+    assert model.predict(graphs[:2])["familiar"].to_list() == [True, False]
+
+
 @pytest.mark.parametrize("directed", [False, True])
 def test_the_order_of_nodes_does_not_change_a_sketch(directed):
     graph = nx.gnm_random_graph(25, 60, 0, directed)
