@@ -2,6 +2,8 @@
 # ruff: noqa
 # fmt: off
 from acgl.api import estimators
+from acgl.api.applying.load import Model
+from acgl.api.applying.load import load
 from acgl.api.benchmark import benchmark
 from acgl.api.precompute import Precomputed
 from acgl.api.pyg import AddCentralities
@@ -19,17 +21,18 @@ from os import PathLike
 from polars.dataframe.frame import DataFrame
 from typing import Any
 
-__all__ = ['info', 'precompute', 'profile', 'train', 'cluster', 'predict', 'evaluate', 'embed', 'explain', 'benchmark',
-        'report', 'cache', 'quiet', 'Run', 'Explanation', 'Settings', 'ReadOptions', 'AcglError', 'ACGLClassifier',
-        'ACGLRegressor', 'ACGLTransformer', 'ProfileTransformer', 'attach_centralities', 'AddCentralities', 'ACRead']
+__all__ = ['info', 'precompute', 'profile', 'train', 'cluster', 'predict', 'evaluate', 'embed', 'explain', 'load',
+        'benchmark', 'report', 'cache', 'quiet', 'Run', 'Model', 'Explanation', 'Settings', 'ReadOptions', 'AcglError',
+        'ACGLClassifier', 'ACGLRegressor', 'ACGLTransformer', 'ProfileTransformer', 'attach_centralities',
+        'AddCentralities', 'ACRead']
 
 def info(data: object, *, jobs: int | None = None, cache: str | PathLike[str] | None = None, target: Sequence[str] = (),
         feature: Sequence[str] = (), ignore: Sequence[str] = (), categorical: Sequence[str] = (),
         id_column: str | None = None, node_column: str | None = None, source_column: str | None = None,
         destination_column: str | None = None, smiles_column: str | None = None, group_column: str | None = None,
-        split_column: str | None = None, time_column: str | None = None, decimal: str | None = None,
-        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
-        keep_edges: float | None = None, named_nodes: bool | None = None) -> dict[str, Any]:
+        split_column: str | None = None, time_column: str | None = None, sample_weight: str | None = None,
+        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
+        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None) -> dict[str, Any]:
     """Return a dataset's sizes, features, targets, oddities and the reader's notes, ready for JSON.
 
     Args:
@@ -50,6 +53,7 @@ def info(data: object, *, jobs: int | None = None, cache: str | PathLike[str] | 
         group_column: A column of groups, each of which stays on one side of every split.
         split_column: A column that puts each graph in a part of the split.
         time_column: A column of dates or numbers. Each fold then tests on what follows its training.
+        sample_weight: A column that says how much each graph counts in training.
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
@@ -76,9 +80,9 @@ def precompute(data: Any, *, out: str | PathLike[str] | None = None, measures: S
         categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
         source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
         group_column: str | None = None, split_column: str | None = None, time_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
-        length: str | None = None, keep_edges: float | None = None,
-        named_nodes: bool | None = None) -> Precomputed | list[Precomputed]:
+        sample_weight: str | None = None, decimal: str | None = None, as_written: bool = False,
+        directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        keep_edges: float | None = None, named_nodes: bool | None = None) -> Precomputed | list[Precomputed]:
     """Compute a dataset's node centralities into the cache, and return them.
 
     The result has `.table`, `.values` and `.summary()`.
@@ -110,6 +114,7 @@ def precompute(data: Any, *, out: str | PathLike[str] | None = None, measures: S
         group_column: A column of groups, each of which stays on one side of every split.
         split_column: A column that puts each graph in a part of the split.
         time_column: A column of dates or numbers. Each fold then tests on what follows its training.
+        sample_weight: A column that says how much each graph counts in training.
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
@@ -137,8 +142,8 @@ def profile(data: Any, *, measures: Sequence[str] = ('default',), samples: int |
         ignore: Sequence[str] = (), categorical: Sequence[str] = (), id_column: str | None = None,
         node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
         smiles_column: str | None = None, group_column: str | None = None, split_column: str | None = None,
-        time_column: str | None = None, decimal: str | None = None, as_written: bool = False,
-        directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        time_column: str | None = None, sample_weight: str | None = None, decimal: str | None = None,
+        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
         keep_edges: float | None = None, named_nodes: bool | None = None) -> DataFrame:
     """Return a row per readable graph: its `graph_id` and its centrality profile, which the tree model learns from.
 
@@ -168,6 +173,7 @@ def profile(data: Any, *, measures: Sequence[str] = ('default',), samples: int |
         group_column: A column of groups, each of which stays on one side of every split.
         split_column: A column that puts each graph in a part of the split.
         time_column: A column of dates or numbers. Each fold then tests on what follows its training.
+        sample_weight: A column that says how much each graph counts in training.
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
@@ -191,19 +197,21 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
         source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
         group_column: str | None = None, split_column: str | None = None, time_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
-        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None,
-        preset: str = 'default', out: str | PathLike[str] | None = None, encoder: str = 'sage', readout: str = 'acread',
-        width: int = 64, layers: int = 3, heads: int = 2, combine: str = 'hadamard', softmax: bool = True,
+        sample_weight: str | None = None, decimal: str | None = None, as_written: bool = False,
+        directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        keep_edges: float | None = None, named_nodes: bool | None = None, preset: str = 'default',
+        out: str | PathLike[str] | None = None, encoder: str = 'sage', readout: str = 'acread', width: int = 64,
+        layers: int = 3, heads: int = 2, combine: str = 'hadamard', softmax: bool = True,
         measures: Sequence[str] = ('default',), samples: int | None = None, extras: Sequence[str] = ('features',
         'statistics', 'sum', 'degree', 'rings'), dropout: float = 0.0, ensemble: bool = False, with_trees: bool = False,
         epochs: int | None = None, batch_size: int | None = None, learning_rate: float = 0.005,
         weight_decay: float | None = None, optimizer: str = 'muon', schedule: str = 'one-cycle',
-        validation: float = 0.0, patience: int | None = None, class_weights: bool = False, seed: int = 0,
-        threads: int = 1, folds: int | None = None, split: str | PathLike[str] | None = None, refit: bool = False,
-        task: str | None = None, metric: str | None = None, positive: str | float | None = None,
-        config: str | PathLike[str] | None = None, overwrite: bool = False, device: str = 'auto',
-        jobs: int | None = None, cache: str | PathLike[str] | None = None) -> Run:
+        validation: float = 0.0, patience: int | None = None, loss: str | None = None, class_weights: bool = False,
+        seed: int = 0, threads: int = 1, folds: int | None = None, split: str | PathLike[str] | None = None,
+        refit: bool = False, permutations: int = 0, tune: dict[str, list[Any]] | None = None, task: str | None = None,
+        metric: str | None = None, positive: str | float | None = None, config: str | PathLike[str] | None = None,
+        overwrite: bool = False, device: str = 'auto', jobs: int | None = None,
+        cache: str | PathLike[str] | None = None) -> Run:
     """Train and score a model on each fold, save the run, and return it.
 
     An option that you leave out is as the config file has it, or else the preset. The defaults shown are those of the
@@ -256,9 +264,15 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         validation: The share of the training graphs held out to choose the epoch, if the split has none. Between 0
             and 0.5. Default: 0.0.
         patience: Stop after this many epochs with no better validation score. At least 1.
+        loss: The loss for quantities. By default mae if that is the metric, and otherwise mse. One of: mse, mae,
+            huber.
         class_weights: Weight each class by the inverse of its share in training.
         seed: Seeds the folds, the weights and the batches. Between 0 and 4294967295. Default: 0.
         threads: Threads per fold. More can help a wide model, and change rounding. At least 1. Default: 1.
+        permutations: Train this many more times on shuffled labels, for a p-value. Between 0 and 100000. Default:
+            0.
+        tune: Values to choose among inside each fold, by setting, as in {'width': [32, 64]}. In a file, the table
+            [tune].
         positive: Which of two classes counts as a hit. By default their names decide.
 
     Reading the data:
@@ -273,6 +287,7 @@ def train(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (),
         group_column: A column of groups, each of which stays on one side of every split.
         split_column: A column that puts each graph in a part of the split.
         time_column: A column of dates or numbers. Each fold then tests on what follows its training.
+        sample_weight: A column that says how much each graph counts in training.
         decimal: The decimal mark, where a table leaves it open. One of: point, comma.
         as_written: Keep each molecule's salts, solvents and charges.
 
@@ -387,19 +402,19 @@ def cluster(data: Any, *, target: Sequence[str] = (), feature: Sequence[str] = (
         True
     """
 
-def predict(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = None, confidence: float = 0.9,
-        out: str | PathLike[str] | None = None, feature: Sequence[str] = (), ignore: Sequence[str] = (),
-        categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
-        source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
-        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None,
-        allow_import: bool = False, device: str = 'auto', jobs: int | None = None,
-        cache: str | PathLike[str] | None = None) -> DataFrame | None:
+def predict(run: str | PathLike[str] | Run, data: Any, *, out: str | PathLike[str] | None = None,
+        keep: str | Sequence[str] | None = (), confidence: float = 0.9, fold: int | None = None,
+        feature: Sequence[str] = (), ignore: Sequence[str] = (), categorical: Sequence[str] = (),
+        id_column: str | None = None, node_column: str | None = None, source_column: str | None = None,
+        destination_column: str | None = None, smiles_column: str | None = None, decimal: str | None = None,
+        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        keep_edges: float | None = None, named_nodes: bool | None = None, allow_import: bool = False,
+        device: str = 'auto', jobs: int | None = None, cache: str | PathLike[str] | None = None) -> DataFrame | None:
     """Predict a row per input graph, in input order, each with an interval or a set of plausible classes.
 
     A refitted run predicts with its final model, and any other with the mean of its folds' models. The table is
     returned. With `out`, its rows stream to that file instead and nothing is returned. The data is read with the run's
-    reading options, except for those that you give.
+    reading options, except for those that you give. For many small calls, `load` the run once.
 
     Args:
         run: A finished run, or its folder.
@@ -407,6 +422,7 @@ def predict(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = Non
 
     Common options:
         out: The .csv or .parquet file to write. Without it, the command prints CSV.
+        keep: Input columns to put beside the results, or a pattern such as '*'.
         confidence: How often an interval or set of classes should hold the truth. Default: 0.9.
         fold: Use this fold's model alone.
 
@@ -442,12 +458,13 @@ def predict(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = Non
     """
 
 def evaluate(run: str | PathLike[str] | Run, data: Any, *, target: str | Sequence[str] = (), confidence: float = 0.9,
-        fold: int | None = None, allow_import: bool = False, device: str = 'auto', jobs: int | None = None,
-        cache: str | PathLike[str] | None = None, feature: Sequence[str] = (), ignore: Sequence[str] = (),
+        fold: int | None = None, feature: Sequence[str] = (), ignore: Sequence[str] = (),
         categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
         source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
         decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
-        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None) -> dict[str, Any]:
+        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None,
+        allow_import: bool = False, device: str = 'auto', jobs: int | None = None,
+        cache: str | PathLike[str] | None = None) -> dict[str, Any]:
     """Score the predictions of a saved run against the labels of other graphs, and return what `--json` prints.
 
     `mean` is the score in the run's `metric`, and `metrics` has all others. `coverage` is the share of the labels that
@@ -494,11 +511,12 @@ def evaluate(run: str | PathLike[str] | Run, data: Any, *, target: str | Sequenc
         ('accuracy', 300, 150)
     """
 
-def embed(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = None, out: str | PathLike[str] | None = None,
-        feature: Sequence[str] = (), ignore: Sequence[str] = (), categorical: Sequence[str] = (),
-        id_column: str | None = None, node_column: str | None = None, source_column: str | None = None,
-        destination_column: str | None = None, smiles_column: str | None = None, decimal: str | None = None,
-        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
+def embed(run: str | PathLike[str] | Run, data: Any, *, out: str | PathLike[str] | None = None,
+        keep: str | Sequence[str] | None = (), fold: int | None = None, feature: Sequence[str] = (),
+        ignore: Sequence[str] = (), categorical: Sequence[str] = (), id_column: str | None = None,
+        node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
+        smiles_column: str | None = None, decimal: str | None = None, as_written: bool = False,
+        directed: bool | None = None, weight: str | None = None, length: str | None = None,
         keep_edges: float | None = None, named_nodes: bool | None = None, allow_import: bool = False,
         device: str = 'auto', jobs: int | None = None, cache: str | PathLike[str] | None = None) -> DataFrame | None:
     """Return a vector for each input graph, in input order, or stream the vectors to `out`.
@@ -511,6 +529,7 @@ def embed(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = None,
 
     Common options:
         out: The .csv or .parquet file to write.
+        keep: Input columns to put beside the results, or a pattern such as '*'.
         fold: Use this fold's model alone.
 
     Reading the data:
@@ -546,15 +565,16 @@ def embed(run: str | PathLike[str] | Run, data: Any, *, fold: int | None = None,
 
 def explain(run: str | PathLike[str] | Run, data: Any, *, graph: str | int | Sequence[str | int] = (),
         out: str | PathLike[str] | None = None, target: str | None = None, limit: int = 500, fold: int | None = None,
-        allow_import: bool = False, device: str = 'auto', jobs: int | None = None,
-        cache: str | PathLike[str] | None = None, feature: Sequence[str] = (), ignore: Sequence[str] = (),
-        categorical: Sequence[str] = (), id_column: str | None = None, node_column: str | None = None,
-        source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-        decimal: str | None = None, as_written: bool = False, directed: bool | None = None, weight: str | None = None,
-        length: str | None = None, keep_edges: float | None = None, named_nodes: bool | None = None) -> Explanation:
+        feature: Sequence[str] = (), ignore: Sequence[str] = (), categorical: Sequence[str] = (),
+        id_column: str | None = None, node_column: str | None = None, source_column: str | None = None,
+        destination_column: str | None = None, smiles_column: str | None = None, decimal: str | None = None,
+        as_written: bool = False, directed: bool | None = None, weight: str | None = None, length: str | None = None,
+        keep_edges: float | None = None, named_nodes: bool | None = None, allow_import: bool = False,
+        device: str = 'auto', jobs: int | None = None, cache: str | PathLike[str] | None = None) -> Explanation:
     """Explain which nodes and which centralities a run's predictions rest on.
 
-    If the nodes have names, such as brain regions, the result's `cohort` also ranks them over all the graphs.
+    It explains the graphs that `graph` names, or else a sample. If a sample's nodes have names, such as brain regions,
+    the result's `cohort` also ranks them over its graphs.
 
     Args:
         run: A finished run, or its folder.
@@ -564,7 +584,7 @@ def explain(run: str | PathLike[str] | Run, data: Any, *, graph: str | int | Seq
         out: An .html, .svg or .png picture, with two tables beside it; or .csv or .parquet for the nodes alone.
         graph: The ids of the graphs to explain. By default a sample.
         target: Which of several targets to explain. The first by default.
-        limit: The most graphs in the sample, which also serves to rank the measures. Default: 500.
+        limit: The most graphs in the sample, without --graph. Default: 500.
         fold: Use this fold's model alone.
 
     Reading the data:
@@ -594,7 +614,7 @@ def explain(run: str | PathLike[str] | Run, data: Any, *, graph: str | int | Seq
 
     Example:
         >>> run = acgl.train("demo", folds=2, epochs=1, width=8, jobs=1)
-        >>> explanation = acgl.explain(run, "demo", graph=[0, 7], limit=5, jobs=1)
+        >>> explanation = acgl.explain(run, "demo", graph=[0, 7], jobs=1)
         >>> explanation.predictions["graph_id"].to_list()
         [0, 7]
     """
@@ -756,6 +776,8 @@ class ACGLRegressor(estimators.ACGLRegressor):
         validation: The share of the training graphs held out to choose the epoch, if the split has none. Between 0
             and 0.5. Default: 0.0.
         patience: Stop after this many epochs with no better validation score. At least 1.
+        loss: The loss for quantities. By default mae if that is the metric, and otherwise mse. One of: mse, mae,
+            huber.
         threads: Threads per fold. More can help a wide model, and change rounding. At least 1. Default: 1.
 
     Reading the data:
@@ -795,13 +817,13 @@ class ACGLRegressor(estimators.ACGLRegressor):
             extras: Sequence[str] | None = None, dropout: float | None = None, ensemble: bool | None = None,
             epochs: int | None = None, batch_size: int | None = None, learning_rate: float | None = None,
             weight_decay: float | None = None, optimizer: str | None = None, schedule: str | None = None,
-            validation: float | None = None, patience: int | None = None, threads: int | None = None,
-            metric: str | None = None, feature: Sequence[str] | None = None, ignore: Sequence[str] | None = None,
-            categorical: Sequence[str] | None = None, id_column: str | None = None, node_column: str | None = None,
-            source_column: str | None = None, destination_column: str | None = None, smiles_column: str | None = None,
-            decimal: str | None = None, as_written: bool | None = None, directed: bool | None = None,
-            weight: str | None = None, length: str | None = None, keep_edges: float | None = None,
-            named_nodes: bool | None = None) -> None: ...
+            validation: float | None = None, patience: int | None = None, loss: str | None = None,
+            threads: int | None = None, metric: str | None = None, feature: Sequence[str] | None = None,
+            ignore: Sequence[str] | None = None, categorical: Sequence[str] | None = None, id_column: str | None = None,
+            node_column: str | None = None, source_column: str | None = None, destination_column: str | None = None,
+            smiles_column: str | None = None, decimal: str | None = None, as_written: bool | None = None,
+            directed: bool | None = None, weight: str | None = None, length: str | None = None,
+            keep_edges: float | None = None, named_nodes: bool | None = None) -> None: ...
 
 class ACGLTransformer(estimators.ACGLTransformer):
     """A scikit-learn transformer that embeds graphs with a model trained without labels.
