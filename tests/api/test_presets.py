@@ -23,7 +23,7 @@ def test_best_saves_plain_files_and_repeats_its_weighted_predictions(molecules, 
     assert {path.suffix for path in run.path.rglob("*.*")} == {".json", ".parquet", ".safetensors"}
     saved = run.table("predictions").filter(fold=1)
     again = acgl.predict(run, molecules, fold=1)[saved["row"]]
-    again = again.select(pl.selectors.float() - pl.selectors.ends_with("lower", "upper"))
+    again = again.select(pl.selectors.float() - pl.selectors.ends_with("lower", "upper", "similarity"))
     assert again.width
     assert_allclose(again, saved.select(again.columns), atol=1e-5)
     outputs, members = safetensors.numpy.load_file(run.path / "fold-1/outputs.safetensors"), run.record["members"]
@@ -76,7 +76,7 @@ def test_test_graphs_choose_nothing_in_the_ensemble(label):
     options = QUICK | {"folds": None, "split": "split.json", "preset": "best"}
     first, second = (acgl.train(each, **options).path / "fold-0" for each in (graphs, changed))
     files = [path.relative_to(first) for path in first.rglob("*.*") if path.stem not in ("fold", "outputs")]
-    assert len(files) == 7 and all((first / file).read_bytes() == (second / file).read_bytes() for file in files)
+    assert len(files) == 8 and all((first / file).read_bytes() == (second / file).read_bytes() for file in files)
 
 
 def test_embed_and_explain_name_the_member_they_use(capsys):

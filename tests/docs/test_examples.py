@@ -7,8 +7,9 @@ from acgl.config.settings import resolve
 from tests.docs.pages import ROOT, code_blocks
 
 
-def example(page, language):
-    return dict(code_blocks(ROOT / "docs" / page))[language]
+def example(page, language, beginning=""):
+    blocks = code_blocks(ROOT / "docs" / page)
+    return [code for written_in, code in blocks if written_in == language and code.startswith(beginning)][-1]
 
 
 def test_a_readout_of_ones_own_trains(monkeypatch):
@@ -19,6 +20,11 @@ def test_a_readout_of_ones_own_trains(monkeypatch):
 
 
 def test_the_config_file_overrides_its_preset():
-    Path("config.toml").write_text(example("training.md", "toml"), encoding="utf-8")
+    Path("config.toml").write_text(example("training.md", "toml", "preset"), encoding="utf-8")
     settings, _ = resolve({}, "config.toml")
     assert (settings.width, settings.dropout) == (128, 0.5)
+
+
+def test_the_values_to_tune_make_their_combinations():
+    Path("config.toml").write_text(example("training.md", "toml", "[tune]"), encoding="utf-8")
+    assert len(resolve({}, "config.toml")[0].candidates()) == 6

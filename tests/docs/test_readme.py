@@ -45,6 +45,7 @@ def test_acgl_commands(monkeypatch):
     assert pl.read_csv("nodes.csv")["graph_id"].n_unique() == 300
     assert len(Run.open("runs/MUTAG-ensemble").scores) == 3
     assert pl.read_csv("predictions.csv")["prediction"].to_list() == [1, 0]
+    assert "predicting active" in Path("assay.html").read_text(encoding="utf-8")
     assert "ACRead and a sum on the demo graphs" in Path("report.html").read_text(encoding="utf-8")
 
 

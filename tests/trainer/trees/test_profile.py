@@ -82,7 +82,7 @@ def test_the_stored_forest_predicts_as_scikit_learn_does():
     random = np.random.default_rng(0)
     matrix = random.integers(0, 5, (300, 16)).astype(np.float32)
     labels, task = (matrix[:, :1] + random.normal(size=(300, 1)) > 2).astype(float), Task(["y"], [[0, 1]])
-    forest = Forest.fit(sparse.csr_array(matrix[:200]), task, labels[:200], np.ones((200, 1)), 1, 7)
+    forest = Forest.fit(sparse.csr_array(matrix[:200]), task, labels[:200], np.ones((200, 1)), None, 1, 7)
     reloaded = Forest.of_arrays(forest.arrays(), task, 16)
     stock = ExtraTreesRegressor(MAX_TREES, min_samples_split=5, max_features=4, random_state=7)
     expected = stock.fit(matrix[:200], labels[:200, 0]).predict(matrix[200:])
@@ -96,6 +96,6 @@ def test_one_forest_learns_every_target_and_ignores_blanks(classes, targets):
     matrix = sparse.csr_array(np.c_[truth[:, 0], truth[:, 0] % 7, random.random(800)].astype(np.float32))
     labels = np.where(random.random(truth.shape) < 0.3, np.nan, truth)
     task = Task(list(map(str, range(targets))), classes and [list(range(classes))] * targets)
-    forest = Forest.fit(matrix[:700], task, labels[:700], 1.0 - np.isnan(labels[:700]), 1, 0)
+    forest = Forest.fit(matrix[:700], task, labels[:700], 1.0 - np.isnan(labels[:700]), None, 1, 0)
     outputs = forest.outputs(matrix[700:], task, 0)
     assert ((outputs.argmax(2) if classes else outputs[..., 0].round()) == truth[700:]).mean() > 0.9

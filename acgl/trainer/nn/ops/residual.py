@@ -56,7 +56,8 @@ class _FusedResidual(torch.autograd.Function):
         table = ctx.table.copy()
         grad_x = empty(*x.shape)
         _backward(array(grad), array(x), ctx.repeats, ctx.count, table, grad_x)
-        grad_weight = table[_ALONG] * np.sqrt(table[_VARIANCE])
+        with np.errstate(invalid="ignore"):  # the loop reports a training that diverges
+            grad_weight = table[_ALONG] * np.sqrt(table[_VARIANCE])
         return (
             grad,
             torch.from_numpy(grad_x),
