@@ -16,6 +16,8 @@ from acgl.reporting.drawing.colours import Colouring, add_discs
 from acgl.reporting.drawing.layout import Edges, place_nodes
 
 _MOST_LABELLED = 120
+# An SVG lists each disc and arrow, so more than this many become pixels.
+_MOST_SHAPES = 500
 _MOST_CHARACTERS = 24
 _SMALLEST_POINTS = 3.5
 _POINTED_OUT = 6
@@ -74,6 +76,8 @@ class Diagram:
         diameter = max(diameter, 3 / points_per_edge)
         _draw_edges(axes, self, diameter / 2, points_per_edge, 0.5 if is_bare else 1.3)
         add_discs(axes, self.places, diameter, colouring, outline=0.4 if len(self.places) <= _MOST_LABELLED else 0.15)
+        for shapes in axes.collections:
+            shapes.set_rasterized(max(len(shapes.get_paths()), np.shape(shapes.get_offsets())[0]) > _MOST_SHAPES)
         if self.labels_below:
             self._write_below(axes, diameter, points_per_edge)
         elif not self._write_inside(axes, diameter * points_per_edge) and colouring is not None:
