@@ -26,11 +26,11 @@ from acgl.trainer.models.fold_model import FoldModel
 from acgl.trainer.models.run_models import RunModels
 
 DATASETS = {
-    "ESOL": ("delaney-processed.csv", "measured log solubility in mols per litre"),
-    "BBBP": ("BBBP.csv", "p_np"),
-    "lipophilicity": ("tdc-admet/lipophilicity_astrazeneca.csv", "y"),
-    "NCI1": ("NCI1.zip", ()),
-    "ENAS": ("enas", "accuracy"),
+    "ESOL": ("delaney-processed.csv", acgl.ReadOptions(target="measured log solubility in mols per litre")),
+    "BBBP": ("BBBP.csv", acgl.ReadOptions(target="p_np")),
+    "lipophilicity": ("tdc-admet/lipophilicity_astrazeneca.csv", acgl.ReadOptions(target="y")),
+    "NCI1": ("NCI1.zip", acgl.ReadOptions()),
+    "ENAS": ("enas", acgl.ReadOptions(target="accuracy", directed=True)),
 }
 MOLECULES = ("ESOL", "BBBP", "lipophilicity")
 STRANGE = ["[U]", "Cl[Pt](Cl)(N)N", "C1=C[CH]([Fe][CH]2C=CC=C2)C=C1", "O=C=[Ni](=C=O)(=C=O)=C=O", "C" * 40, "C" * 60]
@@ -107,11 +107,11 @@ def main() -> None:
     for split, preset, name in product(options.splits, options.presets, options.datasets):
         if split == "scaffold" and name not in MOLECULES:
             continue
-        path, target = DATASETS[name]
+        path, reading = DATASETS[name]
         asked = None if split == "random" else split
         files = [options.folder / f"{name}-{split}-{preset}-{number}.parquet" for number in range(OUTER_FOLDS)]
         if not all(file.exists() for file in files):
-            dataset = Dataset.read(Path(os.environ["ACGL_DATA"], path), acgl.ReadOptions(target=target), True, 1, None)
+            dataset = Dataset.read(Path(os.environ["ACGL_DATA"], path), reading, True, 1, None)
             sample = np.random.default_rng(0).permutation(len(dataset.graphs))[:MOST_GRAPHS]
             dataset.graphs = dataset.graphs.take(np.sort(sample))
             outer = dataset.plan(acgl.Settings(folds=OUTER_FOLDS, split=asked, seed=1)).folds
