@@ -10,7 +10,6 @@ epochs of the default model on two folds. The last column splits `train` into it
 import argparse
 import os
 import pty
-import resource
 import subprocess
 import time
 from contextlib import suppress
@@ -21,6 +20,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import psutil
 from measuring import ACGL, print_table
 
 import acgl
@@ -91,8 +91,9 @@ def calls(shape: Shape, folder: Path) -> dict[str, tuple[list[Path], dict[str, A
 
 
 def cpu_seconds() -> float:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
+    """Return the CPU time of this process and its children, among them the centralities' worker, which lives on."""
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(sum(process.cpu_times()[:4]) for process in family)
 
 
 def longest_silence(command: list[str]) -> float:

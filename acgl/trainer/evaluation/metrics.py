@@ -6,7 +6,6 @@ Targets with equally many classes are scored together, as the columns of one arr
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from acgl.config.settings import LOWER_IS_BETTER, METRICS, SKILL
@@ -55,9 +54,20 @@ def errors_of(values: Floats, labels: Floats, bounds: Bounds | None) -> Floats:
 
 
 def _ranks(values: Floats, among: NDArray[np.bool_], ties: Literal["average", "max"] = "average") -> Floats:
-    """Rank each column's values from 1 among the chosen rows. The others get 0."""
-    columns = pl.DataFrame(np.where(among, values, np.inf).reshape(len(values), -1), orient="row")
-    return np.stack([column.rank(ties).to_numpy() for column in columns], 1, dtype=float).reshape(among.shape) * among
+    """Rank each column's values from 1 among the chosen rows. The others get 0.
+
+    SciPy's `rankdata` gives the same, but importing it takes a tenth of a small run.
+    """
+    rows = np.where(among, values, np.inf).T.copy()
+    order = rows.argsort()
+    ascending = np.take_along_axis(rows, order, -1)
+    places = np.arange(1, len(values) + 1)
+    is_first = np.ones(rows.shape, bool)
+    is_first[..., 1:] = ascending[..., 1:] != ascending[..., :-1]
+    lowest = np.maximum.accumulate(places * is_first, -1)
+    highest = np.minimum.accumulate(np.where(np.roll(is_first, -1, -1), places, len(values))[..., ::-1], -1)[..., ::-1]
+    np.put_along_axis(rows, order, highest if ties == "max" else (lowest + highest) / 2, -1)
+    return rows.T * among
 
 
 def _kendall(labels: Floats, values: Floats) -> Floats:
