@@ -11,7 +11,6 @@ script checks that they give each node the same figures.
 import argparse
 import json
 import os
-import resource
 import subprocess
 from pathlib import Path
 from statistics import median
@@ -19,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
-from measuring import ACGL, print_table
+from measuring import ACGL, cpu_seconds_of, print_table
 from numpy.testing import assert_allclose
 
 DD_GRAPHS = 1178
@@ -28,13 +27,9 @@ REPEATS = 3
 
 def cpu_seconds(source: Path, folder: Path, *arguments: object) -> float:
     """Run the command line of the release in `source`, and return the CPU seconds of all its processes."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     command = [*ACGL, *map(str, arguments), "--jobs", "1", "--cache", "cache"]
-    subprocess.run(
-        command, cwd=folder, env=os.environ | {"PYTHONPATH": str(source)}, check=True, stdout=subprocess.PIPE
-    )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    environment = os.environ | {"PYTHONPATH": str(source)}
+    return cpu_seconds_of(subprocess.run, command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE)
 
 
 def check_agreement(earlier: pl.DataFrame, present: pl.DataFrame) -> None:

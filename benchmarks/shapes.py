@@ -20,8 +20,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import psutil
-from measuring import ACGL, print_table
+from measuring import ACGL, cpu_seconds_of, print_table
 
 import acgl
 from acgl.api import running
@@ -90,12 +89,6 @@ def calls(shape: Shape, folder: Path) -> dict[str, tuple[list[Path], dict[str, A
     }
 
 
-def cpu_seconds() -> float:
-    """Return the CPU time of this process and its children, among them the centralities' worker, which lives on."""
-    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-    return sum(sum(process.cpu_times()[:4]) for process in family)
-
-
 def longest_silence(command: list[str]) -> float:
     """Run a command on a pseudo-terminal, and return the longest wall time in which it printed nothing."""
     screen, terminal = pty.openpty()
@@ -112,13 +105,13 @@ def longest_silence(command: list[str]) -> float:
 
 
 def timed(name: str, arguments: list[Path], options: dict[str, Any], on_terminal: bool) -> str:
-    started = cpu_seconds()
     if not on_terminal:
-        getattr(acgl, name)(*arguments, **options)
-        return f"{cpu_seconds() - started:.2f}"
+        return f"{cpu_seconds_of(getattr(acgl, name), *arguments, **options):.2f}"
     flags = [f"--{key}" if value is True else f"--{key}={value}" for key, value in options.items()]
-    silence = longest_silence([*ACGL, name, *map(str, arguments), *flags])
-    return f"{cpu_seconds() - started:.1f} ({silence:.1f})"
+    command = [*ACGL, name, *map(str, arguments), *flags]
+    silences = []
+    seconds = cpu_seconds_of(lambda: silences.append(longest_silence(command)))
+    return f"{seconds:.1f} ({silences[0]:.1f})"
 
 
 def main() -> None:
@@ -131,9 +124,9 @@ def main() -> None:
     finishing = []
 
     def timed_finish(experiment: Any) -> acgl.Run:
-        started = cpu_seconds()
+        started = time.process_time()
         run = finish(experiment)
-        finishing.append(cpu_seconds() - started)
+        finishing.append(time.process_time() - started)
         return run
 
     running.finish = timed_finish

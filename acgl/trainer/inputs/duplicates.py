@@ -6,6 +6,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from acgl.data.graphset import Fold, GraphSet
+from acgl.trainer.evaluation.splits import seen_in
 from acgl.trainer.inputs.wl_hashes import Hashes, category_hashes, mix, refine
 
 _ROUNDS = 6
@@ -53,8 +54,7 @@ def count_among(hashes: Hashes, known: Hashes) -> int:
 
 def twins_across(hashes: Hashes, folds: list[Fold]) -> int:
     """Count the test graphs that have an identical graph among those their model learned from."""
-    seen = (fold.train if fold.valid is None else np.concatenate([fold.train, fold.valid]) for fold in folds)
-    return sum(count_among(hashes[fold.test], hashes[part]) for fold, part in zip(folds, seen, strict=True))
+    return sum(count_among(hashes[fold.test], hashes[seen_in(fold)]) for fold in folds)
 
 
 def _row_hashes(table: pl.DataFrame, height: int) -> Hashes:
