@@ -11,7 +11,7 @@ from acgl.data.parsing.raw_table import counted
 from acgl.reporting.drawing.sketch import sketch
 from acgl.reporting.one_run import figures
 from acgl.reporting.one_run.outcomes import Outcomes
-from acgl.reporting.one_run.parts import Card, Part, Picture, plain_table
+from acgl.reporting.one_run.parts import Card, Illustration, Part, plain_table
 from acgl.reporting.pages import as_image
 from acgl.reporting.text_table import TextTable
 from acgl.runs.display import number_text
@@ -51,7 +51,9 @@ def _of_quantity(outcomes: Outcomes, noun: str) -> Part:
         caption += " A triangle stands at a bound, and points to where the true value lies."
         if bounded["bound"].value_counts()["count"].max() > figures.MOST_BOUNDS:  # type: ignore[operator]
             caption += " Only a random sample of the bounds is drawn."
-    picture = Picture("Predicted against measured", caption, as_image(figures.predicted_against_measured(outcomes)))
+    picture = Illustration(
+        "Predicted against measured", caption, as_image(figures.predicted_against_measured(outcomes))
+    )
     return Part("Predictions", sentences, pictures=[picture])
 
 
@@ -73,7 +75,7 @@ def _of_classes(outcomes: Outcomes, noun: str) -> Part:
     caption = "Each row shows what was predicted for one true class. Right answers lie on the diagonal."
     if len(places) < count:
         caption += f" These are the {len(places)} commonest of {count:,} classes."
-    pictures.append(Picture("Confusion matrix", caption, as_image(figures.confusion_map(outcomes, places))))
+    pictures.append(Illustration("Confusion matrix", caption, as_image(figures.confusion_map(outcomes, places))))
     return Part("Predictions", [summary], pictures=pictures, tables=_commonest_confusions(outcomes))
 
 
@@ -88,7 +90,7 @@ def _percent(share: float) -> str:
     return f"{share:.0%}"
 
 
-def _curves(outcomes: Outcomes) -> list[Picture]:
+def _curves(outcomes: Outcomes) -> list[Illustration]:
     if not (places := figures.ranked_classes(outcomes)):
         return []
     roc = "What is found, and at what cost, as the cut-off is lowered. The top left is perfect; dashes are chance."
@@ -101,8 +103,8 @@ def _curves(outcomes: Outcomes) -> list[Picture]:
         roc += f" {which} is set against all others."
         precision += "."
     return [
-        Picture("ROC curve", roc, as_image(figures.roc(outcomes))),
-        Picture("Precision and recall", precision, as_image(figures.precision_recall(outcomes))),
+        Illustration("ROC curve", roc, as_image(figures.roc(outcomes))),
+        Illustration("Precision and recall", precision, as_image(figures.precision_recall(outcomes))),
     ]
 
 
@@ -141,7 +143,7 @@ def reliability_part(outcomes: Outcomes, reliability: pl.DataFrame) -> Part:
             "probabilities can be taken at face value. Larger dots hold more predictions, and those with fewer than "
             f"{figures.FEWEST_JOINED} are not joined."
         )
-        pictures.append(Picture("Calibration", caption, as_image(figures.calibration(reliability))))
+        pictures.append(Illustration("Calibration", caption, as_image(figures.calibration(reliability))))
     if levels.is_empty():
         summary = f"There are too few held-out labels to check how often the {answer} holds the true one."
     else:
@@ -152,7 +154,7 @@ def reliability_part(outcomes: Outcomes, reliability: pl.DataFrame) -> Part:
             "Expect the same only of new data that is like the data tested here."
         )
         caption = f"How often the {answer} held the true label. Below the dashed line, it promises too much."
-        pictures.append(Picture("Coverage", caption, as_image(figures.coverage(levels))))
+        pictures.append(Illustration("Coverage", caption, as_image(figures.coverage(levels))))
     return Part("How far to trust a prediction", [summary], pictures=pictures)
 
 

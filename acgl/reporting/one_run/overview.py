@@ -10,7 +10,7 @@ import polars as pl
 from acgl.config.settings import LOWER_IS_BETTER, SKILL, TREES
 from acgl.data.parsing.raw_table import counted
 from acgl.reporting.one_run import figures
-from acgl.reporting.one_run.parts import Part, Picture, plain_table
+from acgl.reporting.one_run.parts import Illustration, Part, plain_table
 from acgl.reporting.pages import as_image
 from acgl.reporting.text_table import TextTable
 from acgl.runs.display import METRIC_WORDS, direction, number_text, score_text, target_rows
@@ -155,7 +155,7 @@ def targets_part(run: Run) -> list[Part]:
     for metric in Counter(about["metric"] for about in scored):
         means = [about["mean"] for about in scored if about["metric"] == metric]
         image = as_image(figures.histogram(means, None, METRIC_WORDS[metric].title, "targets"))
-        part.pictures.append(Picture("The targets' scores", f"{direction(metric).capitalize()}.", image))
+        part.pictures.append(Illustration("The targets' scores", f"{direction(metric).capitalize()}.", image))
     return [part]
 
 
@@ -174,7 +174,7 @@ def permutations_part(run: Run) -> list[Part]:
     if not as_good:
         summary += " This many repeats cannot give a smaller p."
     figure = figures.histogram(scores, run.mean, METRIC_WORDS[run.metric].title, "repeats", figures.GREY)
-    picture = Picture("Scores on shuffled labels", "The orange line is the real score.", as_image(figure))
+    picture = Illustration("Scores on shuffled labels", "The orange line is the real score.", as_image(figure))
     return [Part("Could it be chance?", [summary], pictures=[picture])]
 
 
@@ -209,7 +209,7 @@ def clusters_part(run: Run) -> Part:
         f"Each point is one {noun_for(run)}{which}, coloured by its cluster. The embeddings are flattened to two "
         "dimensions, so clusters that overlap here may still be apart."
     )
-    picture = Picture("The embeddings", caption, as_image(figure))
+    picture = Illustration("The embeddings", caption, as_image(figure))
     return Part("The clusters", pictures=[picture], tables=[cluster_sizes(run)])
 
 
@@ -227,7 +227,7 @@ def details_part(run: Run) -> Part:
     part = Part("Folds, training and settings", is_folded=True)
     if run.table("curves").height:
         caption = "Training loss (solid) and any validation loss (dashed), averaged over the folds still training."
-        part.pictures.append(Picture("Learning curve", caption, as_image(figures.learning_curve(run))))
+        part.pictures.append(Illustration("Learning curve", caption, as_image(figures.learning_curve(run))))
     if record["kind"] == "train":
         by_fold = enumerate(zip(record["train_sizes"], record["test_sizes"], run.scores, strict=True))
         rows = [[str(fold), f"{train:,}", f"{test:,}", number_text(score)] for fold, (train, test, score) in by_fold]

@@ -6,7 +6,7 @@ from acgl.reporting.text_table import TextTable
 
 
 @dataclass(frozen=True)
-class Picture:
+class Illustration:
     """An image, with what it shows and how to read it."""
 
     title: str
@@ -31,7 +31,7 @@ class Part:
     title: str
     paragraphs: list[str] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
-    pictures: list[Picture] = field(default_factory=list)
+    pictures: list[Illustration] = field(default_factory=list)
     tables: list[TextTable] = field(default_factory=list)
     cards: list[Card] = field(default_factory=list)
     inner: list["Part"] = field(default_factory=list)
